@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryFile
 
 from runners.agent.errors import Refused
 from runners.agent.settings import MIB
@@ -35,8 +35,7 @@ def run_job(
     """
     size_limit = max((runner.limits.disk_mb for runner in pool.runners.values()), default=0) * MIB
     measured: dict[int, Measurement] = {}
-    with TemporaryDirectory(prefix="kernelgate-") as folder:
-        parcel = Path(folder, "parcel.zip")
+    with TemporaryFile() as parcel:  # it has no name, so it goes however this process ends
         try:
             if not pool.runners:
                 raise RunnerError("no runner is set up; add one under `runners`")
@@ -45,7 +44,7 @@ def run_job(
             return _unmeasured(job.tasks, Problem("build-failed", None, f"its files were refused: {error}"))
         except (RunnerError, OSError) as error:
             return _unmeasured(job.tasks, Problem("runner-failed", None, str(error)))
-        # Tasks for the processor neither hold a GPU nor go without a result for want of one.
+        # Tasks for the processor neither hold a GPU nor go without a result for lack of one.
         on_gpu = [_needs_gpu(task, pool) for task in job.tasks]
         for gpu in dict.fromkeys(on_gpu):
             tasks = {index: task for index, task in enumerate(job.tasks) if on_gpu[index] == gpu}

@@ -15,6 +15,7 @@ from runners.agent import descendants
 from runners.agent.settings import MIB
 
 KILLED = 128 + signal.SIGKILL
+FLOODED = "printed more than `limits.output_mb` allows"
 LOG_BYTES = 8000
 _LAST_WORDS = 2  # seconds to wait for the output of a process that has ended
 
@@ -28,6 +29,8 @@ class Launch:
     cwd: Path
     stop: Sequence[str] = ()
     """Ends what killing the command would leave running."""
+    descriptors: Sequence[int] = ()
+    """Open files to hand over. Starting the process closes them here."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,8 @@ class Finished:
     log: str = ""
     """The end of both streams."""
     seconds: float = 0.0
+    flooded: bool = False
+    """It was killed for printing too much."""
 
     @property
     def ok(self) -> bool:
@@ -53,20 +58,25 @@ class Process:
         self._launch = launch
         self._output_limit = output_limit
         self._started = time.monotonic()
-        self._child = subprocess.Popen(
-            launch.argv,
-            env=launch.env,
-            cwd=launch.cwd,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            start_new_session=True,
-        )
+        try:
+            self._child = subprocess.Popen(
+                launch.argv,
+                env=launch.env,
+                cwd=launch.cwd,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                start_new_session=True,
+                pass_fds=launch.descriptors,
+            )
+        finally:
+            for descriptor in launch.descriptors:
+                os.close(descriptor)
         assert self._child.stdin
         self._stdin = self._child.stdin
         self._stdout, self._stderr, self._tail = bytearray(), bytearray(), bytearray()
         self._changed = threading.Condition()
-        self._drained = self._flooded = False
+        self._drained = self.flooded = False
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()
 
@@ -128,12 +138,13 @@ class Process:
         self._reader.join(_LAST_WORDS)
         with self._changed:
             return Finished(
-                status=128 + signal.SIGKILL if status is None or self._flooded else status,
+                status=128 + signal.SIGKILL if status is None or self.flooded else status,
                 timed_out=status is None,
                 stdout=bytes(self._stdout),
                 stderr=bytes(self._stderr),
                 log=self._tail.decode(errors="replace"),
                 seconds=seconds,
+                flooded=self.flooded,
             )
 
     def _read(self) -> None:
@@ -141,14 +152,14 @@ class Process:
         with self._child.stdout as stdout, self._child.stderr as stderr, selectors.DefaultSelector() as selector:
             selector.register(stdout, selectors.EVENT_READ, self._stdout)
             selector.register(stderr, selectors.EVENT_READ, self._stderr)
-            while selector.get_map() and not self._flooded:
+            while selector.get_map() and not self.flooded:
                 for key, _ in selector.select():
                     if chunk := os.read(key.fd, MIB):
                         self._keep(key.data, chunk)
                     else:
                         selector.unregister(key.fd)
-                self._flooded = len(self._stdout) + len(self._stderr) > self._output_limit
-            if self._flooded:
+                self.flooded = len(self._stdout) + len(self._stderr) > self._output_limit
+            if self.flooded:
                 notice = f"\nkernelgate: ended for printing more than {self._output_limit // MIB} MiB\n"
                 self._keep(self._stderr, notice.encode())
                 self.kill()

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Mapping
 from typing import Any
 
-from runners.agent.process import KILLED, Finished
+from runners.agent.process import FLOODED, KILLED, Finished
 from runners.agent.result import Failure
 from runners.agent.settings import MIB
 from runners.agent.workspace import Place
@@ -55,10 +55,12 @@ class Program:
     def _check_ending(self, finished: Finished) -> None:
         if finished.timed_out:
             raise self._failure("timeout", f"the command had not ended after {finished.seconds:.0f} s")
+        if finished.flooded:
+            raise self._failure("bad-output", f"the command {FLOODED}")
         if finished.status and _OUT_OF_MEMORY.search(self.log):
             raise self._failure("out-of-memory", "the command ran out of memory")
         if finished.status == KILLED:
-            raise self._failure("crash", "the command was killed, perhaps for want of memory")
+            raise self._failure("crash", "the command was killed, perhaps for lack of memory")
         if finished.status:
             raise self._failure("crash", f"the command ended with status {finished.status}")
 

@@ -1,23 +1,26 @@
 """The three ways to start untrusted code: in bubblewrap, in the site's own wrapper, or bare."""
 
 import os
+import platform
 import resource
 import shutil
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Protocol
 
-from runners.agent import devices, view
+from runners.agent import devices, seccomp, view
 from runners.agent.devices import Device
 from runners.agent.errors import Fault
 from runners.agent.process import Launch, Process
 from runners.agent.settings import MIB, AgentSettings, Limits
 
-_WRAPPER_START = 300  # seconds; it may have an image to pull
+_SLOWEST_START = 300  # seconds; a wrapper may have an image to pull
+_APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 _THREADS_PER_PROCESS = 16  # the kernel's limit counts threads; the supervisor counts processes
 
 
@@ -33,6 +36,8 @@ class Mount:
 class Sandbox(Protocol):
     name: str
     python: str
+    seccomp: str
+    """`on`, or else why not."""
 
     def path(self, mount: Mount) -> Path:
         """Where processes find the folder."""
@@ -47,7 +52,7 @@ class Bubblewrap:
 
     def __init__(self, settings: AgentSettings, device: Device, hidden: Sequence[Path]) -> None:
         if not (program := shutil.which("bwrap")):
-            raise Fault("bubblewrap is not installed")
+            raise Fault("bubblewrap is not installed; install it")
         self._env = view.environment(settings)
         self._limited = _limited(settings.limits)
         self._argv = [program, "--unshare-all", "--cap-drop", "ALL", "--die-with-parent", "--new-session"]
@@ -60,7 +65,13 @@ class Bubblewrap:
         size = ["--size", str(settings.limits.disk_mb * MIB)] if sized else []
         self._argv += [*size, "--tmpfs", "/dev/shm", *size, "--tmpfs", "/tmp"]
         self._argv += _host_mounts(view.readable(settings, self._env), hidden)
-        self._try()
+        self._filter = seccomp.program()
+        self.seccomp = "on" if self._filter else f"off: there is no filter for {platform.machine()}"
+        if (cause := self._failure()) and self._filter:
+            self._filter, self.seccomp = b"", f"off: {cause}"
+            cause = self._failure()
+        if cause:
+            raise Fault(f"bubblewrap does not work here ({cause}); {_remedy(program)}")
 
     def path(self, mount: Mount) -> Path:
         # The same for both arms and for every job, so that paths sway no timing and cached builds stay valid.
@@ -75,17 +86,18 @@ class Bubblewrap:
         # bubblewrap itself gets no variables: one such as LD_PRELOAD would act outside the sandbox.
         for name, value in {**self._env, **env}.items():
             command += ["--setenv", name, value]
-        return Launch([*command, "--", *self._limited, *argv], {}, Path("/"))
+        descriptors = [_pipe_holding(self._filter)] if self._filter else []
+        command += [word for descriptor in descriptors for word in ("--seccomp", str(descriptor))]
+        return Launch([*command, "--", *self._limited, *argv], {}, Path("/"), descriptors=descriptors)
 
-    def _try(self) -> None:
-        launch = self.launch([self.python, "-S", "-c", ""], {}, [])
-        done = subprocess.run(launch.argv, env=launch.env, stdin=subprocess.DEVNULL, capture_output=True)
-        if done.returncode:
-            raise Fault(f"bubblewrap does not work here ({done.stderr.decode(errors='replace').strip()[-300:]})")
+    def _failure(self) -> str | None:
+        done = Process(self.launch([self.python, "-S", "-c", ""], {}, []), MIB).finish(_SLOWEST_START)
+        return None if done.ok else done.log.strip()[-300:] or f"status {done.status}"
 
 
 class Wrapper:
     name = "wrapper"
+    seccomp = "left to the wrapper"
 
     def __init__(self, settings: AgentSettings, device: Device, folder: Path) -> None:
         if not shutil.which(settings.wrapper[0]):
@@ -118,7 +130,7 @@ class Wrapper:
         with TemporaryDirectory(dir=folder) as own, TemporaryDirectory(dir=folder) as given:
             Path(given, "sign").touch()
             mounts = [Mount("own", Path(own)), Mount("given", Path(given), writable=False)]
-            done = Process(self.launch(["cp", f"{given}/sign", "."], {}, mounts), MIB).finish(_WRAPPER_START)
+            done = Process(self.launch(["cp", f"{given}/sign", "."], {}, mounts), MIB).finish(_SLOWEST_START)
             if not Path(own, "sign").exists():
                 cause = "it did not start in time" if done.timed_out else done.log.strip()[-300:] or "nothing ran"
                 remedy = "check `wrapper`, which must mount each `{writable}` and `{readable}` at its own path"
@@ -127,6 +139,7 @@ class Wrapper:
 
 class Uncontained:
     name = "none"
+    seccomp = "off"
     python = sys.executable
 
     def __init__(self, settings: AgentSettings) -> None:
@@ -138,6 +151,24 @@ class Uncontained:
     def launch(self, argv: Sequence[str], env: Mapping[str, str], mounts: Sequence[Mount]) -> Launch:
         # Through `env`, a missing program is an exit status, as it is in a sandbox.
         return Launch(["/usr/bin/env", *argv], {**self._env, **env}, mounts[0].folder)
+
+
+def _pipe_holding(content: bytes) -> int:
+    readable, writable = os.pipe()
+    with open(writable, "wb") as pipe:
+        pipe.write(content)
+    return readable
+
+
+def _remedy(program: str) -> str:
+    with suppress(OSError):
+        if _APPARMOR_SWITCH.read_text().strip() == "1":
+            profile = f"abi <abi/4.0>, profile bwrap {os.path.realpath(program)} flags=(unconfined) {{ userns, }}"
+            return (
+                f"AppArmor denies it user namespaces, so as root put `{profile}` in /etc/apparmor.d/bwrap"
+                " and run `systemctl reload apparmor`"
+            )
+    return "allow unprivileged user namespaces"
 
 
 def _limited(limits: Limits) -> list[str]:

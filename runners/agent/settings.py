@@ -1,6 +1,6 @@
 """The settings that take effect on the runner itself."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import astuple, dataclass, field, fields
 from typing import Any
 
 MIB = 1024 * 1024
@@ -14,9 +14,11 @@ class Limits:
     """What one process may print."""
     processes: int = 1024
     """How many processes one task may have at a time."""
+    memory_mb: int | None = None
+    """What one task's processes may hold together, GPU memory aside. By default, 80% of the machine's."""
 
     def __post_init__(self) -> None:
-        if min(self.disk_mb, self.output_mb, self.processes) < 1:
+        if any(limit is not None and limit < 1 for limit in astuple(self)):
             raise ValueError("each limit must be 1 or more")
 
 

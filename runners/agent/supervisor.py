@@ -5,7 +5,7 @@ import platform
 from pathlib import Path
 from typing import Any
 
-from runners.agent import descendants, devices, files, link, locks, settings, view, watch
+from runners.agent import descendants, devices, files, link, locks, memory, settings, view, watch
 from runners.agent.builds import Builds, toolchain
 from runners.agent.devices import Device
 from runners.agent.errors import Fault
@@ -33,7 +33,8 @@ def _run(job: dict[str, Any], site: AgentSettings, connection: link.Link) -> Non
         link.emit("busy")
         return
     sandbox = _sandbox(job, site, device, folder)
-    link.emit("started", card={"name": device.name, "arch": device.arch}, environment=_environment(device, sandbox))
+    environment = _environment(site, device, sandbox)
+    link.emit("started", card={"name": device.name, "arch": device.arch}, environment=environment)
     descendants.adopt_orphans()
     # The lock makes this folder ours, along with whatever a killed job has left in it.
     slot = folder / f"job-{platform.node()}-{device.id}"
@@ -71,8 +72,8 @@ def _sandbox(job: dict[str, Any], site: AgentSettings, device: Device, folder: P
     except Fault as error:
         if not job["attended"]:
             raise Fault(
-                f"{error}, and pull requests' code is not run uncontained; install bubblewrap and allow user"
-                " namespaces, or give this runner a `wrapper`, or `run_pr_code_uncontained: true`"
+                f"{error}. Pull requests' code is not run without it, unless the runner has a `wrapper`"
+                " or `run_pr_code_uncontained: true`"
             ) from None
         link.progress(f"notice: the code runs UNCONTAINED, with your account's rights, because {error}")
         return Uncontained(site)
@@ -89,6 +90,16 @@ def _builds(job: dict[str, Any], site: AgentSettings, device: Device, sandbox: S
     return Builds((slot.parent if lasting else slot) / "builds", circumstances)
 
 
-def _environment(device: Device, sandbox: Sandbox) -> dict[str, str]:
+def _environment(site: AgentSettings, device: Device, sandbox: Sandbox) -> dict[str, str]:
     gpu = {"device": device.id, "driver": device.driver} if device.is_gpu else {}
-    return {"containment": sandbox.name, **{name: value for name, value in gpu.items() if value}}
+    return {
+        "containment": sandbox.name,
+        "seccomp": sandbox.seccomp,
+        "memory limit": "left to the wrapper" if site.wrapper else _memory_limit(site),
+        **{name: value for name, value in gpu.items() if value},
+    }
+
+
+def _memory_limit(site: AgentSettings) -> str:
+    limit = memory.limit(site.limits)
+    return f"{limit // settings.MIB} MiB" if limit else "off: /proc/meminfo cannot be read"

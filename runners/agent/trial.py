@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from runners.agent.process import KILLED, Finished
+from runners.agent.process import FLOODED, KILLED, Finished
 from runners.agent.program import TREE_FIRST
 from runners.agent.workspace import Workspace
 from runners.formats.frameworks import tally
@@ -44,8 +44,10 @@ def judge(kind: str, finished: Finished) -> dict[str, Any]:
     log = short_lines(plain(finished.stdout.decode(errors="replace")))
     if finished.timed_out:
         return _ending("broken", finished, f"it was ended after {finished.seconds:.0f} s")
+    if finished.flooded:
+        return _ending("broken", finished, f"it {FLOODED}")
     if finished.status == KILLED:
-        return _ending("broken", finished, "it was killed, perhaps for want of memory")
+        return _ending("broken", finished, "it was killed, perhaps for lack of memory")
     counts = tally(log) if kind == "test" else None
     if counts and counts.failed:
         return _ending("failed", finished, names=counts.names)

@@ -13,7 +13,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, NoReturn
 
-from runners.agent import descendants, files, link
+from runners.agent import descendants, files, link, memory
 from runners.agent.errors import Fault, Refused
 from runners.agent.process import LOG_BYTES
 from runners.agent.settings import MIB
@@ -22,6 +22,8 @@ from runners.agent.workspace import Bench, Workspace
 GRACE = 15
 """Seconds past its timeout in which a task may still report by itself."""
 _POLL = 0.5
+_SHORTEST_POLL = 0.05
+_FASTEST_GROWTH = 8192 * MIB  # a second; memory is counted again before it could pass its limit at this rate
 _LEAST_FREE = 16 * MIB
 _RECOUNT = 30
 _WIND_UP = 15
@@ -36,15 +38,16 @@ def run(function: TaskFunction, task: dict[str, Any], bench: Bench, connection: 
     started = time.monotonic()
     report = bench.folder / "outcome.json"
     bench.folder.mkdir()
-    disk = _Disk(bench)
+    disk, ram = _Disk(bench), _Memory(bench)
     alive, held = os.pipe()  # becomes readable when the child ends
     if not (child := os.fork()):
         _work(lambda: report.write_text(_attempt(function, task, bench)))
     os.close(held)
     try:
         outcome = None
-        while not outcome and not connection.wait(_POLL, [alive]):
-            outcome = _excess(bench, disk, time.monotonic() - started, task["description"]["timeout"])
+        while not outcome and not connection.wait(ram.safe_for, [alive]):
+            pids, seconds = descendants.below(os.getpid()), time.monotonic() - started
+            outcome = ram.excess(pids) or _excess(bench, pids, seconds, task["description"]["timeout"]) or disk.excess()
         # A failure that a full disk may have caused must not be laid to the code.
         outcome = outcome or disk.excess() or _read(report)
     finally:
@@ -59,6 +62,7 @@ def run(function: TaskFunction, task: dict[str, Any], bench: Bench, connection: 
 def _work(work: Callable[[], object]) -> NoReturn:
     try:
         descendants.die_with_parent()
+        memory.volunteer()
         work()
     finally:
         os._exit(0)
@@ -97,12 +101,29 @@ def _problem(kind: str, message: str, log: str = "") -> Outcome:
     return {"problem": kind, "message": message[:1000], "log": log[-LOG_BYTES:]}
 
 
-def _excess(bench: Bench, disk: "_Disk", seconds: float, timeout: float) -> Outcome | None:
+def _excess(bench: Bench, pids: list[int], seconds: float, timeout: float) -> Outcome | None:
     if seconds > timeout + GRACE:
         return _problem("timeout", f"it did not finish in {timeout:g} s; raise its `timeout` if it needs longer")
-    if len(descendants.below(os.getpid())) > bench.limits.processes:
+    if len(pids) > bench.limits.processes:
         return _problem("crash", f"it had more than {bench.limits.processes} processes; see `limits.processes`")
-    return disk.excess()
+    return None
+
+
+class _Memory:
+    def __init__(self, bench: Bench) -> None:
+        self._limit = memory.limit(bench.limits)
+        self._own_tmpfs = bench.sandbox.name == "bubblewrap"
+        self.safe_for = _SHORTEST_POLL
+        """The seconds until the next count."""
+
+    def excess(self, pids: list[int]) -> Outcome | None:
+        if self._limit is None:
+            self.safe_for = _POLL
+            return None
+        room = self._limit - memory.held(pids, self._limit, own_tmpfs=self._own_tmpfs)
+        self.safe_for = min(_POLL, max(_SHORTEST_POLL, room / _FASTEST_GROWTH))
+        message = f"it took more than {self._limit // MIB} MiB of memory; see `limits.memory_mb`"
+        return _problem("out-of-memory", message) if room < 0 else None
 
 
 class _Disk:

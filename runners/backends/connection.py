@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from runners.agent import link, start, view
+from runners.agent.settings import MIB
 from runners.backends import events
 from runners.backends.backend import BACKENDS
 from runners.backends.settings import RunnerSettings
@@ -43,11 +44,11 @@ class Connection:
         self._child = child
         self._stderr = stderr
         self._events: queue.SimpleQueue[events.Event | RunnerError] = queue.SimpleQueue()
-        self._outgoing: queue.SimpleQueue[bytes | Path | None] = queue.SimpleQueue()
+        self._outgoing: queue.SimpleQueue[bytes | IO[bytes] | None] = queue.SimpleQueue()
         threading.Thread(target=self._write, daemon=True).start()
         threading.Thread(target=self._read, daemon=True).start()
 
-    def send(self, message: bytes | Path | None) -> None:
+    def send(self, message: bytes | IO[bytes] | None) -> None:
         """A line, a parcel, or None to hang up."""
         self._outgoing.put(message)
 
@@ -65,17 +66,15 @@ class Connection:
 
     def _write(self) -> None:
         assert self._child.stdin
-        with suppress(OSError), self._child.stdin as stdin:
+        with suppress(OSError, ValueError), self._child.stdin as stdin:
             while message := self._next_message():
                 if isinstance(message, bytes):
                     stdin.write(message)
                 else:
-                    with message.open("rb") as parcel:
-                        stdin.write(b"%d\n" % message.stat().st_size)
-                        shutil.copyfileobj(parcel, stdin)
+                    _copy_parcel(message, stdin)
                 stdin.flush()
 
-    def _next_message(self) -> bytes | Path | None:
+    def _next_message(self) -> bytes | IO[bytes] | None:
         try:
             return self._outgoing.get(timeout=link.HEARTBEAT)
         except queue.Empty:
@@ -101,6 +100,14 @@ class Connection:
             remedy = BACKENDS[self._settings.backend].remedy(self._settings, stderr)
             return RunnerError(f"the connection ended early ({cause}); {remedy}")
         return RunnerError("the connection ended")
+
+
+def _copy_parcel(parcel: IO[bytes], stdin: IO[bytes]) -> None:
+    """By offset, since the thread of a connection that failed may still be reading the same file."""
+    size = os.fstat(parcel.fileno()).st_size
+    stdin.write(b"%d\n" % size)
+    for offset in range(0, size, MIB):
+        stdin.write(os.pread(parcel.fileno(), MIB, offset))
 
 
 def _parse(stdout: IO[bytes]) -> Iterator[events.Event]:
@@ -138,7 +145,7 @@ def connect(settings: RunnerSettings, job: dict[str, Any] | None) -> Iterator[Co
                 start_new_session=True,
             )
         except OSError as error:
-            raise RunnerError(f"cannot start {command[0]} ({error.strerror}); install it, or mend the path") from None
+            raise RunnerError(f"cannot start {command[0]} ({error.strerror}); install it, or fix the path") from None
         connection = Connection(settings, child, stderr)
         try:
             connection.send(json.dumps(opening).encode() + b"\n")

@@ -3,8 +3,7 @@
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from runners.agent.watch import GRACE
 from runners.backends import events
@@ -29,7 +28,7 @@ class Order:
     """Each has a `description` and a `harness`."""
     trees: Mapping[str, str]
     """A fingerprint of `base` and of `head`."""
-    parcel: Path
+    parcel: IO[bytes]
     gpu: bool
     card: str | None
     background: bool

@@ -1,7 +1,7 @@
-"""Each check of a runner, with what mends it."""
+"""Each check of a runner, with its remedy."""
 
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -42,7 +42,7 @@ _FILES = {
 
 @dataclass(frozen=True)
 class Check:
-    name: Literal["reachable", "card", "containment", "toolchain", "noise"]
+    name: Literal["reachable", "card", "containment", "limits", "toolchain", "noise"]
     status: Literal["ok", "warning", "failed"]
     detail: str
     """What was found, and unless all is well, what to do."""
@@ -56,6 +56,7 @@ class Survey:
     home: bool
     network: bool
     gpus: int
+    seccomp: bool
 
 
 def examine(name: str, settings: RunnerSettings, progress: Callable[[str], None]) -> Iterator[Check]:
@@ -103,6 +104,7 @@ def _examine_card(card: Card, settings: RunnerSettings, run: Callable[[Task], Me
         yield Check("containment", "failed", surveyed.problems[0].message if surveyed.problems else cause)
         return
     yield _containment(surveyed.environment["containment"], survey, card)
+    yield _limits(surveyed.environment, survey, settings)
     yield _toolchain(survey, card)
     if _library(card) in survey.tools:
         shape: Shape = {"size": 1 << 24 if card.is_gpu else 1 << 18}
@@ -119,6 +121,17 @@ def _containment(kind: str, survey: Survey, card: Card) -> Check:
         remedy = "tighten `wrapper`" if kind == "wrapper" else "narrow `mounts`"
         return Check("containment", "failed", f"a job sees {' and '.join(seen)}; {remedy}")
     return Check("containment", "ok", f"{kind}: no network, no home folder, no other GPU")
+
+
+def _limits(environment: Mapping[str, str], survey: Survey, settings: RunnerSettings) -> Check:
+    memory, seccomp, limits = environment["memory limit"], environment["seccomp"], settings.limits
+    if settings.wrapper:
+        seccomp = "on" if survey.seccomp else "off: the wrapper sets none"
+    detail = (
+        f"seccomp filter {seccomp}; memory {memory}; disk {limits.disk_mb} MiB; output {limits.output_mb} MiB;"
+        f" {limits.processes} processes"
+    )
+    return Check("limits", "warning" if memory.startswith("off") or seccomp.startswith("off") else "ok", detail)
 
 
 def _library(card: Card) -> str:

@@ -42,6 +42,13 @@ def _has_network() -> bool:
     return any(name != "lo" for _, name in socket.if_nameindex())
 
 
+def _is_filtered() -> bool:
+    with suppress(OSError), open("/proc/self/status") as status:
+        return ["Seccomp:", "2"] in map(str.split, status)
+    return False
+
+
 if __name__ == "__main__":
     gpus = len(glob("/dev/nvidia[0-9]*") or glob("/dev/dri/renderD*"))
-    print(json.dumps({"tools": _tools(), "home": _sees_home(), "network": _has_network(), "gpus": gpus}))
+    seen = {"home": _sees_home(), "network": _has_network(), "gpus": gpus}
+    print(json.dumps({"tools": _tools(), "seccomp": _is_filtered(), **seen}))

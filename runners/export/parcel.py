@@ -18,7 +18,12 @@ _MAX_DEPTH = 5
 
 
 def pack(
-    job: Job, git_dir: Path, path: Path, size_limit: int, notice: Callable[[str], None], origin: str | None = None
+    job: Job,
+    git_dir: Path,
+    file: Path | IO[bytes],
+    size_limit: int,
+    notice: Callable[[str], None],
+    origin: str | None = None,
 ) -> dict[str, str]:
     """Returns a fingerprint of each tree's content, submodules included."""
     lister = _Lister(notice)
@@ -29,10 +34,12 @@ def pack(
     wanted = defaultdict(list)
     for sha, holder in lister.holders.items():
         wanted[holder].append(sha)
-    with zipfile.ZipFile(path, "w") as archive:
+    packed = 0
+    with zipfile.ZipFile(file, "w") as archive:
 
         def member(sha: str, size: int) -> IO[bytes]:
-            if path.stat().st_size + size > size_limit:
+            nonlocal packed
+            if (packed := packed + size) > size_limit:
                 raise Refused(f"the trees are larger than {size_limit // MIB} MiB; raise `limits.disk_mb`")
             return archive.open(sha, "w", force_zip64=True)
 

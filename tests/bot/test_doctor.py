@@ -40,8 +40,9 @@ def test_a_sound_runner_passes_each_check_with_a_noise_reading(doctor):
 
     found = checks(done, "box")
     assert done.returncode == 0
-    assert list(found) == ["reachable", "card", "containment", "toolchain", "noise"]
+    assert list(found) == ["reachable", "card", "containment", "limits", "toolchain", "noise"]
     assert found["containment"] == ("ok", "bubblewrap: no network, no home folder, no other GPU")
+    assert found["limits"][0] == "ok" and re.match(r"seccomp filter on; memory \d+ MiB;", found["limits"][1])
     assert "numpy" in found["toolchain"][1]
     assert "identical code reads" in found["noise"][1]
 
@@ -57,6 +58,7 @@ def test_each_fault_comes_with_its_remedy(doctor, tmp_path, bare_python):
     assert done.returncode == 1
     assert "failed   reachable    cannot start /no/python" in down
     assert "NVIDIA H200 (sm_90)" in bare and "warning  containment  none" in bare and "need torch: install it" in bare
+    assert "warning  limits       seccomp filter off; memory" in bare
     assert "failed   containment" in refused and "Permission denied" in refused and "user namespaces" in refused
     assert "failed   containment" in broken and "`wrapper`" in broken
 

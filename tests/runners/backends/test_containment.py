@@ -2,21 +2,25 @@
 
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
 import textwrap
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
+from runners.agent import devices, sandbox
+from runners.agent.errors import Fault
 from runners.agent.settings import Limits
 from runners.backends import dispatch
 from runners.backends.pool import Pool
 from runners.backends.settings import RunnerSettings
 from runners.job import Trial
 from tests.support.jobs import Jobs, failure, require_bubblewrap
-from tests.support.processes import Sleeper
+from tests.support.processes import Sleeper, wait_until
 from tests.support.servers import script
 from tests.support.tools import ROOT, require
 
@@ -120,7 +124,8 @@ def test_a_daemon_outlives_neither_its_task_nor_a_cancellation(jobs, box, uncont
     assert sleeper.pids() == []
 
 
-def test_a_job_ends_when_the_process_that_asked_for_it_is_killed(jobs, box):
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGHUP])
+def test_a_job_ends_and_leaves_no_trees_when_the_process_that_asked_for_it_is_killed(jobs, box, tmp_path, number):
     sleeper = Sleeper()
     code = f"""
         from pathlib import Path
@@ -131,11 +136,13 @@ def test_a_job_ends_when_the_process_that_asked_for_it_is_killed(jobs, box):
         pool = Pool({{"box": RunnerSettings(folder={box.folder!r})}}, attended=False)
         run_job(job, Path({str(jobs.git_dir)!r}), pool)
     """
-    env = os.environ | {"TMPDIR": str(jobs.git_dir.parents[1])}
+    (temporary := tmp_path / "temporary").mkdir()
+    env = os.environ | {"TMPDIR": str(temporary)}
     with subprocess.Popen([sys.executable, "-c", textwrap.dedent(code)], cwd=ROOT, env=env) as controller:
         sleeper.started(2)
-        controller.kill()
+        controller.send_signal(number)
     sleeper.ended()
+    wait_until(lambda: not any(temporary.iterdir()) and not any(Path(box.folder).glob("job-*")))
 
 
 def test_each_limit_stops_its_task_and_no_other(jobs, box):
@@ -151,10 +158,57 @@ def test_each_limit_stops_its_task_and_no_other(jobs, box):
     output, disk, processes, modest = jobs.run_all(box, [Trial(name, "test", text) for name, text in commands.items()])
 
     assert output.new_run.outcome == "broken" and "printing more than 1 MiB" in output.new_run.log
+    assert "limits.output_mb" in output.new_run.log and "memory" not in output.new_run.log
     assert "limits.disk_mb" in disk.problems[0].message
     assert "limits.processes" in processes.problems[0].message
     assert modest.new_run.outcome == "passed"
     assert sleeper.pids() == []
+
+
+HOGS = {
+    "one process": "python -c 'import time; held = b\"x\" * (300 << 20); time.sleep(60)'",
+    "many": "for n in 1 2 3 4 5 6; do python -c 'import time; held = b\"x\" * (50 << 20); time.sleep(60)' & done; wait",
+    "tmpfs": "head -c 150000000 /dev/zero | tee /dev/shm/held > /tmp/held; sleep 60",
+    "memfd": "python -c 'import os, time; os.posix_fallocate(os.memfd_create(\"m\"), 0, 300 << 20); time.sleep(60)'",
+    "shared": "python -c 'import mmap, time; m = mmap.mmap(-1, 300 << 20); m[::4096] = bytes(76800); time.sleep(60)'",
+}
+
+
+def test_a_task_is_stopped_at_its_memory_limit_and_the_runner_goes_on(jobs, box):
+    # Address space that is only reserved, as by CUDA, and pages that forks share do not count.
+    modest = "import mmap, os, time; m = mmap.mmap(-1, 1 << 42, mmap.MAP_PRIVATE, 0); held = b'x' * (80 << 20)"
+    modest = f'cat /proc/self/oom_score_adj; python -c "{modest}; os.fork(); os.fork(); time.sleep(0.3)"'
+    tasks = [Trial(name, "test", command) for name, command in {**HOGS, "modest": modest}.items()]
+
+    *hogs, last = jobs.run_all(replace(box, limits=Limits(memory_mb=200)), tasks)
+
+    stopped = [("out-of-memory", "it took more than 200 MiB of memory; see `limits.memory_mb`")]
+    assert [[(problem.kind, problem.message) for problem in hog.problems] for hog in hogs] == [stopped] * len(HOGS)
+    assert (last.new_run.outcome, last.new_run.log, last.environment["memory limit"]) == ("passed", "1000", "200 MiB")
+
+
+def test_the_filter_refuses_namespaces_and_odd_sockets_and_allows_threads_and_forks(jobs, box):
+    code = """if True:
+        import ctypes, multiprocessing.pool, socket
+        print(ctypes.CDLL(None).unshare(0), multiprocessing.pool.Pool(1).map(abs, [-2]), socket.socket().family.name)
+        socket.socket(socket.AF_PACKET, socket.SOCK_RAW)
+    """
+    measurement = jobs.run(box, f"grep Seccomp: /proc/self/status; python -uc '{code}'")
+
+    assert measurement.environment["seccomp"] == "on"
+    assert measurement.new_run.log.split()[:5] == ["Seccomp:", "2", "-1", "[2]", "AF_INET"]
+    assert "Address family not supported" in measurement.new_run.log
+
+
+def test_where_the_kernel_takes_no_filter_a_job_runs_and_says_so(jobs, box, tmp_path, monkeypatch):
+    refuse = 'case "$*" in *--seccomp*) echo "bwrap: prctl(PR_SET_SECCOMP): Invalid argument" >&2; exit 1; esac'
+    script(tmp_path / "bin/bwrap", f'{refuse}\nexec {shutil.which("bwrap")} "$@"')
+    monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
+
+    measurement = jobs.run(box, "true")
+
+    assert measurement.new_run.outcome == "passed" and measurement.environment["containment"] == "bubblewrap"
+    assert measurement.environment["seccomp"] == "off: bwrap: prctl(PR_SET_SECCOMP): Invalid argument"
 
 
 def test_a_full_disk_is_the_runners_failure(jobs, box, tmp_path):
@@ -181,6 +235,13 @@ def test_a_server_runs_nothing_uncontained_unless_told_to(jobs, box, tmp_path, r
     measurement = jobs.run(replace(box, run_pr_code_uncontained=True), f"touch {tmp_path}/ran")
     assert measurement.environment["containment"] == "none"
     assert (tmp_path / "ran").exists()
+
+
+def test_apparmors_refusal_comes_with_the_profile_that_lifts_it(tmp_path, monkeypatch, refusing_bubblewrap):
+    (tmp_path / "switch").write_text("1\n")
+    monkeypatch.setattr(sandbox, "_APPARMOR_SWITCH", tmp_path / "switch")
+    with pytest.raises(Fault, match=rf"AppArmor.*profile bwrap {tmp_path}/bin/bwrap .*userns,"):
+        sandbox.Bubblewrap(RunnerSettings(), devices.processor(), [])
 
 
 def test_a_persons_command_may_with_a_notice_and_a_listed_environment(jobs, box, refusing_bubblewrap, monkeypatch):
