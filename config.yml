@@ -24,6 +24,7 @@ limits:
   rebenches_per_hour: 6   # for one pull request
   reviews_at_once: 2      # in each server process; more than it has cores slows the answers to webhooks
   review_seconds: 600     # a static review that takes longer is stopped, and its check fails
+  review_memory_mb: 4096  # and so is one that needs more memory
   mirrors_mb: 20480       # past this, the least recently used mirrors are removed
   evidence_mb: 1024       # past this, the oldest evidence pages are removed
 

@@ -22,9 +22,9 @@ from pathlib import Path
 from benchmarks.audit_list import listing
 from benchmarks.clones import git
 from bot.audit import local
+from bot.audit.cached_repository import CachedRepository
+from bot.audit.pull_review import review_pull
 from bot.audit.records import Known
-from bot.audit.remembering import RememberingRepository
-from bot.audit.study import study
 from bot.gate.policy import Policy
 from rules import pull_request_list
 from rules.errors import InputError
@@ -69,15 +69,15 @@ def audit(name: str, clone: Path, folder: Path, all_open: bool = False) -> float
 def sample(clone: Path, count: int, all_open: bool) -> float:
     """The processor's seconds for one review. A first half of the sample only fills the indexes that all share."""
     prs = pull_request_list.read(json.dumps(listing(clone, all_open)).encode(), "the list")
-    scene = local.read_scene(RememberingRepository(clone), "HEAD", prs, Policy())
-    chosen = random.Random(0).sample(sorted(scene.open), 2 * count)
+    snapshot = local.read_snapshot(CachedRepository(clone), "HEAD", prs, Policy())
+    chosen = random.Random(0).sample(sorted(snapshot.open), 2 * count)
     for at, number in enumerate(chosen):
         if at == count:
             began = sum(os.times()[:4])
         with suppress(InputError):
-            study(scene, scene.open[number], Known(), dict.fromkeys(scene.below[number], "pass"))
+            review_pull(snapshot, snapshot.open[number], Known(), dict.fromkeys(snapshot.below[number], "pass"))
     each = (sum(os.times()[:4]) - began) / count
-    print(f"{count} of {len(scene.open)} open: {each:.3f} CPU s each", flush=True)
+    print(f"{count} of {len(snapshot.open)} open: {each:.3f} CPU s each", flush=True)
     return each
 
 

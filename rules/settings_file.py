@@ -50,7 +50,7 @@ def _parse(content: bytes | str, source: str) -> tuple[yaml.Node | None, Any]:
         return root, loader.construct_document(root)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        hint = "quote a value that starts with *" if "alias" in f"{error.context}{error.problem}" else "mend the YAML"
+        hint = "quote a value that starts with *" if "alias" in f"{error.context}{error.problem}" else "fix the YAML"
         raise InputError(f"{source}{line}: {error.problem}; {hint}") from None
     except yaml.reader.ReaderError as error:
         raise InputError(f"{source} is not plain text at byte {error.position}; save it as UTF-8") from None

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from bot.gate.policy import Policy
-from bot.server.settings import ServerSettings
+from bot.settings import ServerSettings
 from rules.claims.read import read
 from rules.settings_file import load
 from tests.support.tools import ROOT

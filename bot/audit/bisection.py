@@ -4,21 +4,23 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bot.audit.meter import Meter, OutOfBudget
-from bot.audit.result import Loss
+from bot.audit.budget import Budget, OutOfBudget
+from bot.audit.result import SpeedLoss
 from runners.job import Comparison, Goal
 from runners.measurement import Row
 
 _MOST_UNMEASURABLE = 4
 
 
-def narrow(loss: Loss, row: Row, chain: Sequence[str], comparison: Comparison, meter: Meter, limit: float) -> Loss:
+def narrow(
+    loss: SpeedLoss, row: Row, chain: Sequence[str], comparison: Comparison, budget: Budget, limit: float
+) -> SpeedLoss:
     """`chain` is the branch, oldest first. A commit is named only if it is measured below `limit` by itself."""
     if comparison.benchmark.case and row.shape in comparison.benchmark.shapes:
         comparison = replace(comparison, benchmark=replace(comparison.benchmark, shapes=(row.shape,)))
 
     def measured(old: str, new: str, threshold: float) -> Row | None:
-        made = meter.measure(old, new, replace(comparison, goals=(Goal(threshold, "each"),)))
+        made = budget.measure(old, new, replace(comparison, goals=(Goal(threshold, "each"),)))
         return next((each for each in made.rows if each.name == row.name), None)
 
     start, halfway = loss.good, math.sqrt(loss.speed.ratio)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from bot.audit.cache import Cache
-from bot.audit.landings import Landing
+from bot.audit.landings import BranchUpdate
+from bot.audit.pull_review import not_analysed
 from bot.audit.records import Records
 from bot.audit.result import Branch, Bypass, Unverified
-from bot.audit.scene import Scene
-from bot.audit.study import not_analysed
+from bot.audit.snapshot import Snapshot
 from bot.audit.workers import Failed, Workers
 from bot.gate import gate
 from bot.gate.review import Subject
@@ -29,41 +29,43 @@ class _Landed:
     claims: tuple[Claim, ...] = ()
 
 
-def after(scene: Scene, landings: Sequence[Landing], since: str | None) -> Sequence[Landing]:
+def after(snapshot: Snapshot, landings: Sequence[BranchUpdate], since: str | None) -> Sequence[BranchUpdate]:
     """`since` need not be on the branch any more, nor in the repository."""
-    if since is None or not scene.repo.find(since):
+    if since is None or not snapshot.repo.find(since):
         return landings[-FIRST_LOOK_BACK:]
-    newer = history.graph(scene.repo, [scene.branch.commit], [since])
+    newer = history.graph(snapshot.repo, [snapshot.branch.commit], [since])
     return [landing for landing in landings if landing.last.sha in newer]
 
 
 def inspect(
-    scene: Scene,
-    recent: Sequence[Landing],
+    snapshot: Snapshot,
+    recent: Sequence[BranchUpdate],
     records: Records | None,
     last_audit: datetime | None,
     workers: Workers,
     cache: Cache,
     progress: Callable[[str], None],
 ) -> Branch:
-    def look(landing: Landing) -> _Landed:
+    def review_update(landing: BranchUpdate) -> _Landed:
         gated = records.gated(landing.pr) if records and landing.pr else None
         claims = tuple(judgement.claim for judgement in gated.claims) if gated else None
         if gated and gated.verdict != "blocked":
             return _Landed((), claims or ())
         change = (landing.before, landing.last.sha, landing.pr.description if landing.pr else None)
         try:
-            found = cache.through(_Landed, (scene.branch, scene.policy, change), lambda: workers.call(_review, *change))
+            found = cache.through(
+                _Landed, (snapshot.branch, snapshot.policy, change), lambda: workers.call(_review, *change)
+            )
         except Failed as failure:
             return _Landed((not_analysed("This commit", failure),))
         return _Landed(found.findings, claims or found.claims)
 
     if recent:
-        progress(f"Reading what has landed on {scene.branch.name}")
-    seen = list(zip(recent, workers.threads.map(look, recent), strict=True))
+        progress(f"Reading what has landed on {snapshot.branch.name}")
+    seen = list(zip(recent, workers.threads.map(review_update, recent), strict=True))
     waivers = records.waivers if records else ()
     return Branch(
-        since=recent[0].before if recent else scene.branch.commit,
+        since=recent[0].before if recent else snapshot.branch.commit,
         commits=sum(len(landing.commits) for landing in recent),
         on_record=records is not None,
         bypasses=tuple(Bypass(at.last.sha, at.last.subject, at.number, it.findings) for at, it in seen if it.findings),
@@ -77,21 +79,21 @@ def inspect(
     )
 
 
-def _review(scene: Scene, before: str, commit: str, description: str | None) -> _Landed:
-    subject = Subject(before, commit, description, trusted=scene.branch.commit)
-    outcome = gate.conclude(gate.review(scene.repo, subject, scene.policy))
+def _review(snapshot: Snapshot, before: str, commit: str, description: str | None) -> _Landed:
+    subject = Subject(before, commit, description, trusted=snapshot.branch.commit)
+    outcome = gate.conclude(gate.review(snapshot.repo, subject, snapshot.policy))
     lost = [finding for finding in outcome.findings if finding.rule == "guards" and finding.severity != "note"]
     unread = [finding for finding in outcome.findings if finding.kind == NOT_ANALYSED]
-    if lost and commit != scene.branch.commit:
-        lost = _still_lost(scene, before, lost)
+    if lost and commit != snapshot.branch.commit:
+        lost = _still_lost(snapshot, before, lost)
     return _Landed((*lost, *unread), tuple(judgement.claim for judgement in outcome.claims))
 
 
-def _still_lost(scene: Scene, before: str, lost: Sequence[Finding]) -> list[Finding]:
+def _still_lost(snapshot: Snapshot, before: str, lost: Sequence[Finding]) -> list[Finding]:
     """Without the checks that a later commit has put back. Lines count at `before` on both ways."""
-    tip, paths = scene.branch.commit, {path for finding in lost for path, _ in _places(finding)}
-    files = tuple(file for file in changed_files(scene.repo, before, tip) if file.paths[0] in paths)
-    now = guards.check(Change(scene.repo, before, before, tip, "", files), scene.policy.guards)
+    tip, paths = snapshot.branch.commit, {path for finding in lost for path, _ in _places(finding)}
+    files = tuple(file for file in changed_files(snapshot.repo, before, tip) if file.paths[0] in paths)
+    now = guards.check(Change(snapshot.repo, before, before, tip, "", files), snapshot.policy.guards)
     if any(finding.kind == NOT_ANALYSED for finding in now):
         return list(lost)
     absent = {place for finding in now for place in _places(finding)}

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 from bot.audit import links, sequencing
 from bot.audit.ordering import Ordering, groups
-from bot.audit.result import Blocker, Campaign, Conflict, Duplicate, Link, Member
-from bot.audit.scene import Scene
-from bot.audit.study import Study
+from bot.audit.pull_review import PullReview
+from bot.audit.result import Blocker, Campaign, Duplicate, Member, OrderLink, PullConflict
+from bot.audit.snapshot import Snapshot
 from bot.audit.waiting import obstacle
 from bot.report.wording import shortened
 from rules.finding import Finding, stable_id
@@ -26,36 +26,43 @@ class Arrangement:
 
 
 def arrange(
-    scene: Scene, studies: Mapping[int, Study], duplicates: Sequence[Duplicate], conflicts: Sequence[Conflict]
+    snapshot: Snapshot,
+    reviews: Mapping[int, PullReview],
+    duplicates: Sequence[Duplicate],
+    conflicts: Sequence[PullConflict],
 ) -> Arrangement:
-    return _Arranger(scene, studies, duplicates, conflicts).arrangement()
+    return _Arranger(snapshot, reviews, duplicates, conflicts).arrangement()
 
 
 class _Arranger:
     def __init__(
-        self, scene: Scene, studies: Mapping[int, Study], duplicates: Sequence[Duplicate], conflicts: Sequence[Conflict]
+        self,
+        snapshot: Snapshot,
+        reviews: Mapping[int, PullReview],
+        duplicates: Sequence[Duplicate],
+        conflicts: Sequence[PullConflict],
     ) -> None:
-        self.scene, self.studies = scene, studies
-        self.unlanded = links.unlanded(scene, studies)
-        self.names = links.named(scene)
-        self.obstacles = {number: obstacle(pr, studies[number]) for number, pr in scene.open.items()}
-        self.conflicts: dict[int, list[Conflict]] = defaultdict(list)
+        self.snapshot, self.reviews = snapshot, reviews
+        self.unlanded = links.unlanded(snapshot, reviews)
+        self.names = links.named(snapshot)
+        self.obstacles = {number: obstacle(pr, reviews[number]) for number, pr in snapshot.open.items()}
+        self.conflicts: dict[int, list[PullConflict]] = defaultdict(list)
         for conflict in conflicts:
             self.conflicts[conflict.prs[0]].append(conflict)
 
         self.ordering = Ordering()
-        self.ties = [*links.dependencies(scene), *links.of_duplicates(duplicates)]
+        self.ties = [*links.dependencies(snapshot), *links.of_duplicates(duplicates)]
         for link in self.ties:
             # The holder of a copy need not wait for a closed original: it is how that work may still land.
-            awaited = link.first in scene.open or (link.first in self.unlanded and link.kind == "dependency")
-            if awaited and link.then in scene.open:
+            awaited = link.first in snapshot.open or (link.first in self.unlanded and link.kind == "dependency")
+            if awaited and link.then in snapshot.open:
                 self.ordering.add(link)
         self.needs: dict[int, list[sequencing.Need]] = defaultdict(list)
-        for need in sequencing.needs(scene, studies):
-            if self.ordering.add(link := Link("sequence", need.first, need.then)):
+        for need in sequencing.needs(snapshot, reviews):
+            if self.ordering.add(link := OrderLink("sequence", need.first, need.then)):
                 self.needs[need.first].append(need)
                 self.ties.append(link)
-        self.ties += links.shared_commits(scene)
+        self.ties += links.shared_commits(snapshot)
         self.before: dict[int, list[int]] = defaultdict(list)
 
     def arrangement(self) -> Arrangement:
@@ -70,8 +77,8 @@ class _Arranger:
         # The latest work first.
         return Arrangement(sorted(campaigns, key=lambda campaign: -max(campaign.order or campaign.prs)), self.before)
 
-    def campaign(self, numbers: Sequence[int], names: Sequence[str], ties: Sequence[Link]) -> Campaign:
-        rank = {n: int(not self.is_free(n)) for n in numbers if n in self.scene.open or n in self.unlanded}
+    def campaign(self, numbers: Sequence[int], names: Sequence[str], ties: Sequence[OrderLink]) -> Campaign:
+        rank = {n: int(not self.is_free(n)) for n in numbers if n in self.snapshot.open or n in self.unlanded}
         order = self.ordering.sorted(rank, rank)
         essential = self.ordering.essential(order)
         for link in reversed(essential):
@@ -81,7 +88,7 @@ class _Arranger:
         unordered = (link for link in ties if link.first in rank and link.then in rank)
         return Campaign(
             prs=tuple(numbers),
-            order=tuple(number for number in order if number in self.scene.open),
+            order=tuple(number for number in order if number in self.snapshot.open),
             findings=tuple(self.findings(order)),
             name=shortened(", ".join(names) or f"#{first.number} {first.title}", 100),
             members=members,
@@ -91,7 +98,7 @@ class _Arranger:
             named=bool(names),
         )
 
-    def loose(self, essential: Sequence[Link], ties: Iterator[Link]) -> Iterator[Link]:
+    def loose(self, essential: Sequence[OrderLink], ties: Iterator[OrderLink]) -> Iterator[OrderLink]:
         """The ties that set no order, as far as they are needed to show why a pull request is in the campaign."""
         part = {number: group[0] for group in groups((link.first, link.then) for link in essential) for number in group}
         shown = set()
@@ -102,14 +109,14 @@ class _Arranger:
                 yield link
 
     def member(self, number: int) -> Member:
-        pr = self.scene.prs.numbered(number)
+        pr = self.snapshot.prs.numbered(number)
         assert pr, "links are made only between listed pull requests"
         if pr.state == "open":
             return Member(number, pr.title, pr.url, "open")
         return Member(number, pr.title, pr.url, "not-landed" if number in self.unlanded else "landed")
 
     def is_free(self, number: int) -> bool:
-        return number in self.scene.open and not self.obstacles[number] and self.studies[number].verdict != "blocked"
+        return number in self.snapshot.open and not self.obstacles[number] and self.reviews[number].verdict != "blocked"
 
     def held_by(self, number: int) -> list[int]:
         return sorted(self.ordering.following(number))
@@ -132,7 +139,7 @@ class _Arranger:
     def findings(self, order: Sequence[int]) -> Iterator[Finding]:
         yield from (self.not_landed(number) for number in order if number in self.unlanded and self.held_by(number))
         for number in order:
-            for finding in self.studies[number].standing if number in self.studies else ():
+            for finding in self.reviews[number].standing if number in self.reviews else ():
                 if finding.kind in _BETWEEN_PRS:
                     yield replace(
                         finding, id=stable_id("A", number, finding.id), message=f"#{number}: {finding.message}"
@@ -153,7 +160,7 @@ class _Arranger:
         )
 
 
-def _conflict(conflict: Conflict) -> Finding:
+def _conflict(conflict: PullConflict) -> Finding:
     one, other = conflict.prs
     message = f"#{one} and #{other} will conflict with each other in {listed(map(code, conflict.paths))}."
     remedy = "Rebase whichever lands second, and look over the resolution for lost checks."

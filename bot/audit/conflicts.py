@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cache
 
 from bot.audit.cache import Cache
-from bot.audit.result import Conflict
-from bot.audit.scene import Scene
-from bot.audit.study import Spot, Study
+from bot.audit.pull_review import PullReview, Spot
+from bot.audit.result import PullConflict
+from bot.audit.snapshot import Snapshot
 from bot.audit.workers import Workers
 from rules.stack import trial
 
@@ -23,16 +23,20 @@ class _Tried:
 
 
 def find(
-    scene: Scene, studies: Mapping[int, Study], workers: Workers, kept: Cache, progress: Callable[[str], None]
-) -> tuple[Conflict, ...]:
+    snapshot: Snapshot,
+    reviews: Mapping[int, PullReview],
+    workers: Workers,
+    kept: Cache,
+    progress: Callable[[str], None],
+) -> tuple[PullConflict, ...]:
     """Only those whose own lines touch are tried, with a real merge."""
     suspects: dict[Pair, set[str]] = defaultdict(set)
-    for pair, path in _touching(scene, studies):
+    for pair, path in _touching(snapshot, reviews):
         suspects[pair].add(path)
     if not suspects:
         return ()
     progress(f"Trying {len(suspects)} merge{'s' * (len(suspects) > 1)} between pull requests")
-    with scene.repo.scratch() as scratch:
+    with snapshot.repo.scratch() as scratch:
 
         @cache
         def landed(target: str, head: str) -> str:
@@ -41,27 +45,27 @@ def find(
         def merge(target: str, first: str, second: str) -> _Tried:
             return _Tried(tuple(trial.attempt(scratch, landed(target, first), second)[1]))
 
-        def tried(pair: Pair) -> Conflict:
-            first, second = (scene.open[number] for number in pair)
-            commits = (scene.target(first).commit, first.head, second.head)
+        def tried(pair: Pair) -> PullConflict:
+            first, second = (snapshot.open[number] for number in pair)
+            commits = (snapshot.target(first).commit, first.head, second.head)
             paths = kept.through(_Tried, commits, lambda: merge(*commits)).paths
-            return Conflict(pair, tuple(path for path in paths if path in suspects[pair]))
+            return PullConflict(pair, tuple(path for path in paths if path in suspects[pair]))
 
         return tuple(conflict for conflict in workers.threads.map(tried, sorted(suspects)) if conflict.paths)
 
 
-def _touching(scene: Scene, studies: Mapping[int, Study]) -> Iterator[tuple[Pair, str]]:
+def _touching(snapshot: Snapshot, reviews: Mapping[int, PullReview]) -> Iterator[tuple[Pair, str]]:
     by_file: dict[tuple[str, str], list[tuple[Spot, int]]] = defaultdict(list)
-    for number, study in studies.items():
-        inherited = {spot for lower in scene.below[number] for spot in studies[lower].spots}
-        for spot in set(study.spots) - inherited:
-            by_file[scene.target(scene.open[number]).commit, spot.path].append((spot, number))
+    for number, review in reviews.items():
+        inherited = {spot for lower in snapshot.below[number] for spot in reviews[lower].spots}
+        for spot in set(review.spots) - inherited:
+            by_file[snapshot.target(snapshot.open[number]).commit, spot.path].append((spot, number))
     for (_, path), spots in by_file.items():
         reaching: list[tuple[Spot, int]] = []
         for spot, number in sorted(spots):
             # Git also refuses to merge edits that lie right next to each other.
             reaching = [each for each in reaching if each[0].stop >= spot.start][-_RIVALS_PER_SPOT:]
             for _, other in reaching:
-                if other != number and other not in scene.below[number] and number not in scene.below[other]:
+                if other != number and other not in snapshot.below[number] and number not in snapshot.below[other]:
                     yield (min(number, other), max(number, other)), path
             reaching.append((spot, number))

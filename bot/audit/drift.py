@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from bot.audit import bisection
-from bot.audit.landings import Landing
-from bot.audit.meter import Meter, OutOfBudget
-from bot.audit.result import Audit, Campaign, Drift, Gain, Loss, Point, Series
-from bot.audit.scene import Scene
+from bot.audit.budget import Budget, OutOfBudget
+from bot.audit.landings import BranchUpdate
+from bot.audit.result import Audit, Campaign, Drift, Gain, Point, SpeedHistory, SpeedLoss
+from bot.audit.snapshot import Snapshot
 from bot.gate import static, suite
 from rules import globs
 from rules.change import Change
@@ -30,37 +30,39 @@ class _Question:
 
 
 def check(
-    scene: Scene,
+    snapshot: Snapshot,
     campaigns: Sequence[Campaign],
-    landings: Sequence[Landing],
+    landings: Sequence[BranchUpdate],
     since: str,
     earlier: Sequence[Drift],
-    meter: Meter,
+    budget: Budget,
 ) -> tuple[Drift, ...]:
     """The branch as a whole first, then the campaigns from the latest, for as long as the budget lasts."""
     if not landings:
         return ()
     chain = [landings[0].before, *(commit.sha for landing in landings for commit in landing.commits)]
-    questions = [*_of_branch(scene, chain, since, earlier), *_of_campaigns(scene, campaigns, landings)]
+    questions = [*_of_branch(snapshot, chain, since, earlier), *_of_campaigns(snapshot, campaigns, landings)]
     found: list[Drift] = []
     for question in questions:
-        drift = _answer(scene, question, chain, [*found, *earlier], meter)
+        drift = _answer(snapshot, question, chain, [*found, *earlier], budget)
         found.append(replace(drift, loss=drift.loss and _attributed(drift.loss, landings)))
     return tuple(found)
 
 
-def _of_branch(scene: Scene, chain: Sequence[str], since: str, earlier: Sequence[Drift]) -> Iterator[_Question]:
+def _of_branch(snapshot: Snapshot, chain: Sequence[str], since: str, earlier: Sequence[Drift]) -> Iterator[_Question]:
     """The baseline stays from night to night, so that small losses add up, until one is explained or it breaks."""
     steady = (d for d in earlier if d.campaign is None and not d.problem and not (d.loss and d.loss.commit))
     baselines = {drift.benchmark: drift.baseline for drift in steady if drift.baseline in chain}
-    for name in scene.policy.benchmarks:
-        if (baseline := baselines.get(name, since)) != scene.branch.commit:
+    for name in snapshot.policy.benchmarks:
+        if (baseline := baselines.get(name, since)) != snapshot.branch.commit:
             yield _Question(Drift(name, None, baseline), [since])
 
 
-def _of_campaigns(scene: Scene, campaigns: Sequence[Campaign], landings: Sequence[Landing]) -> Iterator[_Question]:
+def _of_campaigns(
+    snapshot: Snapshot, campaigns: Sequence[Campaign], landings: Sequence[BranchUpdate]
+) -> Iterator[_Question]:
     campaign_of = {number: campaign for campaign in campaigns for number in campaign.prs}
-    landed: dict[tuple[int, ...], list[Landing]] = {}  # each from its latest
+    landed: dict[tuple[int, ...], list[BranchUpdate]] = {}  # each from its latest
     for landing in reversed(landings):
         if campaign := campaign_of.get(landing.number or 0):
             landed.setdefault(campaign.prs, []).append(landing)
@@ -68,15 +70,16 @@ def _of_campaigns(scene: Scene, campaigns: Sequence[Campaign], landings: Sequenc
         if merges[0].last.at < landings[-1].last.at - WATCHED_FOR:
             continue
         paths = {
-            merge: [file.path for file in changed_files(scene.repo, merge.before, merge.last.sha)] for merge in merges
+            merge: [file.path for file in changed_files(snapshot.repo, merge.before, merge.last.sha)]
+            for merge in merges
         }
-        for name, benchmark in scene.policy.benchmarks.items():
+        for name, benchmark in snapshot.policy.benchmarks.items():
             if relevant := [m for m in merges if any(globs.matches(path, benchmark.paths) for path in paths[m])]:
-                yield _with_claims(scene, Drift(name, campaign_of[prs[0]].name, merges[-1].before), relevant)
+                yield _with_claims(snapshot, Drift(name, campaign_of[prs[0]].name, merges[-1].before), relevant)
 
 
-def _with_claims(scene: Scene, drift: Drift, merges: Sequence[Landing]) -> _Question:
-    claimed = {merge: claims for merge in merges if (claims := _gains(scene, merge, drift.benchmark))}
+def _with_claims(snapshot: Snapshot, drift: Drift, merges: Sequence[BranchUpdate]) -> _Question:
+    claimed = {merge: claims for merge in merges if (claims := _gains(snapshot, merge, drift.benchmark))}
     gains = [Gain(m.number or 0, c.text, c.ratio) for m, claims in reversed(claimed.items()) for c in claims]
     whole = [[c.ratio for c in cs if c.ratio and not c.shape and c.over != "best"] for cs in claimed.values()]
     product = math.prod(min(ratios) for ratios in whole if ratios) if any(whole) else None
@@ -84,29 +87,31 @@ def _with_claims(scene: Scene, drift: Drift, merges: Sequence[Landing]) -> _Ques
     return _Question(replace(drift, claims=tuple(gains), claimed=product), peaks)
 
 
-def _gains(scene: Scene, merge: Landing, benchmark: str) -> list[Claim]:
-    claims, _ = static.read_claims(merge.pr.description if merge.pr else "", scene.policy)
+def _gains(snapshot: Snapshot, merge: BranchUpdate, benchmark: str) -> list[Claim]:
+    claims, _ = static.read_claims(merge.pr.description if merge.pr else "", snapshot.policy)
     speed = (c for c in claims if c.kind == "speed" and c.against == "parent" and not c.metric)
     return [claim for claim in speed if claim.ratio != 1 and claim.benchmark in (None, benchmark)]
 
 
-def _answer(scene: Scene, question: _Question, chain: Sequence[str], known: Sequence[Drift], meter: Meter) -> Drift:
-    drift, tip, limit = question.drift, scene.branch.commit, scene.policy.thresholds.regression
-    files = changed_files(scene.repo, drift.baseline, tip)
-    change = Change(scene.repo, tip, drift.baseline, tip, "", files)
-    entry = suite.assemble(change, files, scene.policy, tip, ()).trusted[drift.benchmark]
+def _answer(
+    snapshot: Snapshot, question: _Question, chain: Sequence[str], known: Sequence[Drift], budget: Budget
+) -> Drift:
+    drift, tip, limit = question.drift, snapshot.branch.commit, snapshot.policy.thresholds.regression
+    files = changed_files(snapshot.repo, drift.baseline, tip)
+    change = Change(snapshot.repo, tip, drift.baseline, tip, "", files)
+    entry = suite.assemble(change, files, snapshot.policy, tip, ()).trusted[drift.benchmark]
     if entry.missing:
         return replace(drift, problem=entry.missing)
     comparison = replace(entry.comparison, goals=(Goal(limit, "each"),))
     try:
         for good in dict.fromkeys(commit for commit in (drift.baseline, *question.peaks) if commit != tip):
-            made = meter.measure(good, tip, comparison)
+            made = budget.measure(good, tip, comparison)
             if good == drift.baseline:
                 drift = _delivered(drift, made)
             if slower := [row for row in made.rows if row.joint.high < limit]:
                 row = min(slower, key=lambda row: row.speed.ratio)
-                loss = _resumed(Loss(row.name, row.joint, good, tip), drift.benchmark, chain, known)
-                return replace(drift, loss=bisection.narrow(loss, row, chain, comparison, meter, limit))
+                loss = _resumed(SpeedLoss(row.name, row.joint, good, tip), drift.benchmark, chain, known)
+                return replace(drift, loss=bisection.narrow(loss, row, chain, comparison, budget, limit))
     except OutOfBudget:
         return replace(drift, out_of_budget=True)
     return drift
@@ -122,7 +127,7 @@ def _delivered(drift: Drift, made: Measurement) -> Drift:
     return replace(drift, delivered=delivered, card=made.card.name if made.card else None, problem=problem)
 
 
-def _resumed(loss: Loss, benchmark: str, chain: Sequence[str], known: Sequence[Drift]) -> Loss:
+def _resumed(loss: SpeedLoss, benchmark: str, chain: Sequence[str], known: Sequence[Drift]) -> SpeedLoss:
     """Starts from where an earlier search of the same stretch had got to."""
     stretch = chain[chain.index(loss.good) :]
     for other in (drift.loss for drift in known if drift.benchmark == benchmark and drift.loss):
@@ -131,7 +136,7 @@ def _resumed(loss: Loss, benchmark: str, chain: Sequence[str], known: Sequence[D
     return loss
 
 
-def _attributed(loss: Loss, landings: Sequence[Landing]) -> Loss:
+def _attributed(loss: SpeedLoss, landings: Sequence[BranchUpdate]) -> SpeedLoss:
     for landing in landings:
         for commit in landing.commits:
             if commit.sha == loss.commit:
@@ -139,11 +144,11 @@ def _attributed(loss: Loss, landings: Sequence[Landing]) -> Loss:
     return loss
 
 
-def history(previous: Audit | None, drifts: Sequence[Drift], tip: str, now: datetime) -> tuple[Series, ...]:
+def history(previous: Audit | None, drifts: Sequence[Drift], tip: str, now: datetime) -> tuple[SpeedHistory, ...]:
     """The earlier series, each with a point for a tip that it has not seen."""
     series = {replace(each, points=()): each.points for each in (previous.history if previous else ())}
     for drift in drifts:
-        key = Series(drift.benchmark, drift.campaign, drift.baseline, drift.card, ())
+        key = SpeedHistory(drift.benchmark, drift.campaign, drift.baseline, drift.card, ())
         if drift.delivered:
             others = (point for point in series.get(key, ()) if point.commit != tip)
             series[key] = (*others, Point(now, tip, drift.delivered))

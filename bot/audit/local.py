@@ -1,8 +1,8 @@
-"""The scene of an audit, from a clone and a list of its pull requests."""
+"""What is audited, from a clone and a list of its pull requests."""
 
 from collections.abc import Sequence
 
-from bot.audit.scene import Scene, Target, landing_branches
+from bot.audit.snapshot import Snapshot, Target, landing_branches
 from bot.gate.policy import Policy
 from rules.git import Repository
 from rules.pull_request import PullRequest
@@ -10,7 +10,7 @@ from rules.stack.index import PullRequestIndex
 from rules.stack.position import branch_named
 
 
-def read_scene(repo: Repository, base: str, prs: Sequence[PullRequest], policy: Policy) -> Scene:
+def read_snapshot(repo: Repository, base: str, prs: Sequence[PullRequest], policy: Policy) -> Snapshot:
     """Other branches are looked for beside `base`: with `origin/main` goes `origin/release`."""
     index = PullRequestIndex(prs)
     named = branch_named(base)
@@ -21,4 +21,4 @@ def read_scene(repo: Repository, base: str, prs: Sequence[PullRequest], policy: 
         refs = (f"{prefix}{name}" for prefix in (*prefixes, "refs/heads/", "refs/remotes/origin/"))
         if tip := next(filter(None, map(repo.find, refs)), None):
             others[name] = tip
-    return Scene(repo, branch, policy, index, others)
+    return Snapshot(repo, branch, policy, index, others)

@@ -4,15 +4,15 @@ import heapq
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from bot.audit.result import Link
+from bot.audit.result import OrderLink
 
 
 class Ordering:
     def __init__(self) -> None:
-        self.before: dict[int, dict[int, Link]] = defaultdict(dict)
+        self.before: dict[int, dict[int, OrderLink]] = defaultdict(dict)
         self._after: dict[int, set[int]] = defaultdict(set)
 
-    def add(self, link: Link) -> bool:
+    def add(self, link: OrderLink) -> bool:
         """False if the order already has the two the other way round. So add the firmest links first."""
         if link.first not in self.before[link.then] and link.first in {link.then, *self.following(link.then)}:
             return False
@@ -43,7 +43,7 @@ class Ordering:
                     heapq.heappush(free, (rank[later], later))
         return order
 
-    def essential(self, order: Sequence[int]) -> list[Link]:
+    def essential(self, order: Sequence[int]) -> list[OrderLink]:
         """The links that do not follow from others. Each PR of a stack may name all those below it."""
         place = {number: at for at, number in enumerate(order)}
         ancestors: dict[int, int] = {}  # as bits, by place

@@ -1,9 +1,9 @@
-"""The scene of an audit, read from GitHub."""
+"""What is audited, read from GitHub."""
 
 from collections.abc import Callable
 from contextlib import suppress
 
-from bot.audit.scene import Scene, Target, landing_branches
+from bot.audit.snapshot import Snapshot, Target, landing_branches
 from bot.gate.policy import Policy
 from bot.github.client import Client
 from bot.github.mirror import FetchError, Mirror, pull_ref
@@ -15,7 +15,7 @@ _MOST_CLOSED = 1000  # the most recently updated; any other is read only if an o
 _MOST_DEPENDENCIES = 200
 
 
-def read_scene(client: Client, mirror: Mirror, policy_at: Callable[[str], Policy]) -> Scene:
+def read_snapshot(client: Client, mirror: Mirror, policy_at: Callable[[str], Policy]) -> Snapshot:
     """Fetches all that it names into the mirror. `policy_at` is given the default branch's tip."""
     # The branch is read after the list, so that it holds whatever the list calls merged.
     index = _list(client)
@@ -26,7 +26,7 @@ def read_scene(client: Client, mirror: Mirror, policy_at: Callable[[str], Policy
     for other in landing_branches(index, besides=name):
         with suppress(FetchError):  # deleted since
             others |= mirror.fetch([other])
-    return Scene(mirror.repo, branch, policy_at(branch.commit), index, others)
+    return Snapshot(mirror.repo, branch, policy_at(branch.commit), index, others)
 
 
 def _list(client: Client) -> PullRequestIndex:

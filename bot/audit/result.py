@@ -46,7 +46,7 @@ class Member:
 
 
 @dataclass(frozen=True)
-class Link:
+class OrderLink:
     """`first` lands before `then`; but two that merely have `shared` commits may land in either order."""
 
     kind: Literal["dependency", "duplicate", "sequence", "shared"]
@@ -72,7 +72,7 @@ class Campaign:
     ready: tuple[int, ...]
     blockers: tuple[Blocker, ...]
     """Those that nothing else holds up, the one that holds most first."""
-    links: tuple[Link, ...]
+    links: tuple[OrderLink, ...]
     """Without those that follow from the others."""
     named: bool = False
     """Its name is from the policy's `campaigns`."""
@@ -91,7 +91,7 @@ class Duplicate:
 
 
 @dataclass(frozen=True)
-class Conflict:
+class PullConflict:
     """Each merges cleanly by itself, and whichever lands second will not."""
 
     prs: tuple[int, int]
@@ -141,7 +141,7 @@ class Branch:
 
 
 @dataclass(frozen=True)
-class Loss:
+class SpeedLoss:
     """A slowdown that came after the commit `good`, with `bad` or before it."""
 
     row: str
@@ -178,7 +178,7 @@ class Drift:
     """The product of the gains that were claimed for a whole benchmark."""
     delivered: Interval | None = None
     card: str | None = None
-    loss: Loss | None = None
+    loss: SpeedLoss | None = None
     problem: str = ""
     """What went wrong in the run."""
     out_of_budget: bool = False
@@ -193,8 +193,8 @@ class Point:
 
 
 @dataclass(frozen=True)
-class Series:
-    """A benchmark's speed against one baseline on one card, audit after audit."""
+class SpeedHistory:
+    """A benchmark's speed against one baseline on one GPU, audit after audit."""
 
     benchmark: str
     campaign: str | None
@@ -204,7 +204,7 @@ class Series:
 
 
 @dataclass(frozen=True)
-class News:
+class NewItem:
     text: str
     notable: bool
     """Worth a notification: nothing else would tell a maintainer of it."""
@@ -219,9 +219,9 @@ class Audit:
     base: str
     at: datetime
     duplicates: tuple[Duplicate, ...]
-    conflicts: tuple[Conflict, ...]
+    conflicts: tuple[PullConflict, ...]
     branch: Branch
     drift: tuple[Drift, ...] = ()
-    history: tuple[Series, ...] = ()
+    history: tuple[SpeedHistory, ...] = ()
     previous_at: datetime | None = None
-    news: tuple[News, ...] = ()
+    news: tuple[NewItem, ...] = ()

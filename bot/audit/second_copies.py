@@ -7,35 +7,35 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from bot.audit import links
-from bot.audit.scene import Scene
-from bot.audit.study import Study
+from bot.audit.pull_review import PullReview
+from bot.audit.snapshot import Snapshot
 from rules.finding import Finding, stable_id
 from rules.stack import duplicates, history
 from rules.stack.words import shas
 
 
-def noted(scene: Scene, studies: Mapping[int, Study]) -> dict[int, Study]:
-    """The studies, with a warning for each such copy."""
-    lost = links.unlanded(scene, studies)
-    graph = history.graph(scene.repo, [pr.head for pr in lost.values()], [scene.branch.commit])
+def noted(snapshot: Snapshot, reviews: Mapping[int, PullReview]) -> dict[int, PullReview]:
+    """The reviews, with a warning for each such copy."""
+    lost = links.unlanded(snapshot, reviews)
+    graph = history.graph(snapshot.repo, [pr.head for pr in lost.values()], [snapshot.branch.commit])
     # The lowest number wins a tie, and comes last here.
     pool = {c: number for number in sorted(lost, reverse=True) for c in history.reach(graph, lost[number].head)}
     if not pool:
-        return dict(studies)
-    held = history.graph(scene.repo, [pr.head for pr in scene.open.values()], [scene.branch.commit])
+        return dict(reviews)
+    held = history.graph(snapshot.repo, [pr.head for pr in snapshot.open.values()], [snapshot.branch.commit])
     place = {commit: at for at, commit in enumerate(history.without_merges(held))}
-    scene.prs.fingerprints.edits(scene.repo, [*place, *pool])  # in one call to git
+    snapshot.prs.fingerprints.edits(snapshot.repo, [*place, *pool])  # in one call to git
 
     def warnings(number: int) -> Iterator[Finding]:
-        settled = {finding.commit for finding in studies[number].findings}
-        settled = settled.union(*(scene.commits[lower] for lower in scene.below[number]))
-        own = [c for c in scene.commits[number] if c in place and c not in pool and c not in settled]
+        settled = {finding.commit for finding in reviews[number].findings}
+        settled = settled.union(*(snapshot.commits[lower] for lower in snapshot.below[number]))
+        own = [c for c in snapshot.commits[number] if c in place and c not in pool and c not in settled]
         own.sort(key=place.__getitem__)
-        for match in duplicates.find(scene.repo, scene.prs.fingerprints, own, pool, lambda _: True):
+        for match in duplicates.find(snapshot.repo, snapshot.prs.fingerprints, own, pool, lambda _: True):
             original = match.original.commit
             yield from (_warning(copy.commit, original, pool[original]) for copy in match.copies)
 
-    return {n: replace(study, findings=(*study.findings, *warnings(n))) for n, study in studies.items()}
+    return {n: replace(review, findings=(*review.findings, *warnings(n))) for n, review in reviews.items()}
 
 
 def _warning(commit: str, original: str, holder: int) -> Finding:

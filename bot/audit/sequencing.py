@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from bot.audit.scene import Scene
-from bot.audit.study import Study
+from bot.audit.pull_review import PullReview
+from bot.audit.snapshot import Snapshot
 from rules.finding import Finding, stable_id
 from rules.guards.additions import Addition
 from rules.stack.words import code, listed
@@ -27,17 +27,21 @@ class Need:
     guard: Addition
 
 
-def needs(scene: Scene, studies: Mapping[int, Study]) -> Iterator[Need]:
+def needs(snapshot: Snapshot, reviews: Mapping[int, PullReview]) -> Iterator[Need]:
     changers: dict[tuple[str, str], list[int]] = defaultdict(list)
-    for number, study in sorted(studies.items()):
-        for function in study.functions:
+    for number, review in sorted(reviews.items()):
+        for function in review.functions:
             changers[function].append(number)
-    for first, study in sorted(studies.items()):
-        for guard in (added for added in study.guards if added.kind in _PROTECTIVE):
+    for first, review in sorted(reviews.items()):
+        for guard in (added for added in review.guards if added.kind in _PROTECTIVE):
             for then in changers[guard.path, guard.function]:
-                has_it = any(_is_same(guard, other) for other in studies[then].guards)
-                apart = first not in scene.below[then] and then not in scene.below[first]
-                if apart and not has_it and scene.target(scene.open[first]) == scene.target(scene.open[then]):
+                has_it = any(_is_same(guard, other) for other in reviews[then].guards)
+                apart = first not in snapshot.below[then] and then not in snapshot.below[first]
+                if (
+                    apart
+                    and not has_it
+                    and snapshot.target(snapshot.open[first]) == snapshot.target(snapshot.open[then])
+                ):
                     yield Need(first, then, guard)
 
 

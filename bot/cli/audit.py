@@ -12,7 +12,7 @@ from rules.errors import InputError
 from rules.git import Repository
 
 if TYPE_CHECKING:
-    from bot.audit.scene import Scene
+    from bot.audit.snapshot import Snapshot
 
 _REPORTS = {"text": "text", "markdown": "markdown", "json": "as_json", "html": "page"}
 
@@ -48,36 +48,38 @@ def audit(
     """
     # These are slow to import, and `--help` loads every command.
     from bot.audit import audit as auditing
+    from bot.audit.budget import Runners
     from bot.audit.cache import Cache, user_folder
-    from bot.audit.meter import Rig
-    from bot.report.audit import as_json
+    from bot.audit.report import as_json
 
     earlier = as_json.read(options.read_file(previous, "the last audit"), str(previous)) if previous else None
     if name and (base or prs):
         raise InputError(f"{name[:200]!r} is read as a repository on GitHub; give either that, or --base and --prs")
-    with _on_github(name, config) if name else nullcontext(_in_clone(repo, base, prs, config)) as scene:
-        rig = None
+    with _on_github(name, config) if name else nullcontext(_in_clone(repo, base, prs, config)) as snapshot:
+        runners = None
         if gpu_minutes:
-            pool = runner_options.open_pool(runner, server_config, scene.repo)
-            rig = Rig.of(pool, scene.repo, gpu_minutes, options.progress)
-        start = scene.repo.resolve(since) if since else None
-        result = auditing.run(scene, Cache(user_folder()), options.progress, previous=earlier, since=start, rig=rig)
-    options.write(import_module(f"bot.report.audit.{_REPORTS[form]}").render(result))
+            pool = runner_options.open_pool(runner, server_config, snapshot.repo)
+            runners = Runners.of(pool, snapshot.repo, gpu_minutes, options.progress)
+        start = snapshot.repo.resolve(since) if since else None
+        result = auditing.run(
+            snapshot, Cache(user_folder()), options.progress, previous=earlier, since=start, runners=runners
+        )
+    options.write(import_module(f"bot.audit.report.{_REPORTS[form]}").render(result))
     verdicts = {pr.verdict for pr in result.prs}
     options.exit_with(next((each for each in ("blocked", "pending") if each in verdicts), "pass"), strict)
 
 
-def _in_clone(path: Path, base: str | None, prs: Path | None, config: Path | None) -> "Scene":
+def _in_clone(path: Path, base: str | None, prs: Path | None, config: Path | None) -> "Snapshot":
     from bot.audit import local
 
     if base is None or prs is None:
         raise InputError(f"{'--prs' if base else '--base'} is missing; for example: --base origin/main --prs prs.json")
     repo = Repository(path)
-    return local.read_scene(repo, base, options.read_prs(prs), options.choose_policy(repo, base, config))
+    return local.read_snapshot(repo, base, options.read_prs(prs), options.choose_policy(repo, base, config))
 
 
 @contextmanager
-def _on_github(name: str, config: Path | None) -> Iterator["Scene"]:
+def _on_github(name: str, config: Path | None) -> Iterator["Snapshot"]:
     from bot.audit import remote
     from bot.install import dry_run
 
@@ -87,4 +89,4 @@ def _on_github(name: str, config: Path | None) -> Iterator["Scene"]:
     options.progress(f"Reading {name}")
     with dry_run.reading(api_url, token, name, name) as (client, mirrors), mirrors.open(client) as mirror:
         mirrors.trim(dry_run.CACHE_BYTES)
-        yield remote.read_scene(client, mirror, lambda tip: options.choose_policy(mirror.repo, tip, config))
+        yield remote.read_snapshot(client, mirror, lambda tip: options.choose_policy(mirror.repo, tip, config))

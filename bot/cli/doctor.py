@@ -19,12 +19,12 @@ def doctor(
     runner: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Check only this one. Repeatable.")] = None,
     form: Annotated[Literal["text", "json"], typer.Option("--format")] = "text",
 ) -> None:
-    """Check each runner: reachable, card, containment, toolchain and noise. Exit status 1 if a check fails.
+    """Check each runner: reachable, GPU, containment, toolchain and noise. Exit status 1 if a check fails.
 
     Example: kernelgate doctor --config config.yml --runner h100
     """
     from bot.report.wording import printable
-    from bot.server.settings import load
+    from bot.settings import load
     from runners.doctor.checks import Check, examine
 
     runners = load(config).runners

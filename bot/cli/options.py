@@ -1,7 +1,5 @@
 """The options, input and output that the subcommands share."""
 
-import os
-import re
 import sys
 from pathlib import Path
 from typing import Annotated, NoReturn
@@ -9,13 +7,13 @@ from typing import Annotated, NoReturn
 import typer
 
 from bot.gate.policy import Policy, parse_policy, read_policy
-from bot.report.wording import printable
+from bot.report.terminal import progress as progress
+from bot.report.terminal import write as write
 from rules.errors import InputError
 from rules.git import Repository
 from rules.pull_request import PullRequest
 
 MAX_FILE_BYTES = 256 * 1024 * 1024
-_COLOUR_CODE = re.compile(r"\x1b\[\d+m")
 
 Repo = Annotated[
     Path, typer.Option("--repo", metavar="DIR", help="The git repository. It may be bare, and is only read.")
@@ -67,17 +65,6 @@ def choose_policy(repo: Repository, trusted: str, config: Path | None) -> Policy
     if config:
         return parse_policy(read_file(config, "the policy"), str(config))
     return read_policy(repo, repo.resolve(trusted))
-
-
-def progress(line: str) -> None:
-    print(printable(line), file=sys.stderr, flush=True)
-
-
-def write(report: str) -> None:
-    """Colours show only on a terminal, and not under NO_COLOR."""
-    coloured = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-    sys.stdout.buffer.write((report if coloured else _COLOUR_CODE.sub("", report)).encode(errors="replace"))
-    sys.stdout.flush()
 
 
 def exit_with(verdict: str, strict: bool) -> NoReturn:

@@ -36,7 +36,7 @@ def open_pool(name: str | None, path: Path | None, repo: Repository, python: str
             raise InputError(f"--runner {name} needs the config.yml that lists it; pass that as --server-config")
         return Pool({"local": RunnerSettings()}, attended=True)
 
-    from bot.server.settings import ServerSettings  # slow to import
+    from bot.settings import ServerSettings  # slow to import
     from rules.settings_file import load
 
     runners = load(ServerSettings, read_file(path, "the server's config"), str(path)).runners

@@ -18,7 +18,7 @@ def serve(
 
     Example: kernelgate serve --config config.yml --host 0.0.0.0
     """
-    from bot.server.settings import load, load_credentials
+    from bot.settings import load, load_credentials
 
     settings = load(config)
     credentials = load_credentials(settings)

@@ -26,10 +26,10 @@ def setup(
 
     Example: kernelgate setup --url https://kernelgate.example.com --org acme
     """
-    from bot.install import addresses
+    from bot.github import addresses
     from bot.install.registration import Registration
     from bot.install.setup_site import SetupSite
-    from bot.server.settings import load
+    from bot.settings import load
 
     settings = load(config)
     registration = Registration(addresses.api_of(addresses.checked(github_url, "--github-url")), settings.folder)

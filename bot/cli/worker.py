@@ -18,8 +18,8 @@ def worker(
 
     Example: KERNELGATE_DATABASE_URL=postgresql://db.example.com/kernelgate kernelgate worker --config config.yml
     """
-    from bot.server import logs
-    from bot.server.settings import load, load_credentials
+    from bot import logs
+    from bot.settings import load, load_credentials
 
     settings = load(config)
     credentials = load_credentials(settings, webhooks=False)

@@ -11,7 +11,7 @@ from typing import Any
 from github import Auth
 from github.Requester import Requester
 
-from bot.github.client import Client, Json, Token, connect, pages
+from bot.github.client import AccessToken, Client, Json, connect, pages
 from bot.github.identity import Identity
 from bot.github.retry import if_there, retried
 
@@ -38,7 +38,7 @@ class Installed:
 
 
 @dataclass(frozen=True)
-class Delivery:
+class WebhookDelivery:
     """One try at sending a webhook. Every try at the same one has its `guid`."""
 
     id: int
@@ -46,7 +46,7 @@ class Delivery:
     status: int
 
 
-class InstallationToken(Token):
+class InstallationToken(AccessToken):
     """Made when first needed and again near its end. Threads share it."""
 
     def __init__(self, app: "App", installation: int) -> None:
@@ -119,11 +119,11 @@ class App:
         return pages(requester, "/installation/repositories", "repositories")
 
     @retried
-    def deliveries(self, since: datetime) -> list[Delivery]:
+    def deliveries(self, since: datetime) -> list[WebhookDelivery]:
         """Newest first."""
         listed = pages(self._requester(), "/app/hook/deliveries")
         recent = takewhile(lambda item: datetime.fromisoformat(item["delivered_at"]) >= since, listed)
-        return [Delivery(item["id"], item["guid"], item["status_code"]) for item in recent]
+        return [WebhookDelivery(item["id"], item["guid"], item["status_code"]) for item in recent]
 
     @retried
     def redeliver(self, delivery: int) -> None:

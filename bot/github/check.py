@@ -13,7 +13,7 @@ Conclusion = Literal["success", "neutral", "action_required", "failure", "cancel
 
 
 @dataclass(frozen=True)
-class Check:
+class CheckState:
     conclusion: Conclusion | None
     """None while work goes on."""
     title: str
@@ -31,7 +31,7 @@ class Check:
 
 
 @retried
-def show_check(client: Client, app_id: int, head: str, check: Check) -> None:
+def show_check(client: Client, app_id: int, head: str, check: CheckState) -> None:
     fields: Json = {
         "status": check.status,
         "output": {"title": check.title, "summary": check.summary},
@@ -79,9 +79,9 @@ def _output(run: Json) -> tuple[str | None, str | None]:
     return output.get("title"), output.get("summary")
 
 
-def _shows_state(run: Json, check: Check) -> bool:
+def _shows_state(run: Json, check: CheckState) -> bool:
     return (run["status"], run.get("conclusion")) == (check.status, check.conclusion)
 
 
-def _shows(run: Json, check: Check) -> bool:
+def _shows(run: Json, check: CheckState) -> bool:
     return _shows_state(run, check) and _output(run) == (check.title, check.summary)

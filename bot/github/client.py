@@ -22,7 +22,7 @@ PAGE_SIZE = 100
 _NEXT_PAGE = re.compile(r'<([^>]+)>; rel="next"')
 
 
-class Token(Auth.Token):
+class AccessToken(Auth.Token):
     """A person's token, which cannot be replaced once GitHub refuses it."""
 
     def renew(self) -> bool:
@@ -64,7 +64,7 @@ def pages(requester: Requester, path: str, key: str | None = None, /, **query: o
 class Client:
     """For one thread: PyGithub keeps a request's state in its connection."""
 
-    def __init__(self, api_url: str, token: Token, name: str) -> None:
+    def __init__(self, api_url: str, token: AccessToken, name: str) -> None:
         self.token = token
         self.name = name
         self._github = connect(api_url, token)

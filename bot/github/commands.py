@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 USAGE = """\
 | Command | What it does |
 | --- | --- |
-| `/rebench [benchmark…] [--on CARD] [--sha SHA] [--supplied]` | Runs this pull request's code, to measure it. \
+| `/rebench [benchmark…] [--on GPU] [--sha SHA] [--supplied]` | Runs this pull request's code, to measure it. \
 `--sha` names the commit that you read; `--supplied` uses its own version of the benchmarks. |
 | `/waive ID reason` | Sets a finding or claim aside, under your name. |
 | `/kernelgate help` | Shows this table. |
@@ -106,7 +106,7 @@ def _rebench(text: str) -> Rebench | Help:
             supplied = True
             benchmarks += filter(None, [value])
         elif dashes or value.startswith("-"):
-            return Help("`/rebench` takes the options `--on CARD`, `--sha SHA` and `--supplied`.")
+            return Help("`/rebench` takes the options `--on GPU`, `--sha SHA` and `--supplied`.")
         elif value:
             benchmarks.append(value)
     sha = options.get("sha", "").lower() or None

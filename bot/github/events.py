@@ -20,15 +20,15 @@ _PULL_ACTIONS = {
 
 
 @dataclass(frozen=True)
-class Look:
-    """Look at this pull request again."""
+class Refresh:
+    """Review this pull request again. Queued events are stored by `kind`, so no kind ever changes."""
 
     repository: Installed
     number: Number
     routine: bool = False
     """Only something around it has moved, so what GitHub shows is most likely right already."""
     opened_with: Sha | None = None
-    """The head that it was opened with, if that is the news."""
+    """The head that it was opened with, if this is the event of its opening."""
     kind: Literal["look"] = "look"
 
 
@@ -65,7 +65,7 @@ class BranchMoved:
 
 @dataclass(frozen=True)
 class Turn:
-    """A pull request's turn to be looked at, of all those that rest on a branch that has moved."""
+    """A pull request's turn to be reviewed, of all those that rest on a branch that has moved."""
 
     repository: Installed
     number: Number
@@ -97,7 +97,7 @@ class Pressed:
 
 
 @dataclass(frozen=True)
-class Progress:
+class RunProgress:
     """A measurement has got further. It comes from a worker, not from GitHub."""
 
     repository: Installed
@@ -105,7 +105,7 @@ class Progress:
     kind: Literal["progress"] = "progress"
 
 
-PullEvent = Look | Turn | Comment | Pressed | Progress
+PullEvent = Refresh | Turn | Comment | Pressed | RunProgress
 Event = PullEvent | Recheck | BranchMoved | MergeGroup
 EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="kind")])
 

@@ -9,15 +9,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from bot.cli import options
 from bot.gate import gate
 from bot.gate.cards import Cards
 from bot.gate.outcome import Outcome
 from bot.gate.plan import Request, plan
 from bot.gate.policy import Policy, read_policy
 from bot.install.dry_run import Address, Fetched, fetch
-from bot.report import evidence, markdown, text
-from bot.server.settings import load
+from bot.report import evidence, markdown, terminal, text
+from bot.settings import load
 from rules.errors import InputError
 from runners.backends.pool import Pool
 from runners.backends.settings import RunnerSettings
@@ -93,11 +92,11 @@ def _pool() -> Pool:
 
 def _progress(line: str) -> None:
     """On stdout, since the runner keeps no order between the two streams."""
-    options.write(f"{line}\n")
+    terminal.write(f"{line}\n")
 
 
 def _publish(outcome: Outcome, notices: list[str]) -> None:
-    options.write(text.render(outcome))
+    terminal.write(text.render(outcome))
     page = Path(os.environ["RUNNER_TEMP"], f"kernelgate-{outcome.head[:10]}.html")
     page.write_text(evidence.render(outcome), "utf-8")
     for variable, content in (

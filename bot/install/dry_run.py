@@ -10,12 +10,12 @@ from pathlib import Path
 from github import GithubException
 
 from bot.gate.review import Subject
-from bot.github.client import Client, Token
+from bot.github import addresses
+from bot.github.client import AccessToken, Client
 from bot.github.mirror import Mirrors
 from bot.github.pulls import read_pull
 from bot.github.retry import Unavailable, describe
 from bot.github.subject import read_situation
-from bot.install import addresses
 from rules.errors import InputError
 from rules.git import Repository
 from rules.pull_request import PullRequest
@@ -88,7 +88,7 @@ def reading(api_url: str, token: str, repository: str, name: str) -> Iterator[tu
     # A repository's id is unique only on its own GitHub.
     mirrors = Mirrors(folder / re.sub(r"\W+", "-", addresses.site_of(api_url)))
     try:
-        with Client(api_url, Token(token), repository) as client:
+        with Client(api_url, AccessToken(token), repository) as client:
             yield client, mirrors
     except Unavailable as error:
         raise InputError(f"could not read {name}: {describe(error)}; try again later") from None

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from github import Github, GithubException
 
+from bot.github import addresses
 from bot.github.app import EVENTS, PERMISSIONS
 from bot.github.retry import describe
-from bot.install import addresses
-from bot.server.settings import CREDENTIALS_FILE
+from bot.settings import CREDENTIALS_FILE
 from rules.errors import InputError
 
 KEY_FILE = "app.pem"

@@ -1,1 +1,1 @@
-"""The server process: its settings, HTTP routes, logs and metrics."""
+"""The server process: its HTTP routes, and its start and end."""

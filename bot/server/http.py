@@ -14,7 +14,7 @@ from sqlalchemy.exc import DBAPIError
 from starlette.requests import ClientDisconnect
 
 from bot.github.events import read_event
-from bot.server import metrics
+from bot.workflows import metrics
 from bot.workflows.services import Services
 
 MAX_PAYLOAD = 25 * 1024 * 1024

@@ -9,9 +9,9 @@ import threading
 
 import uvicorn
 
-from bot.server import logs
+from bot import logs
 from bot.server.http import create_app
-from bot.server.settings import Credentials, ServerSettings
+from bot.settings import Credentials, ServerSettings
 from bot.workflows.audit_schedule import keep_schedule
 from bot.workflows.runtime import running
 from bot.workflows.upkeep import keep_up

@@ -42,7 +42,7 @@ class Pulls:
             session.add(pull)
 
     def doubt(self, repository: int, number: int) -> None:
-        """Have the next look compare all that GitHub shows with what it should."""
+        """Have the next refresh compare all that GitHub shows with what it should."""
         shown = update(Pull).filter_by(repository=repository, number=number).where(Pull.published.is_not(None))
         with self.sessions.begin() as session:
             session.execute(shown.values(published=None))

@@ -33,7 +33,7 @@ class Moment(TypeDecorator[datetime]):
         return value and value.replace(tzinfo=UTC)
 
 
-class Table(MappedAsDataclass, DeclarativeBase, kw_only=True):
+class Base(MappedAsDataclass, DeclarativeBase, kw_only=True):
     metadata = MetaData(naming_convention={"pk": "pk_%(table_name)s", "ix": "ix_%(table_name)s_%(column_0_N_name)s"})
     type_annotation_map: ClassVar[dict[Any, Any]] = {
         int: BigInteger,
@@ -58,7 +58,7 @@ class Report:
     """When its review began, in seconds since 1970. It has taken in every push to a branch before then."""
 
 
-class KnownRepository(Table):
+class KnownRepository(Base):
     __tablename__ = "repositories"
 
     id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
@@ -67,7 +67,7 @@ class KnownRepository(Table):
     first_seen: Mapped[datetime] = mapped_column(default_factory=now)
 
 
-class Pull(Table):
+class Pull(Base):
     """A pull request as it was last seen. Only its own partition of the queue writes the row."""
 
     __tablename__ = "pulls"
@@ -96,7 +96,7 @@ class Pull(Table):
     """A digest of what GitHub shows; None while that is in doubt."""
 
 
-class GrantedWaiver(Table):
+class GrantedWaiver(Base):
     __tablename__ = "waivers"
 
     repository: Mapped[int] = mapped_column(primary_key=True)
@@ -112,7 +112,7 @@ class GrantedWaiver(Table):
     created_at: Mapped[datetime] = mapped_column(default_factory=now)
 
 
-class Refutation(Table):
+class Refutation(Base):
     __tablename__ = "refutations"
 
     repository: Mapped[int] = mapped_column(primary_key=True)
@@ -122,7 +122,7 @@ class Refutation(Table):
     judgement: Mapped[Judgement] = mapped_column(Document(Judgement))
 
 
-class Run(Table):
+class Run(Base):
     """One attempt at a job. None is ever deleted."""
 
     __tablename__ = "runs"
@@ -150,7 +150,7 @@ class Run(Table):
     finished_at: Mapped[datetime | None] = mapped_column(default=None)
 
 
-class EvidencePage(Table):
+class EvidencePage(Base):
     __tablename__ = "evidence"
     __table_args__ = (Index(None, "repository", "number", "head", unique=True),)
 
@@ -163,7 +163,7 @@ class EvidencePage(Table):
     updated_at: Mapped[datetime] = mapped_column(default_factory=now)
 
 
-class Heartbeat(Table):
+class Heartbeat(Base):
     __tablename__ = "heartbeats"
 
     process: Mapped[str] = mapped_column(primary_key=True)
@@ -171,7 +171,7 @@ class Heartbeat(Table):
     """Goes up for as long as the process lives."""
 
 
-class LastAudit(Table):
+class LastAudit(Base):
     __tablename__ = "audits"
 
     repository: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)

@@ -10,8 +10,8 @@ from bot.gate.policy import Policy, read_policy
 from bot.gate.review import Review
 from bot.github.mirror import Mirror
 from bot.github.subject import Situation, read_situation
+from bot.workflows.context import PullContext
 from bot.workflows.measure import cards
-from bot.workflows.visit import Visit
 from rules.git import Repository
 from rules.pull_request import PullRequest
 from runners.measurement import Measurement
@@ -21,45 +21,45 @@ from runners.measurement import Measurement
 class Assessment:
     """The static review. What rests on the database is read when asked for, as commands change it."""
 
-    visit: Visit
+    context: PullContext
     situation: Situation
     review: Review
     trees: str
     """What a measurement belongs to."""
 
     def measurements(self) -> list[Measurement]:
-        runs = self.visit.services.runs.on_trees(self.visit.repository.id, self.trees)
+        runs = self.context.services.runs.on_trees(self.context.repository.id, self.trees)
         return [measurement for run in runs for measurement in run.measurements]
 
     def cards(self) -> Cards:
         """A runner may be slow to answer, so none is asked unless there is something to measure."""
         due = any(entry.due for entry in self.review.suite.trusted.values())
-        return cards(self.visit.services) if due or self.review.claims else Cards()
+        return cards(self.context.services) if due or self.review.claims else Cards()
 
     def conclude(self) -> Outcome:
-        pulls, pull = self.visit.services.pulls, self.visit.pull
-        record = pulls.record(self.visit.repository.id, pull.number, pull.head)
+        pulls, pull = self.context.services.pulls, self.context.pull
+        record = pulls.record(self.context.repository.id, pull.number, pull.head)
         return gate.conclude(self.review, self.measurements(), self.cards(), record)
 
 
-def situate(visit: Visit, mirror: Mirror) -> tuple[Situation, Policy]:
-    situation = read_situation(visit.client, mirror, visit.pull, visit.neighbours)
-    subject = replace(situation.subject, previous=_before_force_push(visit, mirror, situation.subject.target))
-    policy = read_policy(mirror.repo, situation.trusted, visit.services.settings.default_policy)
-    return replace(situation, subject=replace(subject, parent_verdicts=verdicts_on(visit, subject.prs))), policy
+def situate(context: PullContext, mirror: Mirror) -> tuple[Situation, Policy]:
+    situation = read_situation(context.client, mirror, context.pull, context.neighbours)
+    subject = replace(situation.subject, previous=_before_force_push(context, mirror, situation.subject.target))
+    policy = read_policy(mirror.repo, situation.trusted, context.services.settings.default_policy)
+    return replace(situation, subject=replace(subject, parent_verdicts=verdicts_on(context, subject.prs))), policy
 
 
-def verdicts_on(visit: Visit, pulls: Sequence[PullRequest]) -> dict[int, str]:
+def verdicts_on(context: PullContext, pulls: Sequence[PullRequest]) -> dict[int, str]:
     """Those on record for their present heads."""
     heads = {pull.number: pull.head for pull in pulls}
-    known = visit.services.pulls.open(visit.repository.id)
+    known = context.services.pulls.open(context.repository.id)
     return {row.number: row.verdict for row in known if row.verdict and heads.get(row.number) == row.head}
 
 
-def _before_force_push(visit: Visit, mirror: Mirror, target: str) -> str | None:
+def _before_force_push(context: PullContext, mirror: Mirror, target: str) -> str | None:
     """It is remembered through ordinary pushes, which would otherwise seem to resolve what the force-push lost."""
-    row = visit.row
-    if (last := row.previous_report.head) and not mirror.repo.is_ancestor(last, visit.pull.head):
+    row = context.row
+    if (last := row.previous_report.head) and not mirror.repo.is_ancestor(last, context.pull.head):
         row.previous_head = last
     if not row.previous_head:
         return None
@@ -68,7 +68,7 @@ def _before_force_push(visit: Visit, mirror: Mirror, target: str) -> str | None:
     return None if gone_or_unrelated else row.previous_head
 
 
-def assess(visit: Visit, repo: Repository, situation: Situation, policy: Policy) -> Assessment:
-    review = visit.services.reviewers.review(repo, situation.subject, policy)
+def assess(context: PullContext, repo: Repository, situation: Situation, policy: Policy) -> Assessment:
+    review = context.services.reviewers.call(gate.review, repo, situation.subject, policy)
     trees = repo.text("rev-parse", f"{review.change.base}^{{tree}}", f"{review.change.head}^{{tree}}")
-    return Assessment(visit, situation, review, "..".join(trees.split()))
+    return Assessment(context, situation, review, "..".join(trees.split()))

@@ -7,10 +7,12 @@ from datetime import datetime
 from dbos import DBOS, EnqueueOptions
 from github import GithubException
 
+from bot import logs
 from bot.audit import audit, remote
+from bot.audit.budget import Runners
 from bot.audit.cache import Cache
-from bot.audit.meter import Rig
 from bot.audit.records import Gated, Known, Records
+from bot.audit.report import as_json, markdown, page
 from bot.audit.result import Audit, Granted
 from bot.gate.cards import Cards
 from bot.gate.policy import read_policy
@@ -18,9 +20,8 @@ from bot.github import comments, tracking_issue
 from bot.github.client import Client
 from bot.github.mirror import FetchError
 from bot.github.retry import Unavailable, describe
-from bot.report.audit import as_json, markdown, page
+from bot.processes import ReviewPutOff
 from bot.report.markdown import LIMIT
-from bot.server import logs
 from bot.store.audits import Audits
 from bot.store.tables import LastAudit, now
 from bot.workflows.queues import AUDITS
@@ -58,7 +59,7 @@ def handle(repository: int, due_at: str, attempt: int) -> None:
         try:
             with services.app.client(installed) as client:
                 _run(services, client, repository, last)
-        except (Unavailable, FetchError) as error:
+        except (Unavailable, FetchError, ReviewPutOff) as error:
             log.warning("the audit is put off: %s", error)
             if attempt + 1 < _ATTEMPTS:
                 enqueue(services, repository, due, attempt + 1, delay=max(2**attempt, getattr(error, "wait", 0)))
@@ -73,13 +74,23 @@ def _run(services: Services, client: Client, repository: int, last: LastAudit | 
     due = settings.audit.last_due(now())
     previous = as_json.read(last.report, "the last audit") if last else None
     with services.mirrors.open(client) as mirror:
-        scene = remote.read_scene(client, mirror, lambda tip: read_policy(mirror.repo, tip, settings.default_policy))
-        rig = None
-        if settings.audit.gpu_minutes and scene.policy.benchmarks:
+        snapshot = remote.read_snapshot(
+            client, mirror, lambda tip: read_policy(mirror.repo, tip, settings.default_policy)
+        )
+        runners = None
+        if settings.audit.gpu_minutes and snapshot.policy.benchmarks:
             minutes, origin = settings.audit.gpu_minutes, client.facts.clone_url
-            rig = Rig.of(services.pool, mirror.repo, minutes, log.debug, services.stopping.is_set, origin)
+            runners = Runners.of(services.pool, mirror.repo, minutes, log.debug, services.stopping.is_set, origin)
         cache = Cache(settings.folder / "audits" / str(repository))
-        result = audit.run(scene, cache, log.info, previous=previous, records=_records(services, repository), rig=rig)
+        result = audit.run(
+            snapshot,
+            cache,
+            log.info,
+            previous=previous,
+            records=_records(services, repository),
+            runners=runners,
+            confinement=services.confinement,
+        )
     if services.stopping.is_set():  # its measurements were cut short
         raise Unavailable("this process is stopping")
     issue = _publish(services, client, repository, result, last.issue if last else None)

@@ -6,16 +6,27 @@ from typing import Any
 
 from dbos import DBOS
 
-from bot.github.events import EVENT, BranchMoved, Comment, Event, Look, MergeGroup, Pressed, Progress, Recheck, Turn
+from bot import logs
+from bot.github.events import (
+    EVENT,
+    BranchMoved,
+    Comment,
+    Event,
+    MergeGroup,
+    Pressed,
+    Recheck,
+    Refresh,
+    RunProgress,
+    Turn,
+)
 from bot.github.mirror import FetchError
 from bot.github.retry import Unavailable
-from bot.server import logs, metrics
-from bot.server.settings import ServerSettings
-from bot.workflows import follow, look, merge_queue, obey
+from bot.processes import ReviewPutOff
+from bot.settings import ServerSettings
+from bot.workflows import branch_moves, commands, merge_queue, metrics, reconcile
+from bot.workflows.context import EventContext
 from bot.workflows.queues import EVENTS
-from bot.workflows.reviewers import ReviewPutOff
 from bot.workflows.services import Services
-from bot.workflows.visit import Task
 from rules.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -48,7 +59,7 @@ def _attempt(services: Services, event: Event, cause: str, attempt: int) -> str:
             raise Unavailable("waiting for GitHub's rate limit", left)
         services.pulls.note_repository(repository.id, repository.installation, repository.name)
         with services.app.client(repository) as client:
-            _route(Task(services, client, repository, cause, attempt), event)
+            _route(EventContext(services, client, repository, cause, attempt), event)
         return "done"
     except (Unavailable, FetchError, ReviewPutOff) as error:
         log.warning("%s", error)
@@ -67,31 +78,33 @@ def _attempt(services: Services, event: Event, cause: str, attempt: int) -> str:
     return "postponed"
 
 
-def _route(task: Task, event: Event) -> None:
+def _route(context: EventContext, event: Event) -> None:
     match event:
-        case Look():
-            look.look_again(task, event)
-        case Progress():
-            look.tell_progress(task, event)
+        case Refresh():
+            reconcile.on_refresh(context, event)
+        case RunProgress():
+            reconcile.on_progress(context, event)
         case BranchMoved():
-            follow.branch_moved(task, event)
+            branch_moves.branch_moved(context, event)
         case Turn():
-            follow.take_turn(task, event)
+            branch_moves.take_turn(context, event)
         case Comment():
-            obey.comment(task, event)
+            commands.comment(context, event)
         case Pressed():
-            obey.button(task, event)
+            commands.button(context, event)
         case Recheck():
-            _trace(task, event)
+            _trace(context, event)
         case MergeGroup():
-            merge_queue.check_group(task, event)
+            merge_queue.check_group(context, event)
 
 
-def _trace(task: Task, event: Recheck) -> None:
-    ours = [pull.number for pull in task.services.pulls.open(task.repository.id) if pull.head == event.head]
+def _trace(context: EventContext, event: Recheck) -> None:
+    ours = [pull.number for pull in context.services.pulls.open(context.repository.id) if pull.head == event.head]
     for number in ours or event.numbers:
         if event.rebench_by:
             # Under the delivery's own name, so that one press is one run.
-            task.services.queues.submit(Pressed(task.repository, number, event.head, event.rebench_by), task.cause)
+            context.services.queues.submit(
+                Pressed(context.repository, number, event.head, event.rebench_by), context.cause
+            )
         else:
-            task.submit(Look(task.repository, number))
+            context.submit(Refresh(context.repository, number))

@@ -10,13 +10,14 @@ from dataclasses import replace
 from dbos import DBOS, EnqueueOptions
 from sqlalchemy.exc import DBAPIError, OperationalError
 
+from bot import logs
 from bot.gate.cards import Cards
-from bot.github.events import Look, Progress
+from bot.github.events import Refresh, RunProgress
 from bot.github.mirror import FetchError
 from bot.github.retry import Unavailable
 from bot.report.wording import printable
-from bot.server import logs, metrics
 from bot.store.tables import Run
+from bot.workflows import metrics
 from bot.workflows.queues import MEASUREMENTS
 from bot.workflows.services import Services
 from runners.measurement import Measurement, Problem
@@ -42,7 +43,7 @@ def enqueue(services: Services, run: Run, attempt: int = 0, delay: float = 0) ->
         "workflow_name": "measure",
         "queue_name": MEASUREMENTS,
         "workflow_id": f"measure/{run.id}/{attempt}",
-        # A lane for each urgency and card, so that no backlog keeps another kind of job from reaching its runner.
+        # A lane for each urgency and GPU, so that no backlog keeps another kind of job from reaching its runner.
         "queue_partition_key": f"{'background' if _is_background(run) else 'requested'}/{run.job.card or 'any'}",
     }
     services.queues.enqueue(options, delay, run.id, attempt)
@@ -65,7 +66,7 @@ def measure(run_id: str, attempt: int) -> None:
     with logs.tagged(run=run.id, repository=repository.name, pull=run.number):
         if run.state in ("queued", "running"):
             metrics.RUNS.labels(_attempt(services, run, attempt)).inc()
-        services.queues.submit(Look(repository, run.number, routine=True), f"measured-{run.id}-{attempt}")
+        services.queues.submit(Refresh(repository, run.number, routine=True), f"measured-{run.id}-{attempt}")
 
 
 def _attempt(services: Services, run: Run, attempt: int) -> str:
@@ -137,7 +138,7 @@ def _reporter(services: Services, run: Run) -> Callable[[str], None]:
         with suppress(DBAPIError):
             if time.monotonic() >= due and services.runs.note_progress(run.id, printable(line)[:200]):
                 due = time.monotonic() + _PROGRESS_SECONDS
-                services.queues.submit(Progress(services.installed(run.repository), run.number), uuid.uuid4().hex)
+                services.queues.submit(RunProgress(services.installed(run.repository), run.number), uuid.uuid4().hex)
 
     return report
 

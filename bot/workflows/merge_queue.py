@@ -13,30 +13,30 @@ from bot.github.subject import landing
 from bot.report import markdown
 from bot.workflows import present
 from bot.workflows.assess import assess, situate
-from bot.workflows.visit import Task
+from bot.workflows.context import EventContext
 
 
-def check_group(task: Task, group: MergeGroup) -> None:
+def check_group(context: EventContext, group: MergeGroup) -> None:
     policy = None
     try:
-        with task.services.mirrors.open(task.client) as mirror:
-            branch, _ = landing(task.client, group.branch)
+        with context.services.mirrors.open(context.client) as mirror:
+            branch, _ = landing(context.client, group.branch)
             trusted = mirror.fetch([branch], {"refs/merge-queue/head": group.head})[branch]
-            policy = read_policy(mirror.repo, trusted, task.services.settings.default_policy)
-            outcome = _judge(task, mirror, group, trusted, policy)
+            policy = read_policy(mirror.repo, trusted, context.services.settings.default_policy)
+            outcome = _judge(context, mirror, group, trusted, policy)
     except Exception as error:
-        if check := present.failure(task, error, policy):
-            show_check(task.client, task.services.app.id, group.head, check)
+        if check := present.failure(context, error, policy):
+            show_check(context.client, context.services.app.id, group.head, check)
         raise
     summary = markdown.render(outcome, notices=list(present.notices(policy, ())))
-    show_check(task.client, task.services.app.id, group.head, present.check(outcome, policy, summary))
+    show_check(context.client, context.services.app.id, group.head, present.check(outcome, policy, summary))
 
 
-def _judge(task: Task, mirror: Mirror, group: MergeGroup, trusted: str, policy: Policy) -> Outcome:
+def _judge(context: EventContext, mirror: Mirror, group: MergeGroup, trusted: str, policy: Policy) -> Outcome:
     """The pull request again, now against all that is ahead of it in the queue. Its measurements and waivers hold."""
-    if group.number and (visit := task.visit(group.number)):
-        situation, _ = situate(visit, mirror)
+    if group.number and (current := context.for_pull(group.number)):
+        situation, _ = situate(current, mirror)
         situation = replace(situation, subject=replace(situation.subject, target=group.base))
-        return assess(visit, mirror.repo, situation, policy).conclude()
+        return assess(current, mirror.repo, situation, policy).conclude()
     subject = Subject(group.base, group.head, target_name=group.branch, trusted=trusted)
-    return gate.conclude(task.services.reviewers.review(mirror.repo, subject, policy))
+    return gate.conclude(context.services.reviewers.call(gate.review, mirror.repo, subject, policy))

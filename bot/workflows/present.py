@@ -7,17 +7,17 @@ from github import GithubException
 from bot.gate.outcome import Outcome
 from bot.gate.policy import POLICY_PATH, Policy
 from bot.gate.review import Review
-from bot.github.check import Check, Conclusion
+from bot.github.check import CheckState, Conclusion
 from bot.github.comments import InlineComment
 from bot.github.mirror import FetchError
 from bot.github.retry import Unavailable, describe
+from bot.logs import redacted
+from bot.processes import ReviewPutOff
 from bot.report import wording
 from bot.report.escape import inline
 from bot.report.markdown import render_finding
-from bot.server.logs import redacted
 from bot.store.tables import Report, Run
-from bot.workflows.reviewers import ReviewPutOff
-from bot.workflows.visit import Task
+from bot.workflows.context import EventContext
 from rules.diff import Hunk, hunks
 from rules.errors import InputError
 from rules.finding import Finding
@@ -27,16 +27,16 @@ _QUIET_FETCH_ATTEMPTS = 3
 _TITLE_LENGTH = 200
 
 
-def check(outcome: Outcome, policy: Policy, summary: str, running: Sequence[Run] = ()) -> Check:
+def check(outcome: Outcome, policy: Policy, summary: str, running: Sequence[Run] = ()) -> CheckState:
     title = _title(f"{outcome.verdict.capitalize()}: {outcome.next_step}")
     if policy.mode == "advisory" and outcome.verdict != "pass":
-        return Check("neutral", _title(f"Advisory. {title}"), summary)
+        return CheckState("neutral", _title(f"Advisory. {title}"), summary)
     if outcome.verdict == "blocked":
-        return Check("failure", title, summary)
+        return CheckState("failure", title, summary)
     if running:
-        return Check(None, progress(running), summary)
+        return CheckState(None, progress(running), summary)
     conclusion: Conclusion = "neutral" if outcome.neutral else "action_required"
-    return Check("success" if outcome.verdict == "pass" else conclusion, title, summary)
+    return CheckState("success" if outcome.verdict == "pass" else conclusion, title, summary)
 
 
 def progress(runs: Sequence[Run]) -> str:
@@ -55,24 +55,24 @@ def notices(policy: Policy, runs: Sequence[Run]) -> Iterator[str]:
         yield f"This code has been measured {attempts} times, and every attempt counts."
 
 
-def failure(task: Task, error: Exception, policy: Policy | None) -> Check | None:
+def failure(context: EventContext, error: Exception, policy: Policy | None) -> CheckState | None:
     """None for a failure that should pass without anyone having to know."""
-    is_early_fetch = isinstance(error, FetchError) and task.attempt < _QUIET_FETCH_ATTEMPTS
+    is_early_fetch = isinstance(error, FetchError) and context.attempt < _QUIET_FETCH_ATTEMPTS
     if is_early_fetch or isinstance(error, Unavailable | ReviewPutOff):
         return None
-    title, remedy = "This change could not be checked", "Re-run this check once that is mended."
+    title, remedy = "This change could not be checked", "Re-run this check once that is fixed."
     if isinstance(error, InputError):
-        cause = redacted(str(error)).replace(f"{task.services.settings.folder}/", "")
+        cause = redacted(str(error)).replace(f"{context.services.settings.folder}/", "")
         if cause.startswith(POLICY_PATH):
             title = _title(f"Broken policy: {cause}")
-            remedy = "The policy is read from the branch that this lands on, so mend it there."
+            remedy = "The policy is read from the branch that this lands on, so fix it there."
     else:
         what = describe(error) if isinstance(error, GithubException) else type(error).__name__
-        cause = f"An internal error stopped the review: {what}. The server's log has it under `{task.cause}`."
+        cause = f"An internal error stopped the review: {what}. The server's log has it under `{context.cause}`."
     summary = f"## kernelgate: no verdict\n\n{inline(wording.shortened(cause, 3000))}\n\n{remedy}"
     if policy and policy.mode == "advisory":
-        return Check("neutral", title, f"{summary} {_ADVISORY}")
-    return Check("failure", title, summary)
+        return CheckState("neutral", title, f"{summary} {_ADVISORY}")
+    return CheckState("failure", title, summary)
 
 
 def deserves_comment(outcome: Outcome) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 from dbos import DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions, WorkflowStatus
 from sqlalchemy import Engine
 
-from bot.github.events import EVENT, Event, Look, PullEvent
+from bot.github.events import EVENT, Event, PullEvent, Refresh
 
 APPLICATION = "kernelgate"
 VERSION = "1"  # DBOS runs only the work of its own version, so this stays the same from release to release
@@ -31,7 +31,7 @@ class Queues:
             "workflow_id": f"{_prefix(event)}{cause}/{attempt}",
             "queue_partition_key": _partition(event),
             # A command is judged by the heads seen before it, and an old SQLite orders only to the second.
-            "priority": 1 if isinstance(event, Look) else 2,
+            "priority": 1 if isinstance(event, Refresh) else 2,
         }
         self.enqueue(options, delay, EVENT.dump_python(event, mode="json"), cause, attempt)
 
@@ -40,9 +40,11 @@ class Queues:
             options = {**options, "delay_seconds": delay}
         Context().run(lambda: self._client.enqueue({**options, "app_version": VERSION}, *arguments))
 
-    def waiting(self, look: Look) -> list[str]:
-        """The ids of the looks at the same pull request that are yet to start."""
-        return [row.workflow_id for row in self._list(workflow_id_prefix=_prefix(look), status="ENQUEUED", limit=500)]
+    def waiting(self, refresh: Refresh) -> list[str]:
+        """The ids of the refreshes of the same pull request that are yet to start."""
+        return [
+            row.workflow_id for row in self._list(workflow_id_prefix=_prefix(refresh), status="ENQUEUED", limit=500)
+        ]
 
     def drop(self, ids: list[str]) -> None:
         if ids:

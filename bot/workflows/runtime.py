@@ -11,7 +11,7 @@ from pathlib import Path
 
 from dbos import DBOS, DBOSPortableJSONSerializer
 
-from bot.server.settings import Credentials, ServerSettings
+from bot.settings import Credentials, ServerSettings
 from bot.store.database import open_database, sessions
 from bot.store.heartbeats import Heartbeats
 from bot.workflows import audit, dispatch, measure, queues, takeover

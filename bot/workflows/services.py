@@ -8,13 +8,13 @@ from sqlalchemy import Engine
 from bot.github.app import App, Installed
 from bot.github.mirror import Mirrors
 from bot.github.retry import optional
-from bot.server.settings import Credentials, ServerSettings
+from bot.processes import Confinement, ProcessPool
+from bot.settings import Credentials, ServerSettings
 from bot.store.database import sessions
 from bot.store.evidence import Evidence
 from bot.store.pulls import Pulls
 from bot.store.runs import Runs
 from bot.workflows.queues import Queues
-from bot.workflows.reviewers import Reviewers
 from runners.backends.pool import Pool
 
 
@@ -27,7 +27,9 @@ class Services:
         self.mirrors = Mirrors(settings.folder / "mirrors")
         self.pool = Pool(settings.runners, attended=False, secrets=(settings.folder, credentials.key_file))
         self.stopping = threading.Event()
-        self.reviewers = Reviewers(settings.limits.review_seconds, self.stopping)
+        self.confinement = Confinement(settings.limits.review_seconds, settings.limits.review_memory_mb, self.stopping)
+        self.reviewers = ProcessPool(self.confinement)
+        self.reviewers.warm_up()
         self.queues = Queues(engine)
         self.sessions = sessions(engine)
         self.pulls, self.runs, self.evidence = Pulls(self.sessions), Runs(self.sessions), Evidence(self.sessions)

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 
-from bot.github.events import Look
+from bot.github.events import Refresh
 from bot.github.pulls import list_pulls
 from bot.github.retry import optional
 from bot.store.tables import KnownRepository, now
+from bot.workflows.context import subject_of
 from bot.workflows.services import Services
-from bot.workflows.visit import subject_of
 
 log = logging.getLogger(__name__)
 _DELIVERIES_KEPT = timedelta(days=3)  # by GitHub
@@ -80,4 +80,4 @@ def _sweep(services: Services, known: KnownRepository) -> None:
         elif pull.updated_at and pull.updated_at >= known.first_seen.replace(microsecond=0):
             stale.add(number)
     for number in sorted(stale):
-        services.queues.submit(Look(repository, number, routine=True), f"sweep-{uuid.uuid4().hex}")
+        services.queues.submit(Refresh(repository, number, routine=True), f"sweep-{uuid.uuid4().hex}")

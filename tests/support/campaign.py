@@ -66,13 +66,13 @@ def as_listed(prs):
 
 def audited(repo, prs, progress=lambda line: None, **options):
     opened = Repository(repo.path)
-    scene = local.read_scene(opened, "main", prs, read_policy(opened, opened.resolve("main")))
-    return audit.run(scene, Cache(repo.path.parent / "cache"), progress, **options)
+    snapshot = local.read_snapshot(opened, "main", prs, read_policy(opened, opened.resolve("main")))
+    return audit.run(snapshot, Cache(repo.path.parent / "cache"), progress, **options)
 
 
-def die(scene):
+def die(snapshot):
     os._exit(1)
 
 
-def process_id(scene):
+def process_id(snapshot):
     return os.getpid()

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 from bot.github.app import Installed
-from bot.github.events import Look
+from bot.github.events import Refresh
 from bot.store.database import open_database, sessions
 from bot.store.runs import Runs
 from bot.workflows.queues import Queues
@@ -42,7 +42,7 @@ class Fleet:
     def announce(self, pull):
         """As a server would, on a webhook."""
         repository = Installed(self.github.installation, self.project.id, self.project.name)
-        self.queues.submit(Look(repository, pull.number), pull.head)
+        self.queues.submit(Refresh(repository, pull.number), pull.head)
 
     def kill_the_worker_of_the_stalled_job(self, seconds):
         pid = wait_until(self.sleeper.pids, self.logs, seconds)[0]

@@ -1,7 +1,7 @@
 """The main story against an imitation of GitHub that others wrote.
 
 There, a pull request's head moves only by "update branch", which sends no webhook. So the finding is waived instead
-of mended, and an edit tells of the new head.
+of fixed, and an edit tells of the new head.
 """
 
 from bot.github.app import EVENTS, PERMISSIONS

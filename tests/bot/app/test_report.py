@@ -64,7 +64,7 @@ def test_a_long_report_is_cut_with_every_blocking_finding_kept(github, settle):
         assert all(name in text for name in sources)
 
 
-def test_a_broken_policy_shows_its_line_and_cause_until_it_is_mended(github, settle):
+def test_a_broken_policy_shows_its_line_and_cause_until_it_is_fixed(github, settle):
     project = github.create_repository({kernels.POLICY: "approve: never\nignroe: []\n"})
     pull = project.open_pull(kernels.harmless())
     settle()

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from bot.server.settings import ServerSettings, load, load_credentials
+from bot.settings import ServerSettings, load, load_credentials
 from rules.errors import InputError
 from tests.support.github.service import private_key
 from tests.support.tools import ROOT, kernelgate

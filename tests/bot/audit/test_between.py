@@ -9,7 +9,7 @@ import pytest
 
 from bot.audit import local, workers
 from bot.audit.ordering import Ordering
-from bot.audit.result import Conflict, Duplicate, Link
+from bot.audit.result import Duplicate, OrderLink, PullConflict
 from bot.gate.policy import Policy
 from rules.git import Repository
 from tests.support import kernels
@@ -97,7 +97,7 @@ def test_only_those_that_would_really_conflict_are_paired(repo):
     edits = [("k_step(k_4)", "one()"), ("k_step(k_4)", "other()"), ("k_step(k_20)", "far()")]
     prs = [branch(repo, number, edited(*words)) for number, words in enumerate(edits, 1)]
     repo.commit({"k.cu": lines("top", 9) + lines("k", 30)})
-    assert audited(repo, prs).conflicts == (Conflict((1, 2), ("k.cu",)),)
+    assert audited(repo, prs).conflicts == (PullConflict((1, 2), ("k.cu",)),)
 
 
 @pytest.mark.parametrize(
@@ -123,7 +123,7 @@ def test_any_links_give_an_order_that_keeps_those_that_were_taken():
     chance = random.Random(0)
     for _ in range(100):
         ordering, rank = Ordering(), dict.fromkeys(range(12), 0)
-        links = (Link("dependency", chance.randrange(12), chance.randrange(12)) for _ in range(25))
+        links = (OrderLink("dependency", chance.randrange(12), chance.randrange(12)) for _ in range(25))
         taken = [link for link in links if ordering.add(link)]
         order = ordering.sorted(rank, rank)
         assert sorted(order) == list(rank)
@@ -140,8 +140,8 @@ def test_one_that_cannot_be_analysed_is_listed_and_stops_no_other(repo):
 def test_a_worker_that_dies_is_replaced(repo, monkeypatch):
     monkeypatch.setattr(workers, "_PRS_PER_PROCESS", 1)
     head = repo.commit(START)
-    with workers.Workers(local.read_scene(Repository(repo.path), "main", [pull(1, head)], Policy())) as pool:
-        with pytest.raises(workers.Failed, match="crashed"):
+    with workers.Workers(local.read_snapshot(Repository(repo.path), "main", [pull(1, head)], Policy())) as pool:
+        with pytest.raises(workers.Failed, match="process ended"):
             pool.call(die)
         assert pool.call(process_id) != os.getpid()
 

@@ -3,7 +3,7 @@
 import json
 from dataclasses import replace
 
-from bot.audit.meter import Rig
+from bot.audit.budget import Runners
 from bot.audit.records import Gated, Known, Records
 from rules.git import Repository
 from runners.backends.pool import Pool
@@ -81,17 +81,17 @@ def test_drift_sets_the_gain_beside_the_claims_and_names_the_commit_that_lost_it
 
 def test_a_search_that_the_budget_ends_goes_on_the_next_night(repo):
     prs, culprit = planted(repo)
-    real = Rig.of(Pool({"local": RunnerSettings()}, attended=True), Repository(repo.path), 3, lambda line: None)
+    real = Runners.of(Pool({"local": RunnerSettings()}, attended=True), Repository(repo.path), 3, lambda line: None)
     jobs = []
 
     def a_minute_each(job):
         jobs.append(job)
         return [replace(made, task=job.tasks[0], seconds=60) for made in real.run(job)]
 
-    rig = replace(real, run=a_minute_each)
-    first = audited(repo, prs, rig=rig)
+    runners = replace(real, run=a_minute_each)
+    first = audited(repo, prs, runners=runners)
     assert len(jobs) == 3
     assert "budget ended" in first.drift[-1].loss.note
-    second = audited(repo, prs, rig=rig, previous=first)
+    second = audited(repo, prs, runners=runners, previous=first)
     assert second.drift[-1].loss.commit == culprit
     assert [news.notable for news in second.news] == [True]

@@ -26,8 +26,8 @@ def test_helion_s_stack_is_read_in_order_with_no_duplicate(tmp_path, listed):
         return "Stacked PRs:\n" + "".join(f" * {'__->__' * (number == own)}#{number}\n" for number in STACK[::-1])
 
     prs = [pull(number, repo.resolve(f"refs/pull/{number}/head"), body(number) * listed) for number in STACK]
-    scene = local.read_scene(repo, "main", prs, Policy(ignore=("**",)))
-    found = audit.run(scene, Cache(tmp_path), lambda line: None, since=scene.branch.commit)
+    snapshot = local.read_snapshot(repo, "main", prs, Policy(ignore=("**",)))
+    found = audit.run(snapshot, Cache(tmp_path), lambda line: None, since=snapshot.branch.commit)
     assert ([campaign.order for campaign in found.campaigns], found.duplicates) == ([STACK], ())
     kinds = {finding.kind for pr in found.prs for finding in pr.findings}
     assert kinds == {"dependency-open" if listed else "dependency-undeclared"}

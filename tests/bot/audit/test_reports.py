@@ -4,8 +4,8 @@ from datetime import timedelta
 
 import pytest
 
-from bot.audit.result import Link, Member, News, Point, Series
-from bot.report.audit import as_json, markdown, page
+from bot.audit.report import as_json, markdown, page
+from bot.audit.result import Member, NewItem, OrderLink, Point, SpeedHistory
 from rules.errors import InputError
 from runners.measurement import Interval
 from tests.support import campaign
@@ -19,8 +19,8 @@ def audit(tmp_path_factory):
     repo = Repo(tmp_path_factory.mktemp("reports") / "repo")
     made = campaign.audited(repo, [replace(pr, title=HOSTILE) for pr in campaign.build(repo)])
     points = (Point(made.at - timedelta(days=n), made.base, Interval(1 + n / 9, 0.9, 1.5)) for n in (2, 1, 0))
-    history = (Series("gemv", None, made.base, "H100", tuple(points)),)
-    return replace(made, history=history, previous_at=made.at, news=(News("#4 is now ready.", False),))
+    history = (SpeedHistory("gemv", None, made.base, "H100", tuple(points)),)
+    return replace(made, history=history, previous_at=made.at, news=(NewItem("#4 is now ready.", False),))
 
 
 def test_markdown_has_the_news_first_and_a_graph(audit):
@@ -36,7 +36,7 @@ def test_markdown_has_the_news_first_and_a_graph(audit):
 def test_a_large_audit_is_cut_to_fit_an_issue(audit):
     numbers = range(1, 901)
     members = tuple(Member(number, HOSTILE, None, "open") for number in numbers)
-    links = tuple(Link("dependency", number, number + 1) for number in numbers[:-1])
+    links = tuple(OrderLink("dependency", number, number + 1) for number in numbers[:-1])
     chain = replace(audit.campaigns[0], order=tuple(numbers), members=members, links=links)
     large = replace(audit, prs=tuple(replace(audit.prs[0], number=n) for n in numbers), campaigns=(chain,) * 30)
     text = markdown.render(large, limit=60_000, page_url="https://gate.example/page")

@@ -9,9 +9,9 @@ from urllib.request import urlopen
 import pytest
 
 from bot.cli.setup import setup
+from bot.github import addresses
 from bot.github.app import App
-from bot.install import addresses
-from bot.server.settings import load, load_credentials
+from bot.settings import load, load_credentials
 from rules.errors import InputError
 from tests.support.github import manifests
 from tests.support.github.service import Fault

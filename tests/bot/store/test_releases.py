@@ -10,15 +10,15 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import select, text
 
+from bot.audit.report import as_json
 from bot.github.events import EVENT
-from bot.report.audit import as_json
 from bot.store.audits import Audits
 from bot.store.database import open_database, sessions
 from bot.store.document import VERSION, Document
 from bot.store.evidence import Evidence
 from bot.store.pulls import Pulls
 from bot.store.runs import Runs
-from bot.store.tables import Table
+from bot.store.tables import Base
 from rules.errors import InputError
 from tests.support import servers
 
@@ -49,7 +49,7 @@ def holds(whole, part):
 
 def differences(engine):
     with engine.connect() as connection:
-        return compare_metadata(MigrationContext.configure(connection), Table.metadata)
+        return compare_metadata(MigrationContext.configure(connection), Base.metadata)
 
 
 def assert_tells_the_story(engine):
@@ -76,7 +76,7 @@ def test_an_old_database_is_brought_up_to_the_tables_and_keeps_its_meaning(engin
 
 
 def test_no_field_of_an_old_document_is_lost(engine):
-    columns = [c for table in Table.metadata.tables.values() for c in table.columns if isinstance(c.type, Document)]
+    columns = [c for table in Base.metadata.tables.values() for c in table.columns if isinstance(c.type, Document)]
     with engine.connect() as connection:
         for column in columns:
             for stored in connection.scalars(text(f"SELECT {column.name} FROM {column.table.name}")):
@@ -95,7 +95,7 @@ def test_postgresql_gets_the_same_tables_and_holds_the_same_rows(engine):
         other = open_database(url)
         assert not differences(other)
         with engine.connect() as source, other.begin() as target:
-            for table in Table.metadata.sorted_tables:
+            for table in Base.metadata.sorted_tables:
                 for row in source.execute(select(table)).mappings():
                     target.execute(table.insert(), dict(row))
         assert_tells_the_story(other)

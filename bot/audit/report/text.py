@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from typer import style
 
+from bot.audit.report.blocks import Block, Items, Paragraph, ReportSection, ReportTable
+from bot.audit.report.outline import outline
 from bot.audit.result import Audit
-from bot.report.audit.blocks import Block, Items, Paragraph, Section, Table
-from bot.report.audit.outline import outline
 from bot.report.wording import printable
 
 
@@ -20,7 +20,7 @@ def render(audit: Audit) -> str:
 
 def _lines(block: Block, indent: str) -> Iterator[str]:
     match block:
-        case Section(title, blocks):
+        case ReportSection(title, blocks):
             yield ""
             yield indent + style(printable(title), bold=True)
             yield from (line for inner in blocks for line in _lines(inner, f"{indent}  "))
@@ -28,7 +28,7 @@ def _lines(block: Block, indent: str) -> Iterator[str]:
             yield indent + printable(f"{label}: {text}" if label else text)
         case Items(lines):
             yield from (f"{indent}- {printable(line)}" for line in lines)
-        case Table(headings, rows):
+        case ReportTable(headings, rows):
             grid = [[printable(cell).replace("`", "") for cell in row.cells] for row in rows]
             columns = [column for column in zip(headings, *grid, strict=True) if any(column[1:])]
             widths = [max(map(len, column)) for column in columns]

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from bot.audit.news import describe_loss, landed_as
+from bot.audit.report.blocks import Block, Items, Paragraph, Plot, ReportRow, ReportSection, ReportTable
 from bot.audit.result import Audit, Branch, Drift
-from bot.report.audit.blocks import Block, Items, Paragraph, Plot, Row, Section, Table
+from bot.audit.since_last import describe_loss, landed_as
 from bot.report.wording import interval, places, shortened
 from rules.finding import Finding
 from rules.stack.words import code, counted, listed, shas
@@ -18,15 +18,16 @@ def landed(branch: Branch) -> Iterator[Block]:
     caveat = "The App's record of verdicts is not at hand, so none counts as having passed the gate."
     yield Paragraph(read if branch.on_record else f"{read} {caveat}")
     lost = [
-        Row((landed_as(at.commit, at.pr), shortened(at.subject, 80), _losses(at.findings)), at.findings)
+        ReportRow((landed_as(at.commit, at.pr), shortened(at.subject, 80), _losses(at.findings)), at.findings)
         for at in branch.bypasses
     ]
     waived = [
-        Row((f"#{each.pr}", f"{code(each.id)} {shortened(each.text, 120)}", each.by, shortened(each.reason, 200)))
+        ReportRow((f"#{each.pr}", f"{code(each.id)} {shortened(each.text, 120)}", each.by, shortened(each.reason, 200)))
         for each in branch.waivers
     ]
     claimed = [
-        Row((landed_as(c.commit, c.pr), shortened(c.text, 140), c.status)) for c in dict.fromkeys(branch.unverified)
+        ReportRow((landed_as(c.commit, c.pr), shortened(c.text, 140), c.status))
+        for c in dict.fromkeys(branch.unverified)
     ]
     for title, headings, rows in (
         ("Checks lost outside the gate", ("Commit", "Subject", "Lost"), lost),
@@ -34,7 +35,7 @@ def landed(branch: Branch) -> Iterator[Block]:
         ("Claims that merged unverified", ("Commit", "Claim", "Status"), claimed),
     ):
         if rows:
-            yield Section(title, [Table(headings, rows)])
+            yield ReportSection(title, [ReportTable(headings, rows)])
 
 
 def _losses(findings: Sequence[Finding]) -> str:
@@ -46,14 +47,16 @@ def drift(audit: Audit) -> Iterator[Block]:
     if losses:
         yield Items(list(losses))
     if audit.drift:
-        yield Table(("Benchmark", "Campaign", "Against", "Claimed", "Delivered", "Card"), [*map(_row, audit.drift)])
+        yield ReportTable(
+            ("Benchmark", "Campaign", "Against", "Claimed", "Delivered", "GPU"), [*map(_row, audit.drift)]
+        )
     yield from map(Plot, audit.history)
 
 
-def _row(drift: Drift) -> Row:
+def _row(drift: Drift) -> ReportRow:
     each = listed(f"{gain.ratio:.3g}x (#{gain.pr})" if gain.ratio else f"faster (#{gain.pr})" for gain in drift.claims)
     claimed = f"{drift.claimed:.3g}x in all: {each}" if drift.claimed and drift.claims[1:] else each
     notes = (interval(drift.delivered), shortened(drift.problem, 200), "the budget ended" * drift.out_of_budget)
     campaign = drift.campaign or "the whole branch"
     delivered = "; ".join(filter(None, notes))
-    return Row((code(drift.benchmark), campaign, shas([drift.baseline]), claimed, delivered, drift.card or ""))
+    return ReportRow((code(drift.benchmark), campaign, shas([drift.baseline]), claimed, delivered, drift.card or ""))

@@ -10,7 +10,7 @@ from annotated_types import Ge, Gt, Le
 
 from bot.audit.settings import AuditSettings
 from bot.gate.policy import Policy
-from bot.install.addresses import api_of
+from bot.github.addresses import api_of
 from rules import settings_file
 from rules.errors import InputError
 from runners.backends.settings import RunnerSettings
@@ -32,6 +32,8 @@ class ServerLimits:
     """In each server process."""
     review_seconds: Annotated[float, Gt(0), Le(86400)] = 600
     """A static review that takes longer is stopped, and its check fails."""
+    review_memory_mb: Annotated[int, Ge(256)] = 4096
+    """So is one that needs more memory."""
     mirrors_mb: Annotated[float, Gt(0)] = 20 * 1024
     """Past this, the least recently used git mirrors are removed."""
     evidence_mb: Annotated[float, Gt(0)] = 1024
@@ -90,7 +92,7 @@ def load(path: Path | None) -> ServerSettings:
     try:
         return replace(settings, **overrides)
     except ValueError as error:
-        raise InputError(f"{error}; mend it in the environment") from None
+        raise InputError(f"{error}; fix it in the environment") from None
 
 
 def load_credentials(settings: ServerSettings, *, webhooks: bool = True) -> Credentials:

@@ -11,8 +11,8 @@ from bot.github.client import RepositoryFacts
 from bot.github.events import BranchMoved, Turn
 from bot.github.pulls import list_pulls
 from bot.github.subject import MAX_NEIGHBOURS
-from bot.workflows import look
-from bot.workflows.visit import Task, Visit, subject_of
+from bot.workflows import reconcile
+from bot.workflows.context import EventContext, PullContext, subject_of
 from rules.pull_request import PullRequest
 
 
@@ -27,35 +27,35 @@ _listings: dict[int, _Listing] = {}  # by repository
 _LISTING_SECONDS = 60
 
 
-def branch_moved(task: Task, event: BranchMoved) -> None:
-    _pass_on(task, Turn(task.repository, 0, event.branch, time.time()))
+def branch_moved(context: EventContext, event: BranchMoved) -> None:
+    _pass_on(context, Turn(context.repository, 0, event.branch, time.time()))
 
 
-def take_turn(task: Task, turn: Turn) -> None:
-    _pass_on(task, turn)  # first, so that no failure here keeps the others waiting
-    row = task.services.pulls.get(task.repository.id, turn.number)
+def take_turn(context: EventContext, turn: Turn) -> None:
+    _pass_on(context, turn)  # first, so that no failure here keeps the others waiting
+    row = context.services.pulls.get(context.repository.id, turn.number)
     if row.published and row.report.begun_at > turn.moved_at:
         return
-    listing = _listing(task, turn)
+    listing = _listing(context, turn)
     listed = next((pull for pull in listing.pulls if pull.number == turn.number), None)
     # A listing that disagrees with the row may be the older of the two.
     if listed and subject_of(listed) == row.subject:
-        look.refresh(Visit(**vars(task), pull=listed, row=row, neighbours=listing.pulls))
-    elif visit := task.visit(turn.number):
-        look.refresh(visit)
+        reconcile.refresh(PullContext(**vars(context), pull=listed, row=row, neighbours=listing.pulls))
+    elif current := context.for_pull(turn.number):
+        reconcile.refresh(current)
 
 
-def _pass_on(task: Task, turn: Turn) -> None:
-    for row in task.services.pulls.open(task.repository.id):
+def _pass_on(context: EventContext, turn: Turn) -> None:
+    for row in context.services.pulls.open(context.repository.id):
         if row.number > turn.number and turn.branch in (row.base_ref, row.trusted_ref):
-            task.services.queues.submit(replace(turn, number=row.number), task.cause)
+            context.services.queues.submit(replace(turn, number=row.number), context.cause)
             return
 
 
-def _listing(task: Task, turn: Turn) -> _Listing:
-    listing, now = _listings.get(task.repository.id), time.time()
+def _listing(context: EventContext, turn: Turn) -> _Listing:
+    listing, now = _listings.get(context.repository.id), time.time()
     if listing is None or listing.begun_at < max(turn.moved_at, now - _LISTING_SECONDS):
-        listing = _Listing(now, task.client.facts, list_pulls(task.client, limit=MAX_NEIGHBOURS))
-        _listings[task.repository.id] = listing
-    task.client.facts = listing.facts
+        listing = _Listing(now, context.client.facts, list_pulls(context.client, limit=MAX_NEIGHBOURS))
+        _listings[context.repository.id] = listing
+    context.client.facts = listing.facts
     return listing

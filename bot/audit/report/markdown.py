@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
+from bot.audit.report import graph
+from bot.audit.report.blocks import Block, Graph, Items, Paragraph, ReportSection, ReportTable
+from bot.audit.report.outline import outline
 from bot.audit.result import Audit
 from bot.report import escape
-from bot.report.audit import graph
-from bot.report.audit.blocks import Block, Graph, Items, Paragraph, Section, Table
-from bot.report.audit.outline import outline
 from bot.report.escape import folded, table
 from bot.report.wording import shortened
 
@@ -32,12 +32,12 @@ def render(audit: Audit, *, limit: int | None = None, page_url: str | None = Non
 def render_notice(audit: Audit) -> str:
     """What is worth a notification. Empty on a quiet night."""
     lines = [shortened(news.text, 400) for news in audit.news if news.notable]
-    return "\n\n".join(_parts(Section("New in the audit", [Items(lines)]), 3, _UNFOLDED_ROWS)) if lines else ""
+    return "\n\n".join(_parts(ReportSection("New in the audit", [Items(lines)]), 3, _UNFOLDED_ROWS)) if lines else ""
 
 
 def _parts(block: Block, depth: int, most: int | None) -> Iterator[str]:
     match block:
-        case Section(title, blocks):
+        case ReportSection(title, blocks):
             yield f"{'#' * depth} {_inline(title)}"
             yield from (part for inner in blocks[:most] for part in _parts(inner, depth + 1, most))
             yield from _rest(blocks, most)
@@ -46,7 +46,7 @@ def _parts(block: Block, depth: int, most: int | None) -> Iterator[str]:
         case Items(lines):
             yield "\n".join(f"- {_inline(line)}" for line in lines[:most])
             yield from _rest(lines, most)
-        case Table(headings, rows):
+        case ReportTable(headings, rows):
             shown = table(headings, ([_inline(cell, in_table=True) for cell in row.cells] for row in rows[:most]))
             yield folded(f"Show {len(rows[:most])} rows", shown) if rows[_UNFOLDED_ROWS:most] else shown
             yield from _rest(rows, most)

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from markupsafe import Markup
 
-from bot.audit.result import Audit, Campaign, Series
+from bot.audit.report import graph
+from bot.audit.report.outline import outline
+from bot.audit.result import Audit, Campaign, SpeedHistory
 from bot.report import wording
-from bot.report.audit import graph
-from bot.report.audit.outline import outline
 from bot.report.evidence.frame import render_page
 from bot.report.evidence.plots import RatioAxis
 
@@ -56,12 +56,12 @@ def _path(one: tuple[int, int], other: tuple[int, int]) -> str:
     return f"M{x} {top}V{bottom - ROW_HEIGHT}C{x} {bend} {end} {bend} {end} {bottom}"
 
 
-def _axis(series: Series) -> RatioAxis:
+def _axis(series: SpeedHistory) -> RatioAxis:
     speeds = [point.speed for point in series.points]
     return RatioAxis.around([each.ratio for each in speeds], [end for each in speeds for end in (each.low, each.high)])
 
 
-def _positions(series: Series) -> list[float]:
+def _positions(series: SpeedHistory) -> list[float]:
     """Across the plot by time, in percent."""
     start, span = series.points[0].at, series.points[-1].at - series.points[0].at
     return [round(3 + 94 * ((point.at - start) / span), 2) if span else 50 for point in series.points]

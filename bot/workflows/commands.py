@@ -11,20 +11,20 @@ from bot.github.retry import optional
 from bot.report.escape import inline
 from bot.report.wording import printable, shortened
 from bot.store.tables import GrantedWaiver
-from bot.workflows import look, orders
+from bot.workflows import reconcile, scheduling
 from bot.workflows.assess import Assessment
-from bot.workflows.visit import Task, Visit
+from bot.workflows.context import EventContext, PullContext
 from rules.errors import InputError
 
 _MAY_COMMAND = ("admin", "maintain", "write", "push")
 _MAX_REASON = 1000
 
 
-def comment(task: Task, event: Comment) -> None:
-    if not (visit := task.visit(event.number)):
+def comment(context: EventContext, event: Comment) -> None:
+    if not (current := context.for_pull(event.number)):
         return
     commands = [parse(line) for line in event.lines]
-    permission = task.client.permission(event.login)
+    permission = context.client.permission(event.login)
     helps = [command for command in commands if isinstance(command, Help)]
     actions = [command for command in commands if not isinstance(command, Help)]
     answers = [*(_say(asked.mistake) for asked in helps if asked.mistake), *[USAGE] * bool(helps)]
@@ -32,37 +32,37 @@ def comment(task: Task, event: Comment) -> None:
     if actions and permission not in _MAY_COMMAND:
         answers.insert(0, _lacks_access(event.login))
         refused = True
-    elif actions and (refusals := _carry_out(visit, event, actions, permission)):
+    elif actions and (refusals := _carry_out(current, event, actions, permission)):
         answers, refused = [*refusals, *answers], True
     with optional("react to a command"):
-        comments.react(task.client, event.id, "confused" if refused else "+1")
+        comments.react(context.client, event.id, "confused" if refused else "+1")
     if answers:
         # Anyone can comment, and GitHub limits what the App may write: an outsider gets each kind of answer once.
         key = event.id if permission in _MAY_COMMAND else f"{event.login}:{bool(actions):d}{refused:d}"
-        task.reply(event.number, key, "\n\n".join(answers))
+        context.reply(event.number, key, "\n\n".join(answers))
 
 
-def button(task: Task, event: Pressed) -> None:
-    if task.client.permission(event.login) not in _MAY_COMMAND:
-        task.reply(event.number, f"{event.login}:button", _lacks_access(event.login))
+def button(context: EventContext, event: Pressed) -> None:
+    if context.client.permission(event.login) not in _MAY_COMMAND:
+        context.reply(event.number, f"{event.login}:button", _lacks_access(event.login))
         return
-    if not (visit := task.visit(event.number)):
+    if not (current := context.for_pull(event.number)):
         return
 
     def act(assessment: Assessment) -> None:
         try:
-            _rebench(assessment, Rebench(sha=event.head), f"button-{task.cause}", event.login, saw_head=False)
+            _rebench(assessment, Rebench(sha=event.head), f"button-{context.cause}", event.login, saw_head=False)
         except InputError as error:
-            task.reply(event.number, task.cause, _say(f"Nothing was run: {error}."))
+            context.reply(event.number, context.cause, _say(f"Nothing was run: {error}."))
 
-    look.refresh(visit, act)
+    reconcile.refresh(current, act)
 
 
-def _carry_out(visit: Visit, event: Comment, commands: Sequence[Rebench | Waive], permission: str) -> list[str]:
+def _carry_out(context: PullContext, event: Comment, commands: Sequence[Rebench | Waive], permission: str) -> list[str]:
     """Gives the reason for each command that was refused."""
-    if visit.pull.state != "open":
+    if context.pull.state != "open":
         return [_say("Nothing was done: this pull request is closed.")]
-    saw_head = visit.row.head == visit.pull.head and event.id not in visit.row.earlier_comments
+    saw_head = context.row.head == context.pull.head and event.id not in context.row.earlier_comments
     refusals = []
 
     def act(assessment: Assessment) -> None:
@@ -76,7 +76,7 @@ def _carry_out(visit: Visit, event: Comment, commands: Sequence[Rebench | Waive]
                 refusals.append(_say(f"Nothing was {'run' if isinstance(command, Rebench) else 'waived'}: {error}."))
 
     try:
-        look.refresh(visit, act)
+        reconcile.refresh(context, act)
     except FetchError:
         raise
     except InputError:
@@ -85,19 +85,19 @@ def _carry_out(visit: Visit, event: Comment, commands: Sequence[Rebench | Waive]
 
 
 def _rebench(assessment: Assessment, command: Rebench, cause: str, login: str, saw_head: bool) -> None:
-    head = assessment.visit.pull.head
+    head = assessment.context.pull.head
     again = f"Read that commit, then comment `/rebench --sha {head[:12]}`"
     if command.sha and not head.startswith(command.sha):
         raise InputError(f"the head is now `{head[:12]}`, not `{command.sha[:12]}`. {again}")
-    if not (command.sha or saw_head or orders.is_trusted(assessment)):
+    if not (command.sha or saw_head or scheduling.is_trusted(assessment)):
         raise InputError(f"`{head[:12]}` may have been pushed after you wrote this. {again}")
     request = Request(command.benchmarks, command.card, command.supplied, again=True)
-    orders.measure_on_request(assessment, request, cause, login)
+    scheduling.measure_on_request(assessment, request, cause, login)
 
 
 def _waive(assessment: Assessment, command: Waive, event: Comment, permission: str, saw_head: bool) -> None:
-    visit, outcome = assessment.visit, assessment.conclude()
-    if event.login.lower() == (visit.pull.author or "").lower() and permission != "admin":
+    context, outcome = assessment.context, assessment.conclude()
+    if event.login.lower() == (context.pull.author or "").lower() and permission != "admin":
         raise InputError("only an admin may waive on their own pull request. Ask another maintainer")
     texts = {finding.id: finding.message for finding in (*outcome.findings, *outcome.unmeasured)}
     texts |= {judgement.claim.id: judgement.claim.text for judgement in outcome.claims}
@@ -106,19 +106,19 @@ def _waive(assessment: Assessment, command: Waive, event: Comment, permission: s
         known = ", ".join(f"`{id}`" for id in list(texts)[:20]) or "none"
         raise InputError(f"no finding or claim here has the id `{shortened(command.id, 40)}`. There are: {known}")
     waiver = GrantedWaiver(
-        repository=visit.repository.id,
-        number=visit.pull.number,
+        repository=context.repository.id,
+        number=context.pull.number,
         comment=event.id,
         item=item,
         text=printable(texts[item]),
-        head=visit.pull.head if saw_head else "",
+        head=context.pull.head if saw_head else "",
         login=event.login,
         reason=shortened(printable(command.reason), _MAX_REASON),
     )
-    visit.services.pulls.grant(waiver)
+    context.services.pulls.grant(waiver)
     if not assessment.conclude().waiver(item):
         raise InputError(
-            f"`{visit.pull.head[:12]}` may have been pushed after you wrote this. Read it, then waive again"
+            f"`{context.pull.head[:12]}` may have been pushed after you wrote this. Read it, then waive again"
         )
 
 

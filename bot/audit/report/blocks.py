@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from bot.audit.result import Campaign, Series
+from bot.audit.result import Campaign, SpeedHistory
 from rules.finding import Finding
 
 
@@ -19,16 +19,16 @@ class Items:
 
 
 @dataclass(frozen=True)
-class Row:
+class ReportRow:
     cells: Sequence[str]
     findings: Sequence[Finding] = ()
     """Shown where the format has room."""
 
 
 @dataclass(frozen=True)
-class Table:
+class ReportTable:
     headings: Sequence[str]
-    rows: Sequence[Row]
+    rows: Sequence[ReportRow]
 
 
 @dataclass(frozen=True)
@@ -38,20 +38,20 @@ class Graph:
 
 @dataclass(frozen=True)
 class Plot:
-    series: Series
+    series: SpeedHistory
 
 
 @dataclass(frozen=True)
-class Section:
+class ReportSection:
     title: str
     blocks: Sequence["Block"]
 
 
-Block = Paragraph | Items | Table | Graph | Plot | Section
+Block = Paragraph | Items | ReportTable | Graph | Plot | ReportSection
 
 
 @dataclass(frozen=True)
 class Outline:
     title: str
     summary: str
-    sections: Sequence[Section]
+    sections: Sequence[ReportSection]

@@ -8,7 +8,7 @@ from bot.gate.plan import Request, plan
 from bot.store.tables import Run, now
 from bot.workflows import measure
 from bot.workflows.assess import Assessment
-from bot.workflows.visit import Visit, digest
+from bot.workflows.context import PullContext, digest
 from rules.errors import InputError
 from runners.job import Comparison, Job
 
@@ -17,48 +17,48 @@ _OFFER_SUPPLIED = "To run the benchmark that this pull request supplies, read it
 
 def is_trusted(assessment: Assessment) -> bool:
     """A pull request can be opened from somebody else's fork, whose owner then decides what it holds."""
-    pull = assessment.visit.pull
+    pull = assessment.context.pull
     trusted = {login.lower().removeprefix("@") for login in assessment.review.policy.trusted_authors}
     return all((login or "").lower() in trusted for login in (pull.author, *[pull.head_owner] * pull.from_fork))
 
 
 def measure_if_trusted(assessment: Assessment) -> None:
     """Each piece of work is tried once unasked, however it ends."""
-    visit = assessment.visit
-    runs = visit.services.runs
-    if active := runs.active(visit.repository.id, visit.pull.number):
+    context = assessment.context
+    runs = context.services.runs
+    if active := runs.active(context.repository.id, context.pull.number):
         for run in active:  # in case of a crash between storing one and queueing it
-            measure.enqueue(visit.services, run)
-    elif is_trusted(assessment) and not visit.pull.draft:
-        earlier = runs.on_trees(visit.repository.id, assessment.trees)
+            measure.enqueue(context.services, run)
+    elif is_trusted(assessment) and not context.pull.draft:
+        earlier = runs.on_trees(context.repository.id, assessment.trees)
         tried = {run.work for run in earlier if run.state == "done"}
         jobs = plan(assessment.review, assessment.cards(), Request(), assessment.measurements())
-        cause = f"auto-{visit.pull.number}-{digest(assessment.trees, len(earlier))}"
+        cause = f"auto-{context.pull.number}-{digest(assessment.trees, len(earlier))}"
         _start(assessment, [job for job in jobs if _work(assessment, job) not in tried], cause, None)
 
 
 def measure_on_request(assessment: Assessment, request: Request, cause: str, login: str) -> None:
     """Raises InputError with the reason why nothing starts."""
-    visit = assessment.visit
-    recent = visit.services.runs.of_pull(visit.repository.id, visit.pull.number, now() - timedelta(days=7))
+    context = assessment.context
+    recent = context.services.runs.of_pull(context.repository.id, context.pull.number, now() - timedelta(days=7))
     if any(run.cause == cause for run in recent):
         return
-    jobs = plan(assessment.review, measure.cards(visit.services), request, assessment.measurements())
+    jobs = plan(assessment.review, measure.cards(context.services), request, assessment.measurements())
     if not jobs:
         raise InputError(
-            "there is nothing to measure here: no benchmark is due or fits a claim on the runners' cards. "
+            "there is nothing to measure here: no benchmark is due or fits a claim on the runners' GPUs. "
             + (_OFFER_SUPPLIED if assessment.review.suite.supplied else "Name a benchmark to run it anyway")
         )
     active = {run.work for run in recent if run.state in ("queued", "running")}
     if not (jobs := tuple(job for job in jobs if _work(assessment, job) not in active)):
         raise InputError("that measurement is already under way")
-    _keep_to_the_rate(recent, visit.services.settings.limits.rebenches_per_hour)
+    _keep_to_the_rate(recent, context.services.settings.limits.rebenches_per_hour)
     _start(assessment, jobs, cause, login)
 
 
-def cancel(visit: Visit, is_stale: Callable[[Run], bool]) -> None:
-    for run in filter(is_stale, visit.services.runs.active(visit.repository.id, visit.pull.number)):
-        measure.cancel(visit.services, run)
+def cancel(context: PullContext, is_stale: Callable[[Run], bool]) -> None:
+    for run in filter(is_stale, context.services.runs.active(context.repository.id, context.pull.number)):
+        measure.cancel(context.services, run)
 
 
 def _keep_to_the_rate(runs: Sequence[Run], per_hour: int) -> None:
@@ -77,13 +77,13 @@ def _work(assessment: Assessment, job: Job) -> str:
 
 
 def _start(assessment: Assessment, jobs: Sequence[Job], cause: str, login: str | None) -> None:
-    visit = assessment.visit
+    context = assessment.context
     runs = [
         Run(
-            id=digest(visit.repository.id, visit.pull.number, cause, index),
-            repository=visit.repository.id,
-            number=visit.pull.number,
-            head=visit.pull.head,
+            id=digest(context.repository.id, context.pull.number, cause, index),
+            repository=context.repository.id,
+            number=context.pull.number,
+            head=context.pull.head,
             trusted=assessment.situation.trusted,
             trees=assessment.trees,
             work=_work(assessment, job),
@@ -93,6 +93,6 @@ def _start(assessment: Assessment, jobs: Sequence[Job], cause: str, login: str |
         )
         for index, job in enumerate(jobs)
     ]
-    visit.services.runs.add(runs)
+    context.services.runs.add(runs)
     for run in runs:
-        measure.enqueue(visit.services, run)
+        measure.enqueue(context.services, run)

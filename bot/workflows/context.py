@@ -1,4 +1,4 @@
-"""The handling of one event, and of one pull request within it."""
+"""What the handler of an event works with: the repository, and then one pull request in it."""
 
 import hashlib
 import secrets
@@ -27,7 +27,7 @@ def subject_of(pull: PullRequest) -> str:
 
 
 @dataclass(frozen=True)
-class Task:
+class EventContext:
     services: Services
     client: Client
     repository: Installed
@@ -45,14 +45,14 @@ class Task:
     def reply(self, number: int, key: object, body: str) -> None:
         comments.reply(self.client, self.identity, number, key, body)
 
-    def visit(self, number: int) -> "Visit | None":
+    def for_pull(self, number: int) -> "PullContext | None":
         if (pull := read_pull(self.client, number)) is None:
             return None
-        return Visit(**vars(self), pull=pull, row=self.services.pulls.get(self.repository.id, number))
+        return PullContext(**vars(self), pull=pull, row=self.services.pulls.get(self.repository.id, number))
 
 
 @dataclass(frozen=True)
-class Visit(Task):
+class PullContext(EventContext):
     pull: PullRequest
     """As GitHub has it now."""
     row: Pull

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
-from bot.audit.result import Audit, Loss, News
+from bot.audit.result import Audit, NewItem, SpeedLoss
 from bot.report.wording import interval, places, shortened
 from rules.stack.words import code
 
 
-def since(previous: Audit, audit: Audit) -> tuple[News, ...]:
+def what_is_new(previous: Audit, audit: Audit) -> tuple[NewItem, ...]:
     """The notable first."""
     told = dict(_matters(previous))
-    fresh = [News(text, notable=True) for key, text in dict(_matters(audit)).items() if key not in told]
-    return (*fresh, *(News(text, notable=False) for text in _routine(previous, audit)))
+    fresh = [NewItem(text, notable=True) for key, text in dict(_matters(audit)).items() if key not in told]
+    return (*fresh, *(NewItem(text, notable=False) for text in _routine(previous, audit)))
 
 
 def _matters(audit: Audit) -> Iterator[tuple[object, str]]:
@@ -59,7 +59,7 @@ def landed_as(commit: str, pr: int | None) -> str:
     return code(commit[:10]) + (f" (#{pr})" if pr else "")
 
 
-def describe_loss(loss: Loss) -> str:
+def describe_loss(loss: SpeedLoss) -> str:
     slower = f"{code(loss.row)} runs at {interval(loss.speed)}"
     if loss.commit:
         return f"{slower} since {landed_as(loss.commit, loss.pr)}: {shortened(loss.subject, 100)}"

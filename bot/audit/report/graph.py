@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from bot.audit.result import Campaign, Link, Member
+from bot.audit.result import Campaign, Member, OrderLink
 from bot.report.wording import printable, shortened
 
 _ARROWS = {"dependency": "-->", "duplicate": "-. copy .->", "sequence": "== guard ==>", "shared": "-. shared .-"}
@@ -39,7 +39,7 @@ def nodes(campaign: Campaign) -> list[Node]:
     return [Node(members[number], tones.get(number, "waiting"), depth) for number, depth in depths.items()]
 
 
-def links(campaign: Campaign, shown: list[Node]) -> Iterator[Link]:
+def links(campaign: Campaign, shown: list[Node]) -> Iterator[OrderLink]:
     numbers = {node.member.number for node in shown}
     return (link for link in campaign.links if {link.first, link.then} <= numbers)
 

@@ -9,7 +9,7 @@ from rules.recent import Recent
 _MOST_BYTES = 12 * 2**20
 
 
-class RememberingRepository(Repository):
+class CachedRepository(Repository):
     """For one thread, while no ref moves and nothing is fetched."""
 
     @cached_property

@@ -22,7 +22,7 @@ class Target:
 
 
 @dataclass(frozen=True)
-class Scene:
+class Snapshot:
     repo: Repository
     branch: Target
     policy: Policy

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from bot.audit.records import Known
-from bot.audit.scene import Scene
+from bot.audit.snapshot import Snapshot
 from bot.gate import gate
 from bot.gate.outcome import Outcome, Verdict
 from bot.gate.review import Subject
@@ -35,7 +35,7 @@ class Spot(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Study:
+class PullReview:
     verdict: Verdict
     findings: tuple[Finding, ...]
     analysed: bool = True
@@ -60,43 +60,43 @@ class Study:
 
 
 def not_analysed(what: str, cause: Exception) -> Finding:
-    message, remedy = f"{what} could not be analysed: {cause}.", "Mend the cause, or review it by hand."
+    message, remedy = f"{what} could not be analysed: {cause}.", "Fix the cause, or review it by hand."
     return Finding(stable_id("P", NOT_ANALYSED), "policy", NOT_ANALYSED, "warning", message, remedy)
 
 
-def failed(cause: Exception) -> Study:
-    return Study("pending", (not_analysed("This pull request", cause),), analysed=False)
+def failed(cause: Exception) -> PullReview:
+    return PullReview("pending", (not_analysed("This pull request", cause),), analysed=False)
 
 
-def study(scene: Scene, pr: PullRequest, known: Known, parent_verdicts: Mapping[int, str]) -> Study:
-    if not scene.repo.find(pr.head):
+def review_pull(snapshot: Snapshot, pr: PullRequest, known: Known, parent_verdicts: Mapping[int, str]) -> PullReview:
+    if not snapshot.repo.find(pr.head):
         raise InputError(f"its head {pr.head[:10]} is not in the clone; run `git fetch origin pull/{pr.number}/head`")
-    target = scene.target(pr)
+    target = snapshot.target(pr)
     subject = Subject(
         target.commit,
         pr.head,
         pr.description,
-        scene.prs,
+        snapshot.prs,
         pr.number,
         target.name,
-        trusted=scene.branch.commit,
+        trusted=snapshot.branch.commit,
         parent_verdicts=parent_verdicts,
     )
-    reviewed = gate.review(scene.repo, subject, scene.policy)
+    reviewed = gate.review(snapshot.repo, subject, snapshot.policy)
     change = reviewed.change
     measurements = known.measurements.get(_trees(change), ()) if known.measurements else ()
     outcome = gate.conclude(reviewed, measurements, known.cards, known.record)
-    own = _own_work(scene, change, outcome)
+    own = _own_work(snapshot, change, outcome)
     own = own and replace(own, files=tuple(file for file in own.files if not is_test_file(file.path)))
     conflicts, spots = _merged(change)
-    functions = additions.changed_functions(own, scene.policy.guards) if own else frozenset()
+    functions = additions.changed_functions(own, snapshot.policy.guards) if own else frozenset()
     guards: tuple[Addition, ...] = ()
     if own and functions and not conflicts and not pr.draft:
-        guards = additions.added(own, scene.policy.guards, refusals=len(functions) <= _FUNCTIONS_OF_A_FIX)
-    return Study(
+        guards = additions.added(own, snapshot.policy.guards, refusals=len(functions) <= _FUNCTIONS_OF_A_FIX)
+    return PullReview(
         outcome.verdict,
         (*outcome.findings, *outcome.unmeasured),
-        held=_is_held(outcome, scene),
+        held=_is_held(outcome, snapshot),
         waived=tuple(waiver.id for waiver in outcome.waivers),
         refuted=any(not outcome.waiver(judgement.claim.id) for judgement in outcome.refuted),
         superseded=own is None,
@@ -107,10 +107,10 @@ def study(scene: Scene, pr: PullRequest, known: Known, parent_verdicts: Mapping[
     )
 
 
-def _is_held(outcome: Outcome, scene: Scene) -> bool:
+def _is_held(outcome: Outcome, snapshot: Snapshot) -> bool:
     findings = [f for f in outcome.findings if not outcome.waiver(f.id) and f.kind not in FAULTS_OF_OTHERS]
     claims = [judgement for judgement in outcome.claims if not outcome.waiver(judgement.claim.id)]
-    alone = decide(findings, claims, [f for f in outcome.unmeasured if not outcome.waiver(f.id)], scene.policy)
+    alone = decide(findings, claims, [f for f in outcome.unmeasured if not outcome.waiver(f.id)], snapshot.policy)
     return alone.verdict == "pending" and not alone.neutral
 
 
@@ -118,9 +118,9 @@ def _trees(change: Change) -> str:
     return "..".join(change.repo.text("rev-parse", f"{change.base}^{{tree}}", f"{change.head}^{{tree}}").split())
 
 
-def _own_work(scene: Scene, change: Change, outcome: Outcome) -> Change | None:
+def _own_work(snapshot: Snapshot, change: Change, outcome: Outcome) -> Change | None:
     """Without the copies and closed pull requests that it starts with. None if nothing else is in it."""
-    held = scene.prs.open_commits(scene.repo, change.target).graph
+    held = snapshot.prs.open_commits(snapshot.repo, change.target).graph
     own = history.reach(held, change.head) - history.reach(held, change.base)
     graph = {commit: parents for commit, parents in held.items() if commit in own}
     commits = history.without_merges(graph)
@@ -129,12 +129,12 @@ def _own_work(scene: Scene, change: Change, outcome: Outcome) -> Change | None:
         return None
     start = change.base
     for commit in commits[:-1] if len(commits) == len(graph) else ():  # past a merge, the diff would hold others' work
-        if scene.prs.with_head(commit) or (commit in copies and graph[commit] == (start,)):
+        if snapshot.prs.with_head(commit) or (commit in copies and graph[commit] == (start,)):
             start = commit
     if start == change.base:
         return change
     reviewed = {file.path for file in change.files}
-    files = tuple(file for file in changed_files(scene.repo, start, change.head) if file.path in reviewed)
+    files = tuple(file for file in changed_files(snapshot.repo, start, change.head) if file.path in reviewed)
     return replace(change, base=start, files=files)
 
 

@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Set
 from datetime import datetime
 
+from bot.audit.report import branch
+from bot.audit.report.blocks import Block, Graph, Items, Outline, Paragraph, ReportRow, ReportSection, ReportTable
 from bot.audit.result import Audit, Campaign, Duplicate, Standing
-from bot.report.audit import branch
-from bot.report.audit.blocks import Block, Graph, Items, Outline, Paragraph, Row, Section, Table
 from bot.report.wording import shortened
 from rules.stack.words import code, counted, listed, numbered, shas
 
@@ -19,15 +19,15 @@ def outline(audit: Audit) -> Outline:
     campaigns = [each for each in audit.campaigns if each.order[1:] or each.blockers or each.named]
     since = f"{audit.previous_at:%Y-%m-%d %H:%M} UTC" if audit.previous_at else "the last audit"
     sections = (
-        Section(f"New since {since}", [*_news(audit)]),
-        Section("Ready to land", [*_ready(audit)]),
-        Section(f"On {code(audit.name)}", [*branch.landed(audit.branch)]),
-        Section("Drift", [*branch.drift(audit)]),
-        Section("Campaigns", [Section(each.name, [*_campaign(each, with_copies)]) for each in campaigns]),
-        Section("Duplicate commits", [*_duplicates(audit)]),
-        Section("Conflicts between pull requests", [*_conflicts(audit)]),
-        Section("Could not be analysed", [*_not_analysed(audit)]),
-        Section("Open pull requests", [*_open(audit)]),
+        ReportSection(f"New since {since}", [*_news(audit)]),
+        ReportSection("Ready to land", [*_ready(audit)]),
+        ReportSection(f"On {code(audit.name)}", [*branch.landed(audit.branch)]),
+        ReportSection("Drift", [*branch.drift(audit)]),
+        ReportSection("Campaigns", [ReportSection(each.name, [*_campaign(each, with_copies)]) for each in campaigns]),
+        ReportSection("Duplicate commits", [*_duplicates(audit)]),
+        ReportSection("Conflicts between pull requests", [*_conflicts(audit)]),
+        ReportSection("Could not be analysed", [*_not_analysed(audit)]),
+        ReportSection("Open pull requests", [*_open(audit)]),
     )
     return Outline(
         f"Audit of {code(audit.name)}", _summary(audit, len(campaigns)), [each for each in sections if each.blocks]
@@ -54,9 +54,9 @@ def _ready(audit: Audit) -> Iterator[Block]:
     for link in (link for campaign in audit.campaigns for link in campaign.links if link.kind != "shared"):
         after[link.first].append(link.then)
     ready = sorted((pr for pr in audit.prs if pr.ready), key=lambda pr: (not after[pr.number], -pr.number))
-    rows = [Row((f"#{pr.number}", _title(pr), _waited(pr, audit.at), numbered(after[pr.number]))) for pr in ready]
+    rows = [ReportRow((f"#{pr.number}", _title(pr), _waited(pr, audit.at), numbered(after[pr.number]))) for pr in ready]
     if rows:
-        yield Table(("PR", "Title", "Waited", "Makes way for"), rows)
+        yield ReportTable(("PR", "Title", "Waited", "Makes way for"), rows)
     elif audit.prs:
         yield Paragraph("None.")
 
@@ -92,16 +92,18 @@ def _duplicates(audit: Audit) -> Iterator[Block]:
             where = "in the same branch" if other == number else f"in #{other}"
         commits = shas(each.commit for each in copies) if len(copies) < 3 else counted(len(copies), "commit")
         originals = shas(dict.fromkeys(each.duplicate_of for each in copies))
-        rows.append(Row((f"#{number}", commits, originals, where, numbered(copies[0].also_in))))
+        rows.append(ReportRow((f"#{number}", commits, originals, where, numbered(copies[0].also_in))))
     if rows:
-        yield Table(("PR", "Copy", "Original", "Which is", "Also held by"), rows)
+        yield ReportTable(("PR", "Copy", "Original", "Which is", "Also held by"), rows)
 
 
 def _conflicts(audit: Audit) -> Iterator[Block]:
     if audit.conflicts:
         yield Paragraph("Each merges cleanly by itself. Whichever lands second will need a rebase.")
-        rows = [Row((numbered(each.prs), listed(map(code, each.paths), most=4))) for each in audit.conflicts[::-1]]
-        yield Table(("PRs", "Files"), rows)
+        rows = [
+            ReportRow((numbered(each.prs), listed(map(code, each.paths), most=4))) for each in audit.conflicts[::-1]
+        ]
+        yield ReportTable(("PRs", "Files"), rows)
 
 
 def _not_analysed(audit: Audit) -> Iterator[Block]:
@@ -111,11 +113,13 @@ def _not_analysed(audit: Audit) -> Iterator[Block]:
 
 def _open(audit: Audit) -> Iterator[Block]:
     rows = [
-        Row((f"#{pr.number}", _title(pr), pr.verdict, _whom(pr), _waited(pr, audit.at), pr.waiting.reason), pr.findings)
+        ReportRow(
+            (f"#{pr.number}", _title(pr), pr.verdict, _whom(pr), _waited(pr, audit.at), pr.waiting.reason), pr.findings
+        )
         for pr in audit.prs[::-1]
     ]
     if rows:
-        yield Table(("PR", "Title", "Verdict", "Waits on", "For", "Because it"), rows)
+        yield ReportTable(("PR", "Title", "Verdict", "Waits on", "For", "Because it"), rows)
 
 
 def _title(pr: Standing) -> str:

@@ -17,7 +17,7 @@ class OutOfBudget(Exception):
 
 
 @dataclass(frozen=True)
-class Rig:
+class Runners:
     """The runners, as the audit may use them."""
 
     run: Callable[[Job], Sequence[Measurement]]
@@ -33,21 +33,21 @@ class Rig:
         progress: Callable[[str], None],
         cancelled: Callable[[], bool] = lambda: False,
         origin: str | None = None,
-    ) -> "Rig":
+    ) -> "Runners":
         def run(job: Job) -> Sequence[Measurement]:
             return run_job(job, repo.git_dir, pool, progress, cancelled, background=True, origin=origin)
 
         return cls(run, pool.cards(), minutes)
 
 
-class Meter:
+class Budget:
     """What an earlier audit measured costs nothing."""
 
-    def __init__(self, rig: Rig, trusted: str, cache: Cache, progress: Callable[[str], None]) -> None:
-        self._rig, self._trusted, self._cache, self._progress = rig, trusted, cache, progress
-        self._seconds_left = rig.minutes * 60
-        # One kind of card throughout, or a bisection would compare the cards.
-        self._gpu = next((card.name for card in rig.cards if card.is_gpu), None)
+    def __init__(self, runners: Runners, trusted: str, cache: Cache, progress: Callable[[str], None]) -> None:
+        self._runners, self._trusted, self._cache, self._progress = runners, trusted, cache, progress
+        self._seconds_left = runners.minutes * 60
+        # One kind of GPU throughout, or a bisection would compare the GPUs.
+        self._gpu = next((card.name for card in runners.cards if card.is_gpu), None)
 
     def measure(self, old: str, new: str, comparison: Comparison) -> Measurement:
         """Raises OutOfBudget."""
@@ -59,7 +59,9 @@ class Meter:
             raise OutOfBudget
         self._progress(f"Measuring {comparison.name}: {job.head[:10]} against {job.base[:10]}")
         benchmark = replace(comparison.benchmark, timeout=min(comparison.benchmark.timeout, self._seconds_left))
-        (made,) = self._rig.run(replace(job, tasks=(replace(comparison, benchmark=benchmark),), trusted=self._trusted))
+        (made,) = self._runners.run(
+            replace(job, tasks=(replace(comparison, benchmark=benchmark),), trusted=self._trusted)
+        )
         self._seconds_left -= made.seconds
         if benchmark != comparison.benchmark and any(problem.kind == "timeout" for problem in made.problems):
             raise OutOfBudget
