@@ -7,17 +7,18 @@ from rules.change import Change
 from rules.diff import ChangedFile, changed_files
 from rules.finding import Finding, stable_id
 from rules.guards import wording
-from rules.guards.comparison import Comparison
-from rules.guards.loss import Kind, Loss
+from rules.guards.analysis.change import Analysis
+from rules.guards.check import detect
+from rules.guards.detectors.detector import Loss
+from rules.guards.detectors.table import DETECTORS
 from rules.guards.settings import GuardSettings
-from rules.guards.survey import survey
 
 
 @dataclass(frozen=True)
 class Addition:
     """A check that is added to code that was already there."""
 
-    kind: Kind
+    kind: str
     path: str
     function: str
     line: int
@@ -32,18 +33,20 @@ def _undone(change: Change) -> Change:
 
 def added(change: Change, settings: GuardSettings, refusals: bool = True) -> tuple[Addition, ...]:
     """Refusals take by far the longest to find."""
+    kinds = DETECTORS.keys() - (() if refusals else ("refusal", "test-assertion"))
+    losses, _ = detect(Analysis(_undone(change), settings), kinds)
     return tuple(
         Addition(loss.kind, loss.check.path, loss.function.qualified, loss.check.line, wording.quoted(loss.check))
-        for loss in survey(Comparison(_undone(change), settings), refusals).losses
+        for loss in losses
     )
 
 
 def changed_functions(change: Change, settings: GuardSettings) -> frozenset[tuple[str, str]]:
     """The path and name of each existing function whose code changes."""
-    comparison, changed = Comparison(change, settings), set()
-    for old, new in comparison.successors.items():
+    analysis, changed = Analysis(change, settings), set()
+    for old, new in analysis.successors.items():
         if old.kind != "scope":
-            with comparison.sources.analysing(new.path):
+            with analysis.sources.analysing(new.path):
                 if [s.tokens for s in old.statements] != [s.tokens for s in new.statements]:
                     changed.add((old.path, old.qualified))
     return frozenset(changed)
@@ -53,15 +56,15 @@ def vanished(previous: Change, change: Change, settings: GuardSettings) -> list[
     """The checks that the pull request had added before a force-push, and whose code is now without them."""
     own_paths = {file.path for file in previous.files}
     files = (file for file in changed_files(change.repo, previous.head, change.head) if file.paths[0] in own_paths)
-    losses = survey(Comparison(replace(change, base=previous.head, files=tuple(files)), settings)).losses
+    losses, _ = detect(Analysis(replace(change, base=previous.head, files=tuple(files)), settings))
     if not losses:
         return []
-    written = Comparison(previous, settings)
+    written = Analysis(previous, settings)
     own = [loss for loss in losses if _was_added(loss, written)]
     return [_finding(path, list(group)) for path, group in groupby(own, key=lambda loss: loss.check.path)]
 
 
-def _was_added(loss: Loss, written: Comparison) -> bool:
+def _was_added(loss: Loss, written: Analysis) -> bool:
     if loss.kind == "test-disabled":
         return False
     for function in written.edited_in.get(loss.check.path, ()):

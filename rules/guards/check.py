@@ -1,31 +1,59 @@
-"""The rule's entry point."""
+"""The rule's entry point: puts each changed function to every detector."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from rules.change import Change
 from rules.finding import NOT_ANALYSED, Finding, stable_id
+from rules.guards import findings, notes, numerics
+from rules.guards.analysis.change import Analysis
+from rules.guards.analysis.pair import FunctionPair, pairs
+from rules.guards.detectors.detector import Detector, Loss
+from rules.guards.detectors.table import DETECTORS
 from rules.guards.settings import GuardSettings
-from rules.source.languages import is_build_file, language_of
+
+_MANY_FUNCTIONS = 500  # from here on, memory matters more than reading a function twice
 
 
 def check(change: Change, settings: GuardSettings) -> list[Finding]:
     """The `guards`, `numerics` and `policy` findings of a change."""
-    if not any(language_of(path) or is_build_file(path) for file in change.files for path in file.paths):
-        return []
-    # The engine is loaded only for a change that needs it.
-    from rules.guards import findings, numerics
-    from rules.guards.comparison import Comparison
-    from rules.guards.survey import survey
-
-    comparison = Comparison(change, settings)
-    found = survey(comparison)
+    analysis = Analysis(change, settings)
+    losses, rewrites = detect(analysis)
     return [
-        *findings.of_losses(found.losses, change.description, comparison),
-        *numerics.findings(comparison),
-        *findings.of_unchecked_launches(found.unchecked_launches),
-        *{note.id: note for note in found.rewrites}.values(),
-        *_not_analysed(comparison.sources.unreadable),
+        *findings.of_losses(losses, change.description, analysis),
+        *numerics.findings(analysis),
+        *notes.unchecked_launches(analysis),
+        *{note.id: note for note in rewrites}.values(),
+        *_not_analysed(analysis.sources.unreadable),
     ]
+
+
+def detect(analysis: Analysis, kinds: Collection[str] = DETECTORS) -> tuple[list[Loss], list[Finding]]:
+    """The losses in the order of their places, and notes on kernels that could not be followed."""
+    detectors = [detector for kind, detector in DETECTORS.items() if kind in kinds]
+    sources = analysis.sources
+    found: list[Loss] = []
+    rewrites: list[Finding] = []
+    for old, new in analysis.successors.items():
+        if not (sources.is_excluded(old.path) and sources.is_excluded(new.path)):
+            with sources.analysing(new.path):
+                sources.budget.check()
+                for pair in pairs(analysis, old):
+                    found += _losses_in(pair, detectors)
+                    rewrites += notes.rewritten_kernel(pair)
+        if len(analysis.successors) > _MANY_FUNCTIONS:
+            old.forget()
+            new.forget()
+    found += [loss for detector in detectors for loss in detector.in_change(analysis)]
+    first = {(loss.check.path, loss.check.line, loss.check.text): loss for loss in reversed(found)}
+    return [first[place] for place in sorted(first)], rewrites
+
+
+def _losses_in(pair: FunctionPair, detectors: list[Detector]) -> Iterator[Loss]:
+    is_skipped = False  # then it is no news that its assertions run less often
+    for loss in (loss for detector in detectors for loss in detector.in_function(pair)):
+        is_skipped = is_skipped or loss.kind == "test-disabled"
+        if not (is_skipped and (loss.kind, loss.how) == ("test-assertion", "conditional")):
+            yield loss
 
 
 def _not_analysed(reasons: dict[str, str]) -> Iterator[Finding]:
@@ -36,7 +64,7 @@ def _not_analysed(reasons: dict[str, str]) -> Iterator[Finding]:
             NOT_ANALYSED,
             "warning",
             f"This file could not be checked for lost checks: {reason}.",
-            "Mend the file, or have a maintainer read it and waive this. List generated files under `ignore`.",
+            "Fix the file, or have a maintainer read it and waive this. List generated files under `ignore`.",
             path,
             side="head",
         )

@@ -5,8 +5,9 @@ import re
 from functools import cached_property
 from typing import NamedTuple
 
-from rules.guards.loss import Kind, Loss
-from rules.guards.vocabulary import CHECKING, word_set
+from rules.guards.detectors.detector import Loss
+from rules.guards.detectors.table import DETECTORS
+from rules.guards.primitives import word_set
 from rules.source.tokens import is_string, words
 
 REASON_PLACEHOLDER = "<why it is safe>"
@@ -27,18 +28,8 @@ _DENIES = re.compile(
     r"|skip|disabl|chang)|\b(?:unchanged|untouched)\b",
     re.I,
 )
-_NOUNS: dict[Kind, frozenset[str]] = {
-    "launch-check": word_set("check"),
-    "api-check": word_set("check"),
-    "refusal": CHECKING
-    | word_set("refusal restriction limit limitation constraint guard validation throw requirement"),
-    "bounds-guard": word_set("bound boundary guard mask masking clamp predicate check"),
-    "barrier": word_set("barrier sync syncthread syncwarp synchronize synchronization synchronisation fence wait"),
-    "test-assertion": CHECKING | word_set("comparison expectation"),
-    "tolerance": word_set("tolerance tol atol rtol threshold epsilon"),
-    "test-disabled": word_set("skip skipped skipping xfail xfailed disable disabled"),
-}
-_DISTINCT_SORTS: tuple[Kind, ...] = ("refusal", "barrier", "tolerance", "test-disabled")
+_NOUNS = {kind: word_set(detector.mentions) for kind, detector in DETECTORS.items()}
+_DISTINCT_SORTS = ("refusal", "barrier", "tolerance", "test-disabled")
 _TYPE_NAMES = re.compile(r"k?(b?)f(?:loat|p)?_?(8|16|32|64)(?![a-z\d])", re.I)
 _COMMON = word_set(
     "the and for not with must should only are has have this that than from but got can cannot does now all any when "

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from rules.finding import Finding, Place, Severity, stable_id
 from rules.guards import vocabulary, wording
-from rules.guards.comparison import Comparison
+from rules.guards.analysis.change import Analysis
+from rules.guards.detectors.detector import How, Loss
+from rules.guards.detectors.table import DETECTORS
 from rules.guards.explanations import REASON_PLACEHOLDER, Description
-from rules.guards.launches import launched
-from rules.guards.loss import How, Kind, Loss
 from rules.guards.tested import ChangedTests
-from rules.source.program import Function, Statement
+from rules.source.program import Function
 
 _NEVER_EXCUSED = ("launch-check", "api-check")
 _NEED_A_TEST = ("refusal", "bounds-guard")
@@ -24,18 +24,18 @@ _MOST_QUOTED = 6
 class _Sort(NamedTuple):
     """Losses of one sort have the same severity and remedy."""
 
-    kind: Kind
+    kind: str
     how: How
     is_explained: bool
     needs_a_test: bool
 
 
-def of_losses(losses: list[Loss], description: str, comparison: Comparison) -> Iterator[Finding]:
-    said, tests = Description(description), ChangedTests(comparison)
+def of_losses(losses: list[Loss], description: str, analysis: Analysis) -> Iterator[Finding]:
+    said, tests = Description(description), ChangedTests(analysis)
     sorts: dict[_Sort, list[Loss]] = defaultdict(list)
     for loss in losses:
         needs_a_test = loss.kind in _NEED_A_TEST and loss.how != "one-more-value"
-        with comparison.sources.analysing(loss.function.path):
+        with analysis.sources.analysing(loss.function.path):
             needs_a_test = needs_a_test and not tests.cover(loss.function)
         is_explained = loss.kind not in _NEVER_EXCUSED and said.explains(loss)
         sorts[_Sort(loss.kind, loss.how, is_explained, needs_a_test)].append(loss)
@@ -45,7 +45,7 @@ def of_losses(losses: list[Loss], description: str, comparison: Comparison) -> I
             id = stable_id("G", sort.kind, sort.how, *sorted(map(_identity, group)))
             seen[id] += 1
             id = id if seen[id] == 1 else stable_id("G", id, seen[id])
-            yield _finding(id, group, sort._replace(is_explained=sort.is_explained or id in said.declared), comparison)
+            yield _finding(id, group, sort._replace(is_explained=sort.is_explained or id in said.declared), analysis)
 
 
 def _identity(loss: Loss) -> str:
@@ -68,11 +68,10 @@ def _groups(alike: list[Loss]) -> list[list[Loss]]:
 def _severity(sort: _Sort) -> Severity:
     if sort.how == "one-more-value" and sort.kind == "refusal":
         return "note" if sort.is_explained else "warning"
-    is_excused = sort.is_explained and not sort.needs_a_test and sort.kind not in _NEVER_EXCUSED
-    return "warning" if is_excused else "blocking"
+    return DETECTORS[sort.kind].severities[sort.is_explained * (1 if sort.needs_a_test else 2)]
 
 
-def _finding(id: str, group: list[Loss], sort: _Sort, comparison: Comparison) -> Finding:
+def _finding(id: str, group: list[Loss], sort: _Sort, analysis: Analysis) -> Finding:
     first, *others = group
     can_be_explained = sort.kind not in _NEVER_EXCUSED
     standing = "The description does not mention it."
@@ -80,7 +79,7 @@ def _finding(id: str, group: list[Loss], sort: _Sort, comparison: Comparison) ->
         standing = "The description explains it" + (", but no test of this code changes." if sort.needs_a_test else ".")
     sentences = (
         wording.what_happened(first, len(others)),
-        _occurrences(first, comparison),
+        _occurrences(first, analysis),
         wording.why_it_matters(first),
         standing * can_be_explained,
     )
@@ -100,12 +99,12 @@ def _finding(id: str, group: list[Loss], sort: _Sort, comparison: Comparison) ->
     )
 
 
-def _occurrences(loss: Loss, comparison: Comparison) -> str:
+def _occurrences(loss: Loss, analysis: Analysis) -> str:
     """A count that a reader can verify with grep, where it shows the loss."""
     if loss.kind not in (*_NEVER_EXCUSED, "barrier"):
         return ""
-    paths = loss.function.path, comparison.successors[loss.function].path
-    before, after = (comparison.sources.text(path, side) for side, path in enumerate(paths))
+    paths = loss.function.path, analysis.successors[loss.function].path
+    before, after = (analysis.sources.text(path, side) for side, path in enumerate(paths))
     names = [*filter(vocabulary.reads_last_error, loss.check.callees), *loss.check.callees[:1]]
     if loss.kind == "launch-check":
         names += [name for s in loss.function.statements for name in filter(vocabulary.reads_last_error, s.callees)][:1]
@@ -114,21 +113,3 @@ def _occurrences(loss: Loss, comparison: Comparison) -> str:
         if new < old:
             return f"`{name}` occurrences: {old} on the base, {new} here."
     return ""
-
-
-def of_unchecked_launches(launches: list[Statement]) -> Iterator[Finding]:
-    for path, in_file in groupby(launches, key=lambda launch: launch.path):
-        first, *others = in_file
-        yield Finding(
-            stable_id("P", "unchecked-launch", path, launched(first)),
-            "policy",
-            "unchecked-launch",
-            "note",
-            f"The new launch of `{launched(first)}` has no error check, though other launches in this file have one.",
-            "Check the last error after it, as the others do.",
-            path,
-            first.line,
-            side="head",
-            also=tuple(Place(path, other.line) for other in others),
-            evidence=(f"+ {wording.quoted(first)}",),
-        )

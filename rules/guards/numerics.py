@@ -8,8 +8,8 @@ from typing import NamedTuple
 from rules.diff import Version
 from rules.finding import Finding, Place, stable_id
 from rules.guards import vocabulary
-from rules.guards.comparison import Comparison
-from rules.guards.sources import Sources
+from rules.guards.analysis.change import Analysis
+from rules.matching.sources import Sources
 from rules.source.files import normalised
 from rules.source.languages import language_of
 from rules.source.preprocessor import preprocess
@@ -151,8 +151,8 @@ def _narrowed(removed: dict[int, bytes], added: dict[int, bytes]) -> Iterator[_H
             yield _Hit(_SIGNS[3], spelling.decode(), number)
 
 
-def findings(comparison: Comparison) -> Iterator[Finding]:
-    sources = comparison.sources
+def findings(analysis: Analysis) -> Iterator[Finding]:
+    sources = analysis.sources
     for file in sources.files:
         if file.new and file.new in sources.contents and not vocabulary.is_test_file(file.path):
             with sources.analysing(file.path):

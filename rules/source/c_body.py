@@ -43,7 +43,7 @@ class _Span:
 
 def read_body(path: str, file: Preprocessed, offset: int, code: bytes, shape: bytes) -> list[Statement]:
     """`code` is a block that starts at `offset` in the file, and `shape` is the same with its strings emptied."""
-    return _BodyReader(path, file, offset - len(_PREFIX), _PREFIX + code, _PREFIX + shape).statements()
+    return _CBodyReader(path, file, offset - len(_PREFIX), _PREFIX + code, _PREFIX + shape).statements()
 
 
 def _closers(shape: bytes) -> dict[int, int]:
@@ -59,13 +59,13 @@ def _closers(shape: bytes) -> dict[int, int]:
 
 def _skeleton(shape: bytes) -> bytes:
     """What the grammar gets: macros that stand as statements gain semicolons, and arguments shrink to one name."""
-    mended = bytearray(_BARE_MACRO.sub(lambda match: blank(match[0]), shape))
-    mended = bytearray(_MANY_ANGLES.sub(lambda match: blank(match[0]), mended))
-    mended = bytearray(_LAMBDA_QUALIFIER.sub(lambda match: b"]" + blank(match[0][1:]), mended))
+    skeleton = bytearray(_BARE_MACRO.sub(lambda match: blank(match[0]), shape))
+    skeleton = bytearray(_MANY_ANGLES.sub(lambda match: blank(match[0]), skeleton))
+    skeleton = bytearray(_LAMBDA_QUALIFIER.sub(lambda match: b"]" + blank(match[0][1:]), skeleton))
     closers = _closers(shape)
     for match in _MACRO_CALL.finditer(shape):
         if (end := closers.get(match.end())) and _NEXT_STATEMENT.match(shape, end):
-            mended[end] = ord(";")
+            skeleton[end] = ord(";")
     done, block = len(_PREFIX), -1
     for start, end in closers.items():
         if block < start:
@@ -76,11 +76,11 @@ def _skeleton(shape: bytes) -> bytes:
             and not shape[max(0, start - 8) : start].rstrip().endswith(b"for")
         ):
             stand_in = b'""' if shape[start + 1 : end].lstrip().startswith(b'"') else b"x"  # `asm` needs a string
-            mended[start + 1 : end - 1], done = stand_in.ljust(end - start - 2)[: end - start - 2], end
+            skeleton[start + 1 : end - 1], done = stand_in.ljust(end - start - 2)[: end - start - 2], end
     for match in _NAMED_CALL.finditer(shape, len(_PREFIX)):
-        if (end := closers.get(match.end() - 1)) and _holds_statements(mended, match.end(), end - 1):
-            _open_up(mended, match.end() - 1, end)
-    return bytes(mended)
+        if (end := closers.get(match.end() - 1)) and _holds_statements(skeleton, match.end(), end - 1):
+            _open_up(skeleton, match.end() - 1, end)
+    return bytes(skeleton)
 
 
 def _holds_statements(shape: bytearray, start: int, end: int) -> bool:
@@ -100,7 +100,7 @@ def _open_up(shape: bytearray, start: int, end: int) -> None:
     shape[start - 1 : start + 1], shape[end - 1] = b";{", ord("}")
 
 
-class _BodyReader:
+class _CBodyReader:
     def __init__(self, path: str, file: Preprocessed, offset: int, code: bytes, shape: bytes) -> None:
         self.path, self.file, self.offset, self.code, self.shape = path, file, offset, code, _skeleton(shape)
 

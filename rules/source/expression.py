@@ -100,11 +100,11 @@ _LONGEST_TEMPLATE = 200
 
 def parse(tokens: Tokens, language: Language) -> Expr:
     """The expression, or a LIST of them if there are commas between."""
-    items = _Reader(tokens, language).items("")
+    items = _ExpressionReader(tokens, language).items("")
     return items[0] if len(items) == 1 else Expr(LIST, tuple(items))
 
 
-class _Reader:
+class _ExpressionReader:
     def __init__(self, tokens: Tokens, language: Language) -> None:
         self.tokens, self.at, self.language, self.power = (*tokens, "", "", ""), 0, language, _POWER[language]
 
@@ -200,7 +200,9 @@ class _Reader:
                 self.at += 1
                 left = Expr(token, (left,))
             elif end := self.angles_end(left):
-                inner = _Reader(self.tokens[self.at + 1 : end - (3 if token == "<<<" else 1)], self.language).items("")
+                inner = _ExpressionReader(
+                    self.tokens[self.at + 1 : end - (3 if token == "<<<" else 1)], self.language
+                ).items("")
                 left, self.at = Expr(LAUNCH if token == "<<<" else TEMPLATE, (left, *inner)), end
             else:
                 return left

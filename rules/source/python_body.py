@@ -13,10 +13,10 @@ _Work = tuple[Node, Statement | None]
 
 
 def read_body(path: str, first_line: int, code: bytes, is_indented: bool) -> list[Statement]:
-    return _BodyReader(path, first_line - is_indented).statements(block(parse(code, is_indented), is_indented))
+    return _PythonBodyReader(path, first_line - is_indented).statements(block(parse(code, is_indented), is_indented))
 
 
-class _BodyReader:
+class _PythonBodyReader:
     def __init__(self, path: str, first_line: int) -> None:
         self.path, self.first_line = path, first_line
 

@@ -36,7 +36,7 @@ class Definition(NamedTuple):
     nested: tuple["Definition", ...]
 
 
-class _Part(NamedTuple):
+class _ParsedAlone(NamedTuple):
     """A function that was parsed alone."""
 
     definition: Definition
@@ -44,7 +44,7 @@ class _Part(NamedTuple):
     """In bytes, without the blank lines and comments that follow it."""
 
 
-_parts: Recent[bytes, _Part] = Recent(12 * 2**20, lambda code, _: len(code) + 500)
+_parts: Recent[bytes, _ParsedAlone] = Recent(12 * 2**20, lambda code, _: len(code) + 500)
 
 
 def of_file(text: bytes) -> Definition:
@@ -80,14 +80,16 @@ def in_parts(text: bytes) -> Definition | None:
     return None if cut_out else file
 
 
-def _part(code: bytes, is_indented: bool) -> _Part | None:
+def _part(code: bytes, is_indented: bool) -> _ParsedAlone | None:
     if part := _parts.get(code):
         return part
     root, text = parse(code, is_indented), wrapped(code, is_indented)
     nodes = without_comments(block(root, is_indented))
     if root.has_error or [node.type for node in nodes] != ["function_definition"]:
         return None
-    return _parts.keep(code, _Part(_definition(nodes[0], text, 0, {}), nodes[0].end_byte - len(text) + len(code)))
+    return _parts.keep(
+        code, _ParsedAlone(_definition(nodes[0], text, 0, {}), nodes[0].end_byte - len(text) + len(code))
+    )
 
 
 def _confirm_syntax(text: bytes) -> None:

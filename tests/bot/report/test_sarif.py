@@ -34,6 +34,19 @@ def test_every_finding_is_a_result_with_a_rule_and_a_place(log):
     assert results[0]["message"]["text"].startswith(r"`x\[i\](j)` {{0}}")
 
 
+def test_code_scanning_follows_a_finding_by_its_id(log):
+    assert log["runs"][0]["results"][0]["partialFingerprints"]["primaryLocationLineHash"] == "G-1"
+
+
+def test_rules_are_described_from_the_catalogue(repo):
+    findings = (FINDINGS[1], Finding("R-1", "rebench", "unheard-of", "note", "New.", "Nothing."))
+    outcome = replace(gate.conclude(reviewed(repo)), findings=findings, unmeasured=())
+    unknown, known = json.loads(sarif.render(outcome))["runs"][0]["tool"]["driver"]["rules"]
+    assert unknown == {"id": "rebench/unheard-of"}
+    assert known["shortDescription"] == {"text": "The branch holds a commit that has already landed."}
+    assert known["defaultConfiguration"] == {"level": "error"}
+
+
 def test_it_validates_against_the_published_schema(log):
     if not (schema := os.environ.get("KERNELGATE_TEST_SARIF_SCHEMA")):
         pytest.skip("needs OASIS's sarif-schema-2.1.0.json, named by KERNELGATE_TEST_SARIF_SCHEMA")

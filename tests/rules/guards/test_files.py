@@ -5,7 +5,8 @@ import random
 
 import pytest
 
-from rules.guards import pair, sources
+from rules.guards.analysis import pair
+from rules.matching import sources
 from rules.source.files import MOST_BYTES
 from tests.support.guards import Special
 

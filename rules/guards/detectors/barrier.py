@@ -1,30 +1,18 @@
 """Barriers, fences and waits that are gone from between code that stays."""
 
-import re
 from collections.abc import Iterable, Iterator
 from itertools import islice, takewhile
 from typing import NamedTuple
 
-from rules.guards import vocabulary
-from rules.guards.comparison import Comparison
-from rules.guards.loss import How, Loss
-from rules.guards.pair import Pair
-from rules.guards.side import Side
+from rules.guards import primitives, vocabulary
+from rules.guards.analysis.pair import FunctionPair
+from rules.guards.analysis.side import FunctionSide
+from rules.guards.detectors.detector import Detector, Example, How, Loss, Severities
 from rules.source.expression import CALL, INDEX, MEMBER
 from rules.source.logic import all_of, any_of, implies, split
 from rules.source.program import Statement
 from rules.source.tokens import is_string, words
 
-_SYNCING = vocabulary.word_set("sync synchronize syncthreads syncwarp syncwarps barrier bar")
-_FENCING = vocabulary.word_set("fence threadfence membar")
-_WAITING = vocabulary.word_set("wait waitcnt acquire")
-_OTHER_USES = vocabulary.word_set(
-    "shfl shuffle ballot vote any all match reduce mma wmma matrix ldmatrix init initialize alloc allocate create make "
-    "get set is has need needs use emit add destroy inval invalidate expect try test arrive ptr size count stdio"
-)
-_BLOCKING_CALL = re.compile(r"(?:cuda|hip)Mem(?:cpy|set)(?:2D|3D)?|item|cpu|tolist")
-_SHARED_WORDS = vocabulary.word_set("smem shared shmem lds")
-_DEVICE_WORDS = vocabulary.word_set("cuda hip stream event device syncthreads threadfence arch barrier")
 _WARP, _BLOCK, _DEVICE = 1, 2, 3
 _NEIGHBOURS, _NEARBY, _DEPTH = 3, 40, 2
 
@@ -44,21 +32,23 @@ def _by_name(statement: Statement) -> Barrier | None:
         parts = set(words(stored.name))
     else:
         return None
-    if parts & _OTHER_USES and not parts & (_WAITING | _FENCING) - ({"wait"} if parts & {"try", "test"} else set()):
+    if parts & primitives.NOT_BARRIERS and not parts & (primitives.WAITING | primitives.FENCING) - (
+        {"wait"} if parts & {"try", "test"} else set()
+    ):
         return None
     reach = _WARP if parts & {"syncwarp", "warp", "wave"} else _DEVICE if parts & {"grid", "cluster"} else _BLOCK
-    if parts & _FENCING:
+    if parts & primitives.FENCING:
         return Barrier("fence", _WARP if "block" in parts else _DEVICE if "system" in parts else _BLOCK)
-    if parts & _SYNCING or {"arrive", "wait"} <= parts:
+    if parts & primitives.SYNCING or {"arrive", "wait"} <= parts:
         return Barrier("sync", reach)
-    return Barrier("wait", reach) if parts & _WAITING else None
+    return Barrier("wait", reach) if parts & primitives.WAITING else None
 
 
-def barrier(side: Side, statement: Statement) -> Barrier | None:
+def barrier(side: FunctionSide, statement: Statement) -> Barrier | None:
     """What the statement is, if synchronising is all that it does."""
     if statement.role != "plain" or not statement.callees:
         return None
-    if statement.call and statement.call.name in side.reader.library.settings.barriers:
+    if statement.call and statement.call.name in side.reader.settings.barriers:
         return Barrier("sync", _BLOCK)
     if found := _by_name(statement):
         return found
@@ -67,11 +57,11 @@ def barrier(side: Side, statement: Statement) -> Barrier | None:
     return inner[0] if inner and all(inner) else None
 
 
-def _barriers_in(side: Side, statement: Statement, depth: int = _DEPTH) -> Iterator[Barrier]:
+def _barriers_in(side: FunctionSide, statement: Statement, depth: int = _DEPTH) -> Iterator[Barrier]:
     """Also those that it reaches through the functions that it calls."""
     if found := barrier(side, statement):
         yield found
-    elif any(map(_BLOCKING_CALL.fullmatch, statement.callees)) and not side.is_kernel:
+    elif any(map(primitives.BLOCKING_CALL.fullmatch, statement.callees)) and not side.is_kernel:
         yield Barrier("sync", _BLOCK)
     elif depth and statement.role == "plain":
         for call in statement.expr.calls[:3]:
@@ -85,19 +75,19 @@ def _stands_in(new: Barrier, old: Barrier) -> bool:
     return new.reach >= old.reach or new.sort != old.sort
 
 
-def _matters(side: Side, statement: Statement) -> bool:
+def _matters(side: FunctionSide, statement: Statement) -> bool:
     """On the host, only a wait for the device does; and not one that is there for timing."""
     if side.is_kernel or side.function.kind == "macro":
         return True
     names = {word for name in statement.names for word in words(name)}
-    if names.isdisjoint(_DEVICE_WORDS) or side.is_test_code or "bench" in side.function.path.lower():
+    if names.isdisjoint(primitives.DEVICE) or side.is_test_code or "bench" in side.function.path.lower():
         return False
     nearby = (*islice(side.body.before(statement), 2), *islice(side.body.after(statement), 2))
     clock = {"time", "timer", "perf", "clock", "chrono", "elapsed"}
     return not any(clock.intersection(words(name)) for s in nearby for name in s.names)
 
 
-def lost_barriers(pair: Pair, comparison: Comparison) -> Iterator[Loss]:
+def _lost(pair: FunctionPair) -> Iterator[Loss]:
     if pair.is_rewritten:
         return
     yield from _crossings(pair)
@@ -112,12 +102,12 @@ def lost_barriers(pair: Pair, comparison: Comparison) -> Iterator[Loss]:
         if twin and now and _stands_in(now, lost):
             if statement not in pair.moved and _is_narrowed(pair, statement, twin, around):
                 yield Loss("barrier", "conditional", statement, pair.old.function, twin, around[-1])
-        elif not _is_replaced(pair, statement, lost, around, used) and not _has_moved_out(pair, statement, comparison):
+        elif not _is_replaced(pair, statement, lost, around, used) and not _has_moved_out(pair, statement):
             how: How = "weakened" if now else "removed"
             yield Loss("barrier", how, statement, pair.old.function, twin if now else None, around[-1])
 
 
-def _phases(side: Side, statement: Statement) -> tuple[list[Statement], list[Statement]]:
+def _phases(side: FunctionSide, statement: Statement) -> tuple[list[Statement], list[Statement]]:
     """The statements from the previous barrier up to this one, and from this one up to the next."""
     before, after = (
         list(takewhile(lambda s: not _is_sync(side, s), islice(statements, _NEARBY)))
@@ -126,17 +116,17 @@ def _phases(side: Side, statement: Statement) -> tuple[list[Statement], list[Sta
     return before, after
 
 
-def _is_sync(side: Side, statement: Statement) -> bool:
+def _is_sync(side: FunctionSide, statement: Statement) -> bool:
     return (found := barrier(side, statement)) is not None and found.sort != "fence" and found.reach > _WARP
 
 
-def _shared_arrays(side: Side, statements: list[Statement]) -> set[str]:
+def _shared_arrays(side: FunctionSide, statements: list[Statement]) -> set[str]:
     names = {node.args[0].name for s in statements for node in s.expr.walk() if node.op == INDEX}
     declared = {name for s in side.body.mentions["__shared__"] for name in s.names}
-    return {name for name in names if name in declared or _SHARED_WORDS.intersection(words(name))}
+    return {name for name in names if name in declared or primitives.SHARED_MEMORY.intersection(words(name))}
 
 
-def _has_lost_its_memory(pair: Pair, statement: Statement) -> bool:
+def _has_lost_its_memory(pair: FunctionPair, statement: Statement) -> bool:
     """Whether what both sides of it touched has gone; on the host, the stream that was made to wait."""
     old = pair.old
     if not old.is_kernel and statement.call and statement.call.args[0].op == MEMBER:
@@ -151,7 +141,7 @@ def _has_lost_its_memory(pair: Pair, statement: Statement) -> bool:
     return bool(before & after) and pair.new.body.names.isdisjoint(before & after)
 
 
-def _crossings(pair: Pair) -> Iterator[Loss]:
+def _crossings(pair: FunctionPair) -> Iterator[Loss]:
     """Barriers that stay, and no longer stand between a write to shared memory and a read of it."""
     old, new = pair.old, pair.new
     for statement in pair.budget.over(old.body.statements if pair.moved and old.is_kernel else ()):
@@ -165,20 +155,20 @@ def _crossings(pair: Pair) -> Iterator[Loss]:
                     yield Loss("barrier", "removed", statement, old.function, protects=pair.twins[read])
 
 
-def _is_plain_work(side: Side, statement: Statement) -> bool:
+def _is_plain_work(side: FunctionSide, statement: Statement) -> bool:
     """Neither a barrier nor the signal that one waits for."""
     signals = any({"record", "arrive", "commit"}.intersection(words(name)) for name in statement.callees)
     return side.is_work(statement) and not signals and not _by_name(statement)
 
 
-def _is_for_one_thread(side: Side, statement: Statement) -> bool:
+def _is_for_one_thread(side: FunctionSide, statement: Statement) -> bool:
     """A rendezvous that one thread makes for its block, as with other devices, is work for the block's barriers."""
     head = statement.parent
     is_chosen = head and head.role == "branch" and head.expr.op == "==" and len(side.body.children[head]) == 1
     return bool(is_chosen and statement.call and statement.call.positional)
 
 
-def _surviving_neighbours(pair: Pair, statement: Statement) -> list[Statement]:
+def _surviving_neighbours(pair: FunctionPair, statement: Statement) -> list[Statement]:
     """On the head, the nearest work on each side of it; nothing if the work on either side has gone."""
     old = pair.old
     found: list[Statement] = []
@@ -196,30 +186,30 @@ def _surviving_neighbours(pair: Pair, statement: Statement) -> list[Statement]:
     return found if not own_work or any(s in pair.twins for s in own_work) else []
 
 
-def _between(pair: Pair, around: list[Statement]) -> Iterable[Statement]:
+def _between(pair: FunctionPair, around: list[Statement]) -> Iterable[Statement]:
     first, last = sorted(pair.new.body.position[s] for s in (around[0], around[-1]))
     return pair.new.body.statements[first + 1 : min(last, first + _NEARBY)]
 
 
-def _is_in_its_loop(side: Side, statement: Statement, original: Statement) -> bool:
+def _is_in_its_loop(side: FunctionSide, statement: Statement, original: Statement) -> bool:
     """A barrier before a loop does not keep its rounds apart."""
     loops = (c.head for c in side.body.conditions[original] if c.head.role == "loop" and not c.is_exit)
     return all(side.body.contains(loop, statement) for loop in loops)
 
 
-def _does_as_well(side: Side, statement: Statement, original: Statement) -> bool:
+def _does_as_well(side: FunctionSide, statement: Statement, original: Statement) -> bool:
     one, other = barrier(side, statement), barrier(side, original)
     return _is_in_its_loop(side, statement, original) and bool(
         one and other and one.sort == other.sort and one.reach >= other.reach
     )
 
 
-def _narrows(pair: Pair, head: Statement) -> bool:
+def _narrows(pair: FunctionPair, head: Statement) -> bool:
     """Whether a condition is new, or has gained a clause."""
     return head not in pair.origins or pair.origins[head].names < head.names
 
 
-def _is_narrowed(pair: Pair, statement: Statement, twin: Statement, around: list[Statement]) -> bool:
+def _is_narrowed(pair: FunctionPair, statement: Statement, twin: Statement, around: list[Statement]) -> bool:
     """Whether it is under a new condition that the code on both sides of it is not under."""
     narrowing = [c for c in pair.new.conditions(twin) if _narrows(pair, c.head)]
     found = barrier(pair.new, twin)
@@ -234,7 +224,7 @@ def _is_narrowed(pair: Pair, statement: Statement, twin: Statement, around: list
 
 
 def _is_replaced(
-    pair: Pair, statement: Statement, lost: Barrier, around: list[Statement], used: set[Statement]
+    pair: FunctionPair, statement: Statement, lost: Barrier, around: list[Statement], used: set[Statement]
 ) -> bool:
     new = pair.new
     if not new.is_kernel and any(not pair.is_unedited(s) and any(_barriers_in(new, s, 0)) for s in around):
@@ -266,7 +256,7 @@ def _is_replaced(
     return False
 
 
-def _is_merged(pair: Pair, wait: Statement) -> bool:
+def _is_merged(pair: FunctionPair, wait: Statement) -> bool:
     """Whether the object that it waited on has gone, and a loop or the wait on another object serves in its place."""
     gone = wait.expr.variables - pair.new.body.names
     users = (s for name in gone for s in pair.old.body.mentions[name][:_NEARBY] if s is not wait and s.callees)
@@ -274,26 +264,45 @@ def _is_merged(pair: Pair, wait: Statement) -> bool:
     return bool(is_looped) or any(s in pair.twins and wait.expr.variables.isdisjoint(s.targets) for s in users)
 
 
-def _in_new_loops(pair: Pair) -> Iterator[Statement]:
+def _in_new_loops(pair: FunctionPair) -> Iterator[Statement]:
     loops = (s for s in pair.added if s.role == "loop" and s not in pair.origins)
     return (s for loop in loops for s in pair.new.body.children[loop])
 
 
-def _is_beside_old_code(pair: Pair, statement: Statement) -> bool:
+def _is_beside_old_code(pair: FunctionPair, statement: Statement) -> bool:
     """A barrier in the middle of new code serves that code."""
     body = pair.new.body
     sides = (filter(pair.new.is_work, side) for side in (body.before(statement), body.after(statement)))
     return statement in pair.origins or all(s in pair.origins for side in sides for s in islice(side, 1))
 
 
-def _has_moved_out(pair: Pair, statement: Statement, comparison: Comparison) -> bool:
+def _has_moved_out(pair: FunctionPair, statement: Statement) -> bool:
     """Whether a caller, or a function called beside it, has gained a barrier."""
 
     def count(statements: list[Statement]) -> int:
         return sum(bool(s.role == "plain" and s.callees and _by_name(s)) for s in statements)
 
-    body, library = pair.old.body, comparison.new.library
+    body, library = pair.old.body, pair.analysis.new.library
     nearby = (*islice(body.before(statement), _NEIGHBOURS), *islice(body.after(statement), _NEIGHBOURS))
     callees = [f for s in nearby for name in s.callees for f in library.changed(name, pair.new.function.path)]
-    relatives = (f for f in (*callees, *comparison.callers(pair.new.function)) if f in comparison.predecessors)
-    return any(count(f.statements) > count(comparison.predecessors[f].statements) for f in relatives)
+    relatives = (f for f in (*callees, *pair.analysis.callers(pair.new.function)) if f in pair.analysis.predecessors)
+    return any(count(f.statements) > count(pair.analysis.predecessors[f].statements) for f in relatives)
+
+
+DETECTOR = Detector(
+    kind="barrier",
+    noun="A barrier",
+    risk="The code on both sides of it stays, and a race between them can pass every test and still give wrong"
+    " numbers.",
+    example=Example(
+        "k.cu",
+        "__global__ void flip(float* x, int i) { s[i] = x[i]; ... x[i] = s[63 - i]; }",
+        "__syncthreads();",
+        "__syncwarp();",
+    ),
+    severities=Severities("blocking", "warning", "warning"),
+    in_function=_lost,
+    to_explain="why no thread can see unfinished work without it",
+    mentions="barrier sync syncthread syncwarp synchronize synchronization synchronisation fence wait",
+    fates={"weakened": "now holds fewer threads"},
+)

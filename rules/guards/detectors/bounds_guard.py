@@ -5,14 +5,13 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from rules.guards import vocabulary
-from rules.guards.accesses import clamps, index_variables, masks, ternary_tests
-from rules.guards.alignment import likeness
-from rules.guards.comparison import Comparison
-from rules.guards.loss import How, Loss
-from rules.guards.pair import Pair
-from rules.guards.relatives import callees, gains
-from rules.guards.side import Side
+from rules.guards import primitives, vocabulary
+from rules.guards.analysis.accesses import clamps, index_variables, masks, ternary_tests
+from rules.guards.analysis.pair import FunctionPair
+from rules.guards.analysis.relatives import callees, gains
+from rules.guards.analysis.side import FunctionSide
+from rules.guards.detectors.detector import Detector, Example, How, Loss, Severities
+from rules.matching.statements import likeness
 from rules.source import logic
 from rules.source.expression import CHOICE, COMPARISONS, INDEX, Expr
 from rules.source.logic import Formula, all_of, formula, implies, negate
@@ -21,8 +20,6 @@ from rules.source.program import Statement
 from rules.source.tokens import number, words
 
 _COMPILE_TIME = re.compile(r"k[A-Z]\w*|[A-Z]\w*|cute|cutlass|std|sizeof")
-_INDEX_WORDS = vocabulary.word_set("idx index offset offs off row col pos id ids end")
-_WHOLE_WORDS = vocabulary.word_set("even divisible aligned full")
 _NEARBY, _LONGEST_GUARDED = 40, 25
 
 
@@ -33,7 +30,7 @@ class Guard(NamedTuple):
     """`branch`, `exit`, `loop`, `mask` or `choice`."""
 
 
-def _guards(side: Side, access: Statement) -> list[Guard]:
+def _guards(side: FunctionSide, access: Statement) -> list[Guard]:
     found = []
     for condition in side.body.conditions[access]:
         form = "exit" if condition.is_exit else condition.head.role
@@ -57,7 +54,7 @@ def _compares_values(guard: Guard) -> bool:
     return any(guard.holds in (formula(test), negate(formula(test))) for test in on_floats)
 
 
-def _is_another_path(side: Side, guard: Guard) -> bool:
+def _is_another_path(side: FunctionSide, guard: Guard) -> bool:
     """An exit that serves an empty case with code of its own."""
     is_about_emptiness = all(len(fact.factors) == 1 for fact in logic.facts(guard.holds))
     return (
@@ -65,7 +62,7 @@ def _is_another_path(side: Side, guard: Guard) -> bool:
     )
 
 
-def _bounds(pair: Pair, guard: Guard, access: Statement) -> bool:
+def _bounds(pair: FunctionPair, guard: Guard, access: Statement) -> bool:
     """Whether the guard keeps this access in range, rather than choosing between algorithms."""
     old = pair.old
     if guard.form == "mask":
@@ -91,19 +88,19 @@ def _bounds(pair: Pair, guard: Guard, access: Statement) -> bool:
     return not sources.isdisjoint(tested) or (site is not None and (is_cut or _is_per_thread(old, tested, guard.site)))
 
 
-def _offsets_of_its_pointers(side: Side, access: Statement) -> frozenset[str]:
+def _offsets_of_its_pointers(side: FunctionSide, access: Statement) -> frozenset[str]:
     """`row` and `n` for `p[k]`, where `p = x + row * n`."""
     pointers = (node.args[0].op for node in access.expr.walk() if node.op == INDEX)
     values = (s.assigned[name] for name in pointers if (s := side.body.definition(name, access)))
     return frozenset(name for value in values if value.op == "+" for arg in value.args[1:] for name in arg.variables)
 
 
-def _is_per_thread(side: Side, names: frozenset[str], use: Statement) -> bool:
+def _is_per_thread(side: FunctionSide, names: frozenset[str], use: Statement) -> bool:
     found, assignments = side.sources(names, use)
     return vocabulary.names_a_thread(found.union(*(s.names for s in assignments)))
 
 
-def lost_bounds(pair: Pair, comparison: Comparison) -> Iterator[Loss]:
+def _lost(pair: FunctionPair) -> Iterator[Loss]:
     if not pair.old.is_kernel and (pair.old.function.header.language == "python" or pair.old.is_test_code):
         return
     reported: set[Statement] = set()
@@ -115,18 +112,18 @@ def lost_bounds(pair: Pair, comparison: Comparison) -> Iterator[Loss]:
             and _indices(pair.old, access)
             and _indices(pair.new, twin)
         ):
-            for loss in _lost_guards(pair, comparison, access, twin, reported):
+            for loss in _lost_guards(pair, access, twin, reported):
                 reported.add(loss.check)
                 yield loss
 
 
-def _indices(side: Side, statement: Statement) -> frozenset[str]:
+def _indices(side: FunctionSide, statement: Statement) -> frozenset[str]:
     """In a kernel, a function that is called for its effect may use any of its arguments as an index."""
     call = statement.call if side.is_kernel and side.is_work(statement) else None
     return index_variables(statement) or (call.variables if call else frozenset())
 
 
-def _may_differ(pair: Pair, access: Statement) -> bool:
+def _may_differ(pair: FunctionPair, access: Statement) -> bool:
     """Whether anything that could guard it has changed."""
     if not pair.runs_as_before(access):
         return True
@@ -136,9 +133,7 @@ def _may_differ(pair: Pair, access: Statement) -> bool:
     return any(not pair.is_unedited(access) or not pair.redefined.isdisjoint(test.names) for test in tests)
 
 
-def _lost_guards(
-    pair: Pair, comparison: Comparison, access: Statement, twin: Statement, reported: set[Statement]
-) -> Iterator[Loss]:
+def _lost_guards(pair: FunctionPair, access: Statement, twin: Statement, reported: set[Statement]) -> Iterator[Loss]:
     before, after = _guards(pair.old, access), _guards(pair.new, twin)
     known, kept = {guard.holds for guard in before}, {guard.holds for guard in after}
     fresh = [guard for guard in after if guard.holds not in known]
@@ -157,7 +152,7 @@ def _lost_guards(
                 continue
             if is_shifted or not is_same_access or any(_replaces(g, guard) for g in fresh if g not in weaker):
                 continue
-        elif guard.form == "loop" or _is_replaced(pair, guard, twin, fresh) or _has_moved(pair, comparison, guard):
+        elif guard.form == "loop" or _is_replaced(pair, guard, twin, fresh) or _has_moved(pair, guard):
             continue
         now = weaker[0].site if weaker else pair.twins.get(guard.site)
         how: How = "weakened" if weaker or (now and (guard.form != "mask" or masks(twin))) else "removed"
@@ -173,11 +168,12 @@ def _is_waived_for_whole_tiles(new: Formula, old: Formula) -> bool:
     """`EVEN_N || i < n` leaves the test out only where the sizes make it true."""
     waivers = [fact for part in logic.split(new, "or") - logic.split(old, "or") for fact in logic.facts(part)]
     return old in logic.split(new, "or") and all(
-        _WHOLE_WORDS & _words(fact) or (len(fact.factors) > 1 and not _is_range_test(fact)) for fact in waivers
+        primitives.WHOLE_TILES & _words(fact) or (len(fact.factors) > 1 and not _is_range_test(fact))
+        for fact in waivers
     )
 
 
-def _edited_site(pair: Pair, site: Statement) -> Statement:
+def _edited_site(pair: FunctionPair, site: Statement) -> Statement:
     """Where a guard is only named, the assignment that changed."""
     if not pair.is_unedited(site):
         return site
@@ -197,7 +193,7 @@ def _replaces(new: Guard, old: Guard) -> bool:
     return likeness(_words(new.holds), _words(old.holds)) >= 0.3 and not (is_other_end and len(_words(old.holds)) > 1)
 
 
-def _is_replaced(pair: Pair, guard: Guard, twin: Statement, fresh: list[Guard]) -> bool:
+def _is_replaced(pair: FunctionPair, guard: Guard, twin: Statement, fresh: list[Guard]) -> bool:
     """By a like guard, or by an index that is now computed to be in range, or by a refusal."""
     site = pair.twins.get(guard.site)
     if any(_replaces(new, guard) or (new.site is site and new.form == guard.form) for new in fresh):
@@ -228,7 +224,7 @@ def _limiters(statement: Statement) -> int:
     return len(clamps(statement)) + _limits(statement.expr) + statement.callees.count("where")
 
 
-def _has_left_the_index(pair: Pair, name: str, twin: Statement) -> bool:
+def _has_left_the_index(pair: FunctionPair, name: str, twin: Statement) -> bool:
     """Whether the variable was part of an address, and is gone rather than written out in its place."""
     old = pair.old
     values = (s.assigned[name].variables for s in old.body.assignments(name))
@@ -237,7 +233,7 @@ def _has_left_the_index(pair: Pair, name: str, twin: Statement) -> bool:
     return any(old.is_work(s) and name in index_variables(s) for s in old.body.mentions[name][:_NEARBY])
 
 
-def _follows_a_new_loop(pair: Pair, name: str) -> bool:
+def _follows_a_new_loop(pair: FunctionPair, name: str) -> bool:
     """Whether it is now computed from the counter of a loop with a limit, where a thread used to have one value."""
     for step in pair.new.body.assignments(name)[:1]:
         loops = (c for c in pair.new.body.conditions[step] if c.head.role == "loop" and pair.is_new(c))
@@ -247,7 +243,7 @@ def _follows_a_new_loop(pair: Pair, name: str) -> bool:
     return False
 
 
-def _is_counted_up_to_its_limit(pair: Pair, tested: frozenset[str], twin: Statement) -> bool:
+def _is_counted_up_to_its_limit(pair: FunctionPair, tested: frozenset[str], twin: Statement) -> bool:
     """`arange(0, BLOCK) < n` has become `arange(0, n)`."""
     steps = (s for s in (twin, *pair.new.sources(index_variables(twin), twin)[1]) if not pair.is_unedited(s))
     ends = {call.positional[-1].op for s in steps for call in s.expr.calls if call.name == "arange" and call.positional}
@@ -255,16 +251,16 @@ def _is_counted_up_to_its_limit(pair: Pair, tested: frozenset[str], twin: Statem
     return not tested.isdisjoint(ends - had)
 
 
-def _has_moved(pair: Pair, comparison: Comparison, guard: Guard) -> bool:
-    for relative in (*callees(pair, comparison), *comparison.callers(pair.new.function)):
-        side, gained = gains(relative, comparison)
+def _has_moved(pair: FunctionPair, guard: Guard) -> bool:
+    for relative in (*callees(pair), *pair.analysis.callers(pair.new.function)):
+        side, gained = gains(relative, pair.analysis)
         tests = [side.test(s) for s in gained if s.role == "branch"] if side.is_kernel == pair.new.is_kernel else []
         if any(_is_range_test(test) and likeness(_words(test), _words(guard.holds)) >= 0.5 for test in tests):
             return True
     return False
 
 
-def _lost_clamps(pair: Pair, statement: Statement) -> Iterator[Loss]:
+def _lost_clamps(pair: FunctionPair, statement: Statement) -> Iterator[Loss]:
     if not (before := clamps(statement)) or pair.is_unedited(statement) or not _feeds_an_index(pair.old, statement):
         return
     twin = pair.twins.get(statement)
@@ -296,14 +292,29 @@ def _limits(expr: Expr) -> int:
     return sum(node.op in (CHOICE, "%") for node in expr.walk())
 
 
-def _feeds_an_index(side: Side, statement: Statement) -> bool:
+def _feeds_an_index(side: FunctionSide, statement: Statement) -> bool:
     clamped = frozenset().union(*(clamp.variables for clamp in clamps(statement)))
     if clamped & index_variables(statement, subscripts_only=True) and not statement.assigned:
         return True
     for name in statement.assigned:
         users = islice(side.body.mentions_after(name, statement), _NEARBY)
-        is_named = side.is_kernel and _INDEX_WORDS.intersection(words(name))
+        is_named = side.is_kernel and primitives.INDEX.intersection(words(name))
         if is_named or any(name in index_variables(user, subscripts_only=not side.is_kernel) for user in users):
             return True
     nested = (node for node in statement.expr.walk() if node.op == "[]")
     return any(clamp in set(node.walk()) for node in nested for clamp in clamps(statement))
+
+
+DETECTOR = Detector(
+    kind="bounds-guard",
+    noun="A bounds guard",
+    risk="The access that it kept in range is still there, and an index past the end reads or overwrites other"
+    " memory without any error.",
+    example=Example(
+        "k.py", "@triton.jit\ndef first(p, i, n):\n    return ...\n", "tl.load(p + i, mask=i < n)", "tl.load(p + i)"
+    ),
+    severities=Severities("blocking", "blocking", "warning"),
+    in_function=_lost,
+    to_explain="why the index cannot be out of range",
+    mentions="bound boundary guard mask masking clamp predicate check",
+)

@@ -8,7 +8,6 @@ from contextlib import suppress
 from functools import cached_property, lru_cache
 
 from rules.change import Change
-from rules.guards.settings import GuardSettings
 from rules.source.files import MOST_BYTES, functions_of
 from rules.source.languages import language_of
 from rules.source.program import Function, Unreadable
@@ -29,7 +28,7 @@ def index(functions: list[Function]) -> Index:
     return dict(by_name)
 
 
-class Surroundings:
+class UntouchedFiles:
     """The files that a change does not touch. Nothing is read until a name is asked for."""
 
     def __init__(self, change: Change, includes: dict[str, set[str]]) -> None:
@@ -143,8 +142,8 @@ def _closeness(one: str, other: str) -> int:
 class Library:
     """The definitions on one side of a change."""
 
-    def __init__(self, files: dict[str, list[Function]], surroundings: Surroundings, settings: GuardSettings) -> None:
-        self.files, self.settings, self._surroundings = files, settings, surroundings
+    def __init__(self, files: dict[str, list[Function]], untouched: UntouchedFiles) -> None:
+        self.files, self._untouched = files, untouched
         self._in_file = {path: index(functions) for path, functions in files.items()}
         self._in_change = index([function for functions in files.values() for function in functions])
         self._found: dict[tuple[str, str], list[Function]] = {}
@@ -157,5 +156,5 @@ class Library:
 
     def definitions(self, name: str, path: str) -> list[Function]:
         if (name, path) not in self._found:
-            self._found[name, path] = self.changed(name, path) or self._surroundings.definitions(name, path)
+            self._found[name, path] = self.changed(name, path) or self._untouched.definitions(name, path)
         return self._found[name, path]

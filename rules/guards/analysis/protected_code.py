@@ -3,11 +3,10 @@
 from functools import cached_property
 from itertools import islice
 
-from rules.guards import vocabulary
-from rules.guards.alignment import resemblance
-from rules.guards.clauses import Clause
-from rules.guards.comparison import Comparison
-from rules.guards.pair import Pair
+from rules.guards import primitives, vocabulary
+from rules.guards.analysis.clauses import Clause
+from rules.guards.analysis.pair import FunctionPair
+from rules.matching.statements import resemblance
 from rules.source import logic
 from rules.source.body import Condition, flag_formula
 from rules.source.expression import MEMBER, SELF, Expr
@@ -17,12 +16,11 @@ from rules.source.tokens import words
 
 _NEARBY = 60
 _STUB_LENGTH = 2
-_MAKING = vocabulary.word_set("empty zeros ones full new make alloc allocate")
 
 
-class Protection:
-    def __init__(self, pair: Pair, comparison: Comparison) -> None:
-        self.pair, self.old, self.new, self.comparison = pair, pair.old, pair.new, comparison
+class ProtectedCode:
+    def __init__(self, pair: FunctionPair) -> None:
+        self.pair, self.old, self.new, self.analysis = pair, pair.old, pair.new, pair.analysis
 
     def protected(self, clause: Clause) -> list[Statement] | None:
         """On the head, the code that the clause protected; None if that has gone with it."""
@@ -109,7 +107,7 @@ class Protection:
 
     def is_now_made_here(self, parameter: str) -> bool:
         sources = self.new.body.assignments(parameter)[:1] if parameter not in self.new.function.header.names else []
-        return any(_MAKING.intersection(words(name)) for s in sources for name in s.callees)
+        return any(primitives.ALLOCATING.intersection(words(name)) for s in sources for name in s.callees)
 
     def is_used(self, name: str) -> bool:
         """Whether the old version had the variable for more than its checks, in code that has gone."""
@@ -124,9 +122,9 @@ class Protection:
     def has_lost_its_subject(self, clause: Clause) -> bool:
         """Whether it speaks of a function, a field or a class that the change takes out of the program."""
         helpers = self.old.reader.helpers(call, clause.statement) if (call := clause.statement.call) else []
-        owners = {helper.owner for helper in helpers if helper in self.comparison.deleted}
+        owners = {helper.owner for helper in helpers if helper in self.analysis.deleted}
         names = (logic.names(clause.own) & clause.start.names).difference(self.old.function.header.names)
-        return any(map(self.comparison.is_retired, names | owners))
+        return any(map(self.analysis.is_retired, names | owners))
 
     def tested(self, clause: Clause, variables: frozenset[str]) -> list[Statement] | None:
         """An assertion protects what computed its subject, which comes before it."""

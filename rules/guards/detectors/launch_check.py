@@ -5,13 +5,13 @@ from itertools import islice
 from weakref import WeakKeyDictionary
 
 from rules.guards import vocabulary
-from rules.guards.barriers import barrier
-from rules.guards.comparison import Comparison
-from rules.guards.demands import LONGEST_CHECK
-from rules.guards.loss import How, Loss
-from rules.guards.pair import Pair
-from rules.guards.side import Side
-from rules.guards.statuses import Care, Handling, handling, runs_as_often
+from rules.guards.analysis.change import Analysis
+from rules.guards.analysis.demands import LONGEST_CHECK
+from rules.guards.analysis.pair import FunctionPair
+from rules.guards.analysis.side import FunctionSide
+from rules.guards.analysis.statuses import Care, Handling, handling, runs_as_often
+from rules.guards.detectors.barrier import barrier
+from rules.guards.detectors.detector import Detector, Example, How, Loss, Severities
 from rules.source.logic import all_of, satisfiable
 from rules.source.program import Function, Statement
 from rules.source.tokens import words
@@ -28,13 +28,13 @@ def launched(statement: Statement) -> str:
     return next((name for name in launchers if not vocabulary.suggests_launch_check(name)), "")
 
 
-def launch_check(side: Side, statement: Statement, depth: int = _DEPTH) -> Handling | None:
+def launch_check(side: FunctionSide, statement: Statement, depth: int = _DEPTH) -> Handling | None:
     """How the statement treats the last launch's error, if it reads that at all."""
     if reader := next(filter(vocabulary.reads_last_error, statement.callees), None):
         return handling(side, statement, reader)
     if statement.role != "plain" or not (call := statement.call or (len(statement.tokens) == 1 and statement.expr)):
         return None
-    if call.name in side.reader.library.settings.launch_checks:
+    if call.name in side.reader.settings.launch_checks:
         return Handling(Care.CHECKED, statement)
     helpers = side.reader.helpers(call, statement) if depth and not launched(statement) else []
     if any(len(helper.source) > LONGEST_CHECK for helper in helpers):
@@ -48,16 +48,16 @@ def launch_check(side: Side, statement: Statement, depth: int = _DEPTH) -> Handl
     return Handling(max(cares), statement) if cares else None
 
 
-def _care_within(side: Side, helper: Function, depth: int) -> Care | None:
+def _care_within(side: FunctionSide, helper: Function, depth: int) -> Care | None:
     known = _CARE_OF_HELPERS.setdefault(helper, {})
     if depth not in known:
-        inner = Side.alone(helper, side.reader)
+        inner = FunctionSide.alone(helper, side.reader)
         found = [one.care for s in inner.body.statements[-_NEARBY:] if (one := launch_check(inner, s, depth))]
         known[depth] = max(found, default=None)
     return known[depth]
 
 
-def _is_only_a_check(side: Side, statement: Statement) -> bool:
+def _is_only_a_check(side: FunctionSide, statement: Statement) -> bool:
     """Rather than a call that launches a kernel and checks it."""
     helpers = side.reader.helpers(statement.call, statement) if statement.call else []
     return not any(launched(s) for helper in helpers for s in helper.statements) and (
@@ -65,7 +65,7 @@ def _is_only_a_check(side: Side, statement: Statement) -> bool:
     )
 
 
-def _covered(side: Side, check: Statement) -> list[Statement]:
+def _covered(side: FunctionSide, check: Statement) -> list[Statement]:
     """The launches since the last check on the way here; failing that, the call just before."""
     launches: list[Statement] = []
     calls: list[Statement] = []
@@ -85,7 +85,7 @@ def _covered(side: Side, check: Statement) -> list[Statement]:
     return launches or calls[:1]
 
 
-def lost_launch_checks(pair: Pair, comparison: Comparison) -> Iterator[Loss]:
+def _lost(pair: FunctionPair) -> Iterator[Loss]:
     old = pair.old
     if old.function.header.language != "c" or old.is_kernel:
         return
@@ -96,10 +96,10 @@ def lost_launch_checks(pair: Pair, comparison: Comparison) -> Iterator[Loss]:
             continue
         before = launch_check(old, statement)
         if before and before.care > Care.IGNORED and _is_only_a_check(old, statement):
-            yield from islice(_losses(pair, comparison, statement, before), 1)
+            yield from islice(_losses(pair, statement, before), 1)
 
 
-def _losses(pair: Pair, comparison: Comparison, check: Statement, before: Handling) -> Iterator[Loss]:
+def _losses(pair: FunctionPair, check: Statement, before: Handling) -> Iterator[Loss]:
     needed = min(before.care, Care.CHECKED)
     twin = pair.twins.get(check)
     now = launch_check(pair.new, twin) if twin else None
@@ -122,16 +122,16 @@ def _losses(pair: Pair, comparison: Comparison, check: Statement, before: Handli
         successor = successor or (pair.twins.get(launch) if launched(launch) else _relaunch(pair, launch))
         if not successor or _is_checked(pair, (launch, before.by), successor, needed, check):
             continue
-        if not _callers_check(pair.new.function, comparison):
+        if not _callers_check(pair.new.function, pair.analysis):
             yield Loss("launch-check", how, before.by, pair.old.function, now.by if now else None, successor)
 
 
-def _relaunch(pair: Pair, call: Statement) -> Statement | None:
+def _relaunch(pair: FunctionPair, call: Statement) -> Statement | None:
     return pair.successor(call, call.call.name) if call.call else None
 
 
 def _is_checked(
-    pair: Pair, was: tuple[Statement, Statement], launch: Statement, needed: Care, check: Statement
+    pair: FunctionPair, was: tuple[Statement, Statement], launch: Statement, needed: Care, check: Statement
 ) -> bool:
     new = pair.new
     if "<<<" not in launch.tokens:
@@ -155,12 +155,12 @@ def _is_checked(
     return False
 
 
-def _launcher_checks(side: Side, call: Statement, needed: Care, depth: int = _DEPTH) -> bool:
+def _launcher_checks(side: FunctionSide, call: Statement, needed: Care, depth: int = _DEPTH) -> bool:
     """Whether it goes through one of the repository's launchers, which checks the launch itself."""
     names = (name for name in call.callees if "launch" in words(name) and not vocabulary.is_runtime_call(name))
     helpers = [f for name in names for f in side.reader.library.definitions(name, call.path)] if depth else []
     for helper in helpers[:_MOST_LAUNCHERS]:
-        inner = Side.alone(helper, side.reader)
+        inner = FunctionSide.alone(helper, side.reader)
         if (_care_within(side, helper, _DEPTH) or Care.IGNORED) >= needed or any(
             _launcher_checks(inner, s, needed, depth - 1) for s in inner.body.statements[-_NEARBY:]
         ):
@@ -168,7 +168,7 @@ def _launcher_checks(side: Side, call: Statement, needed: Care, depth: int = _DE
     return False
 
 
-def _is_wrapped(side: Side, launch: Statement, needed: Care) -> bool:
+def _is_wrapped(side: FunctionSide, launch: Statement, needed: Care) -> bool:
     return (
         bool(launched(launch))
         and "<<<" not in launch.tokens
@@ -176,26 +176,36 @@ def _is_wrapped(side: Side, launch: Statement, needed: Care) -> bool:
     )
 
 
-def _does_work(side: Side, statement: Statement) -> bool:
+def _does_work(side: FunctionSide, statement: Statement) -> bool:
     """Rather than wait for the launch, or check it."""
     names = (name for name in statement.callees if not vocabulary.suggests_check(name))
     return not barrier(side, statement) and not launch_check(side, statement) and any(names)
 
 
-def _clears_the_error(pair: Pair, statement: Statement, found: Handling) -> bool:
+def _clears_the_error(pair: FunctionPair, statement: Statement, found: Handling) -> bool:
     is_new_read = statement not in pair.origins and any(name.endswith("GetLastError") for name in statement.callees)
     return is_new_read and found.care <= Care.LOGGED
 
 
-def _callers_check(function: Function, comparison: Comparison) -> bool:
+def _callers_check(function: Function, analysis: Analysis) -> bool:
     """Whether the check has moved to just after the call, in every caller that changed."""
 
     def checks_in(caller: Function | None) -> int:
         return sum(map(_looks_like_check, caller.statements)) if caller else 0
 
-    callers = comparison.callers(function)
-    return bool(callers) and all(checks_in(f) > checks_in(comparison.predecessors.get(f)) for f in callers)
+    callers = analysis.callers(function)
+    return bool(callers) and all(checks_in(f) > checks_in(analysis.predecessors.get(f)) for f in callers)
 
 
 def _looks_like_check(statement: Statement) -> bool:
     return any(map(vocabulary.is_about_the_last_launch, statement.callees))
+
+
+DETECTOR = Detector(
+    kind="launch-check",
+    noun="The launch-error check",
+    risk="If the kernel cannot start, nobody is told, and stale memory is passed on as its answer.",
+    example=Example("k.cu", "void run(float* x) { scale<<<1, 32>>>(x); ... }", "CHECK(cudaGetLastError());", ""),
+    severities=Severities("blocking", "blocking", "blocking"),
+    in_function=_lost,
+)

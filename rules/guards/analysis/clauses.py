@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
-from rules.guards import vocabulary
-from rules.guards.alignment import likeness
-from rules.guards.demands import CLOSE, Demand
-from rules.guards.side import Side
+from rules.guards import primitives
+from rules.guards.analysis.demands import CLOSE, Demand
+from rules.guards.analysis.side import FunctionSide
+from rules.matching.statements import likeness
 from rules.source import logic
 from rules.source.body import Condition
 from rules.source.expression import CALL, LIST, MEMBER, Expr
@@ -16,10 +16,10 @@ from rules.source.program import Statement
 from rules.source.tokens import is_string, words
 
 _IN_DEBUG_BUILDS = negate(formula(Expr(CALL, (Expr("defined"), Expr("NDEBUG")))))
-_SIZES = vocabulary.word_set("len length size numel shape count")
-_RANKS = vocabulary.word_set("dim ndim ndimension rank")
-_FORM = vocabulary.word_set("shape dtype size isfinite isnan")
-_FILLER = vocabulary.word_set("self this torch std np is get has item all value")
+_SIZES = primitives.word_set("len length size numel shape count")
+_RANKS = primitives.word_set("dim ndim ndimension rank")
+_FORM = primitives.word_set("shape dtype size isfinite isnan")
+_FILLER = primitives.word_set("self this torch std np is get has item all value")
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,12 +81,14 @@ def words_of(condition: Formula) -> frozenset[str]:
     return frozenset(word for name in logic.names(condition) for word in words(name)) - _FILLER
 
 
-def clauses_of(side: Side, statement: Statement, skip: Callable[[Condition], bool] | None = None) -> list[Clause]:
+def clauses_of(
+    side: FunctionSide, statement: Statement, skip: Callable[[Condition], bool] | None = None
+) -> list[Clause]:
     return clauses_for(side, statement, side.demands(statement), skip)
 
 
 def clauses_for(
-    side: Side, statement: Statement, demands: list[Demand], skip: Callable[[Condition], bool] | None = None
+    side: FunctionSide, statement: Statement, demands: list[Demand], skip: Callable[[Condition], bool] | None = None
 ) -> list[Clause]:
     found = []
     around = [c for c in side.conditions(statement) if not (skip and skip(c))] if demands else []
@@ -174,3 +176,30 @@ def _bound_opposite_ends(old: Clause, new: Clause) -> bool:
     is_modular = [any(factor.op == "%" for factor in fact.factors) for fact in (one, other)]
     is_opposite = one.term == other.term and {one.op, other.op} == {"<=", ">="}
     return is_opposite or (is_modular[0] != is_modular[1] and (one.is_ordering or other.is_ordering))
+
+
+def is_other_branch(clause: Clause, narrowed: Clause, rival: Clause, in_test: bool) -> bool:
+    """Whether the cases that a check has left have got a check of their own."""
+    if rival.statement is narrowed.statement:
+        return not logic.satisfiable(all_of([narrowed.rejects, rival.rejects]))
+    if clause.message and clause.message == rival.message:
+        return rival.own != narrowed.own
+    block = rival.start.parent
+    is_equality = all(
+        len(c.facts) == 1 and c.facts[0].op in ("!=", "is not") and c.facts[0].factors[1:] for c in (clause, rival)
+    )
+    branches = (narrowed.start.parent, narrowed.start.parent and narrowed.start.parent.parent)
+    is_beside = block is not None and any(one and (one in block.rivals or block in one.rivals) for one in branches)
+    if is_beside and clause.subjects == rival.subjects and clause.is_exact and rival.is_exact:
+        return True
+    if is_beside and in_test and _call_the_same_helper(clause, rival):
+        return True
+    return is_beside and is_equality and not set(clause.facts[0].factors).isdisjoint(rival.facts[0].factors)
+
+
+def _call_the_same_helper(one: Clause, other: Clause) -> bool:
+    """On the same variables, though its options may differ."""
+    first, second = one.statement.call, other.statement.call
+    if not first or not second or first.name != second.name or not first.positional:
+        return False
+    return first.positional == second.positional and one.is_exact == other.is_exact

@@ -1,4 +1,4 @@
-"""Reads the files of a change that the rule looks at, within its limits."""
+"""Reads the files of a change that hold source or compiler flags, within limits of size."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,8 +8,7 @@ from rules import globs
 from rules.change import Change
 from rules.diff import ChangedFile, Version
 from rules.errors import InputError
-from rules.guards.budget import SECONDS_FOR_A_CHANGE, Budget
-from rules.guards.settings import GuardSettings
+from rules.matching.budget import SECONDS_FOR_A_CHANGE, Budget
 from rules.source.files import MOST_BYTES
 from rules.source.languages import is_build_file, language_of
 from rules.source.program import Unreadable
@@ -29,8 +28,8 @@ def _has_stopped_being_source(file: ChangedFile) -> bool:
 
 
 class Sources:
-    def __init__(self, change: Change, settings: GuardSettings) -> None:
-        self._exclude = settings.exclude
+    def __init__(self, change: Change, exclude: tuple[str, ...] = ()) -> None:
+        self._exclude = exclude
         self.budget = Budget(SECONDS_FOR_A_CHANGE, "the whole change")
         self.unreadable: dict[str, str] = {}
         """For each file that could not be analysed, why."""

@@ -4,10 +4,11 @@ from bisect import bisect_left
 from collections import Counter, defaultdict, deque
 from collections.abc import Hashable, Iterator, Sequence
 from difflib import SequenceMatcher
-from functools import lru_cache
-from itertools import pairwise
+from functools import cached_property, lru_cache
+from itertools import filterfalse, pairwise
 
-from rules.source.body import Body
+from rules.matching.inlining import substituted
+from rules.source.body import Body, Condition
 from rules.source.program import Statement
 from rules.source.tokens import Tokens, is_name, is_string, words
 
@@ -15,6 +16,7 @@ _PUNCTUATION = frozenset("(),.[]{}")
 _RESERVED = frozenset({"true", "false", "None", "not", "in", "is", "return", "break", "continue", "assert", "raise"})
 _ALIKE_IN_PLACE, _ALIKE_ELSEWHERE = 0.5, 0.75
 _LARGEST_GAP, _WINDOW = 250_000, 30
+_NEARBY, _SMALL_EDIT = 200, 15
 
 
 def key(statement: Statement) -> Hashable:
@@ -143,3 +145,83 @@ def renames(old: Body, new: Body, twins: dict[Statement, Statement]) -> dict[str
             found[name] = replacement
             fresh -= {replacement}
     return found
+
+
+def _way(condition: Condition) -> tuple[object, ...]:
+    return condition.holds, condition.is_exit, condition.flags
+
+
+class StatementMatch:
+    """Two versions of a body. Variables that were renamed have their new names in both."""
+
+    def __init__(self, old: Body, new: Body, constants: frozenset[str] = frozenset()) -> None:
+        """`constants` are the names whose values changed outside the function."""
+        self.twins, self.moved = align(old, new)
+        if renamed := renames(old, new, self.twins):
+            old = Body(old.function, substituted(old.statements, {a: (b,) for a, b in renamed.items()}, None))
+            self.twins, self.moved = align(old, new)
+        self.origins = {twin: statement for statement, twin in self.twins.items()}
+        self.old_body, self.new_body, self._constants = old, new, constants
+        self._same_chains: dict[tuple[int, int], bool] = {}
+
+    def is_unedited(self, statement: Statement) -> bool:
+        """For a statement of either version."""
+        other = self.twins.get(statement) or self.origins.get(statement)
+        return other is not None and key(other) == key(statement)
+
+    @cached_property
+    def added(self) -> list[Statement]:
+        """The new version's statements that are new or edited."""
+        return [statement for statement in self.new_body.statements if not self.is_unedited(statement)]
+
+    @cached_property
+    def removed(self) -> list[Statement]:
+        """The old version's statements that are gone or edited."""
+        return [statement for statement in self.old_body.statements if not self.is_unedited(statement)]
+
+    @cached_property
+    def redefined(self) -> frozenset[str]:
+        """Variables whose values may differ."""
+        names = {name for statement in (*self.added, *self.removed) for name in statement.targets} | self._constants
+        for statement in self.old_body.statements:
+            if not names.isdisjoint(statement.names) and "(" not in statement.tokens[2:4]:
+                names.update(statement.targets)
+        return frozenset(names)
+
+    @cached_property
+    def unsettled(self) -> list[Statement]:
+        """The old statements that may mean something else now: only these can have lost anything."""
+
+        def is_settled(s: Statement) -> bool:
+            return self.is_unedited(s) and self.redefined.isdisjoint(s.names) and self.runs_as_before(s)
+
+        return list(filterfalse(is_settled, self.old_body.statements))
+
+    def runs_as_before(self, statement: Statement) -> bool:
+        twin = self.twins[statement]
+        before, after = self.old_body.conditions[statement], self.new_body.conditions[twin]
+        if (chains := (id(before), id(after))) not in self._same_chains:
+            self._same_chains[chains] = len(before) == len(after) and all(map(self._is_same_condition, before, after))
+        return self._same_chains[chains] and statement.flags == twin.flags and statement not in self.moved
+
+    def _is_same_condition(self, condition: Condition, other: Condition) -> bool:
+        heads = [condition.head, *(inner.head for inner in condition.within)]
+        is_alike = self.twins.get(condition.head) is other.head and _way(condition) == _way(other)
+        is_unedited = all(self.is_unedited(head) and self.redefined.isdisjoint(head.names) for head in heads)
+        return is_alike and is_unedited and len(condition.within) == len(other.within)
+
+    @cached_property
+    def is_rewritten(self) -> bool:
+        """Whether so little is left that statements which look alike may have nothing to do with each other."""
+        return len(self.removed) > max(_SMALL_EDIT, 0.6 * len(self.old_body.statements))
+
+    def is_new(self, condition: Condition) -> bool:
+        return condition.head not in self.origins
+
+    def successor(self, statement: Statement, callee: str) -> Statement | None:
+        """The new statement that makes the call which `statement` made, however much around it has changed."""
+        if (twin := self.twins.get(statement)) and callee in twin.callees:
+            return twin
+        callers = (s for s in self.new_body.mentions[callee][:_NEARBY] if callee in s.callees)
+        free = [s for s in callers if s not in self.origins or callee not in self.origins[s].callees]
+        return max(free, key=lambda s: resemblance(statement, s), default=None)

@@ -1,24 +1,17 @@
 """Tests that existed and now run less often, or whose failure no longer counts."""
 
-import re
 from collections.abc import Iterator
 
-from rules.guards import vocabulary
-from rules.guards.comparison import Comparison
-from rules.guards.loss import Loss
-from rules.guards.pair import Pair
-from rules.guards.side import Side
+from rules.guards import primitives, vocabulary
+from rules.guards.analysis.change import Analysis
+from rules.guards.analysis.pair import FunctionPair
+from rules.guards.analysis.side import FunctionSide
+from rules.guards.detectors.detector import Detector, Example, Loss, Severities
 from rules.source.body import Condition, flag_formula
 from rules.source.expression import CALL, LIST, Expr
 from rules.source.logic import FALSE, TRUE, Formula, all_of, any_of, formula, implies, negate, split
 from rules.source.program import Function, Statement
 from rules.source.tokens import is_string, words
-
-_SKIPPING = vocabulary.word_set("skip skipif xfail importorskip")
-_C_MARKS = re.compile(
-    r"\bDISABLED_|\bskip\s*\((?!\s*false)|\b(?:may|should)_fail\b|\[(?:\.[^\]]*|!(?:may|should)fail|!hide)\]"
-)
-_CONDITIONAL = {"skipif": True, "skipIf": True, "xfail": True, "skipUnless": False}
 
 Skips = dict[Formula, Statement]
 """When a test is skipped, and what says so."""
@@ -26,15 +19,15 @@ Skips = dict[Formula, Statement]
 
 def _is_skip(name: str) -> bool:
     parts = words(name)
-    return not _SKIPPING.isdisjoint(parts[:2] + parts[-1:]) or parts[:2] == ("expected", "failure")
+    return not primitives.SKIPPING.isdisjoint(parts[:2] + parts[-1:]) or parts[:2] == ("expected", "failure")
 
 
 def _when(mark: Expr) -> Formula:
     """Reasons are left out, so that rewording one changes nothing."""
     args = [arg for arg in mark.positional if not all(is_string(n.op) for n in arg.walk() if not n.args)]
     args = [*args, mark.keywords["condition"]] if "condition" in mark.keywords else args
-    if mark.name in _CONDITIONAL and mark.op == CALL and args:
-        return formula(args[0]) if _CONDITIONAL[mark.name] else negate(formula(args[0]))
+    if mark.name in primitives.SKIPS_IF and mark.op == CALL and args:
+        return formula(args[0]) if primitives.SKIPS_IF[mark.name] else negate(formula(args[0]))
     if mark.name in ("skip", "xfail", "expectedFailure", "skipTest", "SkipTest", "GTEST_SKIP", "SKIP"):
         return TRUE
     kept = mark.positional[:1] if mark.name == "importorskip" else args if mark.op == CALL else []
@@ -55,7 +48,7 @@ def _rows(mark: Statement) -> Iterator[tuple[Formula, list[Expr]]]:
             yield formula(Expr(CALL, (Expr("row"), *cells))), marks
 
 
-def _skips(side: Side, rows: set[Formula]) -> Skips:
+def _skips(side: FunctionSide, rows: set[Formula]) -> Skips:
     function = side.function
     found: Skips = {}
     constants = side.reader.constants(function.path)
@@ -65,9 +58,9 @@ def _skips(side: Side, rows: set[Formula]) -> Skips:
         found |= {all_of([row, _when(one)]): mark for row, marks in _rows(mark) if row in rows for one in marks}
     for set_up in side.reader.set_ups(function.path):
         if _is_before(set_up, function):
-            found |= _skips_in(Side.alone(set_up, side.reader))
+            found |= _skips_in(FunctionSide.alone(set_up, side.reader))
     found[negate(flag_formula(function.header.flags))] = function.header
-    if function.header.language == "c" and _C_MARKS.search(function.header.text):
+    if function.header.language == "c" and primitives.C_SKIP_MARK.search(function.header.text):
         found[TRUE] = function.header
     return {when: statement for when, statement in (found | _skips_in(side)).items() if when != FALSE}
 
@@ -77,7 +70,7 @@ def _is_before(set_up: Function, test: Function) -> bool:
     return owner in ("", test.owner) or (test.header.language == "c" and owner in test.header.names)
 
 
-def _skips_in(side: Side) -> Skips:
+def _skips_in(side: FunctionSide) -> Skips:
     function = side.function
     found: Skips = {}
     last_check = max((s.line for s in function.statements if _looks_like_check(s)), default=0)
@@ -93,7 +86,7 @@ def _skips_in(side: Side) -> Skips:
     return found
 
 
-def _decides_the_skip(side: Side, condition: Condition, skip: Statement) -> bool:
+def _decides_the_skip(side: FunctionSide, condition: Condition, skip: Statement) -> bool:
     """A block with checks of its own was left out anyway where its condition is false."""
     if condition.is_exit:
         return not _leaves_the_test(skip)
@@ -117,18 +110,18 @@ def _table(function: Function) -> set[Formula]:
     return {row for mark in function.marks for row, _ in _rows(mark)}
 
 
-def commented_out_tests(comparison: Comparison) -> Iterator[Loss]:
+def _commented_out(analysis: Analysis) -> Iterator[Loss]:
     """Tests that are no longer in the program, though the line that names them is still in the file."""
-    sources = comparison.sources
-    for test in filter(vocabulary.is_test, comparison.deleted):
-        if (path := comparison.new_paths.get(test.path)) and not sources.is_excluded(path):
+    sources = analysis.sources
+    for test in filter(vocabulary.is_test, analysis.deleted):
+        if (path := analysis.new_paths.get(test.path)) and not sources.is_excluded(path):
             name = test.title.rpartition(".")[2]
             line = next((line for line in test.header.text.split("\n") if name in line), name).strip().encode()
             if sources.text(path, 1).count(line) >= sources.text(test.path, 0).count(line) > 0:
                 yield Loss("test-disabled", "removed", test.header, test)
 
 
-def disabled_tests(pair: Pair) -> Iterator[Loss]:
+def _lost(pair: FunctionPair) -> Iterator[Loss]:
     function, successor = pair.old.function, pair.new.function
     if not vocabulary.is_test(function) or flag_formula(function.header.flags) == FALSE:
         return
@@ -146,3 +139,20 @@ def disabled_tests(pair: Pair) -> Iterator[Loss]:
         if not implies(when, any_of(before)) and (not lifted or when == TRUE or len(after) > len(before)):
             yield Loss("test-disabled", "removed" if when == TRUE else "conditional", function.header, function, skip)
             return
+
+
+DETECTOR = Detector(
+    kind="test-disabled",
+    noun="The test",
+    risk="What it covered can now break without turning anything red.",
+    example=Example("test_k.cu", "... { EXPECT_EQ(run(), 1); }", "TEST(Gemm, Odd)", "TEST(Gemm, DISABLED_Odd)"),
+    severities=Severities("blocking", "warning", "warning"),
+    in_function=_lost,
+    in_change=_commented_out,
+    to_explain="why the test cannot run, and what covers that code meanwhile",
+    mentions="skip skipped skipping xfail xfailed disable disabled",
+    fates={
+        "removed": "is switched off",
+        "conditional": "is now skipped, or allowed to fail, in cases where it had to pass",
+    },
+)

@@ -2,26 +2,18 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from functools import cached_property
 
 from rules.change import Change
 from rules.diff import Version
-from rules.guards import vocabulary
-from rules.guards.alignment import likeness
-from rules.guards.demands import Demands
-from rules.guards.inlining import inlined, without_new_lambdas
-from rules.guards.library import Library, Surroundings, included
-from rules.guards.pair import Pair
-from rules.guards.settings import GuardSettings
-from rules.guards.sources import Sources
-from rules.source.body import Body
+from rules.matching.library import Library, UntouchedFiles, included
+from rules.matching.sources import Sources
+from rules.matching.statements import likeness
 from rules.source.files import functions_of
 from rules.source.languages import language_of
-from rules.source.program import Function, Statement, declared
+from rules.source.program import Function
 from rules.source.tokens import is_name, words
 
-_SKIP = re.compile(rb"skip|xfail", re.I)
 _SAME_FUNCTION = 0.6
 _MOST_CANDIDATES = 20
 _CALLED = re.compile(rb"\b\w+(?=\s*[(<])")
@@ -39,12 +31,6 @@ def _text(function: Function) -> tuple[object, ...]:
     return function.source, function.header.text, *(mark.text for mark in function.marks)
 
 
-def _skipping(set_ups: list[Function]) -> list[list[str]]:
-    """The statements of those that may skip. To import a skip mark, as most test files do, is no statement."""
-    texts = ([s.text for s in function.statements] for function in set_ups if _SKIP.search(function.source))
-    return [statements for statements in texts if any(_SKIP.search(text.encode()) for text in statements)]
-
-
 def _lines(function: Function) -> set[tuple[str, ...]]:
     return {statement.tokens for statement in function.statements if len(statement.tokens) > 2}
 
@@ -55,10 +41,10 @@ def _shapes(function: Function) -> set[tuple[str, ...]]:
     return {tuple("_" if t in s.names and t not in s.callees else t for t in s.tokens) for s in statements}
 
 
-class Comparison:
-    def __init__(self, change: Change, settings: GuardSettings) -> None:
-        self.sources = Sources(change, settings)
-        self._files: list[tuple[list[Function], list[Function]]] = []
+class FunctionMatch:
+    def __init__(self, change: Change, exclude: tuple[str, ...] = ()) -> None:
+        self.sources = Sources(change, exclude)
+        self.files: list[tuple[list[Function], list[Function]]] = []
         old: dict[str, list[Function]] = {}
         new: dict[str, list[Function]] = {}
         for file in self.sources.files:
@@ -66,18 +52,20 @@ class Comparison:
                 self.sources.budget.check()
                 before, after = (self._functions(version) for version in (file.old, file.new))
                 old[file.paths[0]], new[file.path] = before, after
-                self._files.append((before, after))
+                self.files.append((before, after))
         includes: dict[str, set[str]] = defaultdict(set)
         for version, content in self.sources.contents.items():
             includes[version.path] |= included(version.path, content)
-        surroundings = Surroundings(change, includes)
-        self.old, self.new = (Demands(Library(files, surroundings, settings)) for files in (old, new))
+        untouched = UntouchedFiles(change, includes)
+        self.old_library, self.new_library = Library(old, untouched), Library(new, untouched)
+        self.unchanged: dict[Function, Function] = {}
+        """The old functions whose text is as it was, each with its new self."""
         self.successors: dict[Function, Function] = {}
         """The old functions that were edited, moved or renamed, each with what it became."""
         self.deleted: set[Function] = set()
         self.created: set[Function] = set()
-        self._constants: dict[Function, frozenset[str]] = {}
-        self._retired: dict[str, bool] = {}
+        self.changed_constants: dict[Function, frozenset[str]] = {}
+        """For an old function, the names in it whose values change outside it."""
         self._match()
 
     def _functions(self, version: Version | None) -> list[Function]:
@@ -88,7 +76,7 @@ class Comparison:
     def _match(self) -> None:
         gone: list[Function] = []
         fresh: list[Function] = []
-        for before, after in self._files:
+        for before, after in self.files:
             with self.sources.analysing(next((f.path for f in (*after[:1], *before[:1])), "")):
                 self.sources.budget.check()
                 old, new = self._match_within(before, after)
@@ -120,7 +108,7 @@ class Comparison:
         kept = set(same.values())
         left = self._by_name([f for f in before if f not in same], [f for f in after if f not in kept])
         self._follow_constants(before, same)
-        self._follow_skips(before, after, same)
+        self.unchanged |= same
         return left
 
     def _by_name(self, old: list[Function], new: list[Function]) -> tuple[list[Function], list[Function]]:
@@ -148,7 +136,7 @@ class Comparison:
 
     @cached_property
     def new_paths(self) -> dict[str, str]:
-        return {before[0].path: after[0].path for before, after in self._files if before and after}
+        return {before[0].path: after[0].path for before, after in self.files if before and after}
 
     def _is_same_file(self, old: Function, new: Function) -> bool:
         return self.new_paths.get(old.path) == new.path
@@ -184,29 +172,9 @@ class Comparison:
                 names.update(name for s in scope.statements if s.tokens not in kept for name in s.assigned)
         for function in before if names else ():
             if used := frozenset(name for name in names if name.encode() in function.source):
-                self._constants[function] = used
+                self.changed_constants[function] = used
                 if function in same:
                     self.successors[function] = same[function]
-
-    def _follow_skips(self, before: list[Function], after: list[Function], same: dict[Function, Function]) -> None:
-        """A test has changed when its module or its fixture gains a skip."""
-        kept = {*same, *same.values()}
-        old, new = ([f for f in side if f not in kept and vocabulary.is_set_up(f)] for side in (before, after))
-        if _skipping(new) and _skipping(new) != _skipping(old):
-            self.successors |= {one: other for one, other in same.items() if vocabulary.is_test(one)}
-
-    def pairs(self, old: Function) -> Iterator[Pair]:
-        """With its successor; and a macro also with each new definition under another `#if`."""
-        new = self.successors[old]
-        yield self._pair(old, new)
-        if old.kind == "macro" and old.header.flags != new.header.flags:
-            namesakes = self.new.library.changed(new.name, new.path)[:_MOST_CANDIDATES]
-            yield from (self._pair(old, f) for f in namesakes if f in self.created and f.kind == "macro")
-
-    def _pair(self, old: Function, new: Function) -> Pair:
-        """Helpers that exist on one side only are put back into their callers, which undoes a split or a merge."""
-        bodies = _with_helpers(old, new, self.old, self.deleted), _with_helpers(new, old, self.new, self.created)
-        return Pair(*bodies, (self.old, self.new), self._constants.get(old, frozenset()))
 
     @cached_property
     def predecessors(self) -> dict[Function, Function]:
@@ -215,28 +183,8 @@ class Comparison:
     @cached_property
     def edited_in(self) -> dict[str, list[Function]]:
         """For each path, the new side's functions that are new or changed."""
-        files = self.new.library.files.items()
+        files = self.new_library.files.items()
         return {path: [f for f in after if f in self.created or f in self.predecessors] for path, after in files}
-
-    def is_retired(self, name: str) -> bool:
-        """The changed files defined the name, and no longer mention it."""
-        if name in self._defined and name not in self._retired:
-            word = re.escape(name.encode())
-            texts = (self.sources.text(file.path, 1) for file in self.sources.files if file.new)
-            whole = re.compile(rb"%b\b(?<!\w%b)" % (word, word))  # a literal start is quick to find
-            self._retired[name] = not any(map(whole.search, texts))
-        return self._retired.get(name, False)
-
-    @cached_property
-    def _defined(self) -> frozenset[str]:
-        """What may have been retired. Helpers that only check do not count."""
-        names = set()
-        for function in (*self.deleted, *self.successors):
-            if function in self.deleted and (function.kind == "scope" or not self.old.only_checks(function)):
-                names.add(function.name.rpartition(".")[2])
-            if function.kind == "scope":
-                names.update(name for statement in function.statements for name in _declared_in(statement))
-        return frozenset(names - {""})
 
     @cached_property
     def _callers(self) -> dict[bytes, list[Function]]:
@@ -252,10 +200,6 @@ class Comparison:
         return [caller for caller in likely if any(function.name in s.callees for s in caller.statements)]
 
 
-def _declared_in(statement: Statement) -> list[str]:
-    return list(statement.assigned) or ([] if statement.callees else [declared(statement.expr)])
-
-
 def _nearest(old: list[Function], new: list[Function], places: dict[Function, int]) -> dict[Function, Function]:
     """Pairs identical functions, such as a template's specialisations. Those left over have lost their place."""
     if len(old) > len(new):
@@ -266,19 +210,3 @@ def _nearest(old: list[Function], new: list[Function], places: dict[Function, in
 
 def _overlap(one: set[tuple[str, ...]], other: set[tuple[str, ...]]) -> float:
     return 2 * len(one & other) / (len(one) + len(other)) if one or other else 0.0
-
-
-def _with_helpers(function: Function, other: Function, reader: Demands, one_sided: set[Function]) -> Body:
-    def helper_of(name: str, path: str) -> Function | None:
-        if name in lambdas:
-            return lambdas[name]
-        found = reader.library.changed(name, path)
-        if len(found) != 1 or found[0] not in one_sided or vocabulary.is_kernel(found[0], frozenset()) > is_kernel:
-            return None
-        is_foreign = vocabulary.is_test_file(found[0].path) != vocabulary.is_test_file(function.path)
-        is_still_called = any(name in statement.callees for statement in other.statements)
-        return None if is_foreign or is_still_called or reader.only_checks(found[0]) else found[0]
-
-    is_kernel = vocabulary.is_kernel(function, frozenset())
-    statements, lambdas = without_new_lambdas(function, other)
-    return Body(function, inlined(function, statements, helper_of) if one_sided or lambdas else None)

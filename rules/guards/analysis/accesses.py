@@ -3,20 +3,16 @@
 from collections.abc import Iterator
 from functools import lru_cache
 
-from rules.guards import vocabulary
-from rules.guards.demands import negated
+from rules.guards import primitives
+from rules.guards.analysis.demands import negated
 from rules.source.expression import CALL, CHOICE, INDEX, MEMBER, Expr
 from rules.source.logic import is_boolean
 from rules.source.program import Statement
 from rules.source.tokens import number, words
 
-_MEMORY_WORDS = vocabulary.word_set("load store copy atomic ldg stg ld st cp gather scatter prefetch memcpy read write")
-_MASK_KEYWORDS = ("mask", "extra_mask", "pred")
-_CLAMPS = vocabulary.word_set("min max minimum maximum clamp clip umin umax")
-
 
 def _is_memory_call(node: Expr) -> bool:
-    return node.op == CALL and not _MEMORY_WORDS.isdisjoint(words(node.name))
+    return node.op == CALL and not primitives.MEMORY_ACCESS.isdisjoint(words(node.name))
 
 
 def _addresses(expr: Expr, subscripts_only: bool) -> Iterator[Expr]:
@@ -43,7 +39,7 @@ def masks(statement: Statement) -> list[Expr]:
     """The conditions of its masked loads and stores. Each dimension of a `boundary_check` counts as one."""
     found = []
     for call in filter(_is_memory_call, statement.expr.calls):
-        given = [value for name, value in call.keywords.items() if name in _MASK_KEYWORDS]
+        given = [value for name, value in call.keywords.items() if name in primitives.MASK_KEYWORDS]
         if statement.language == "python" and call.args[0].op == MEMBER and call.args[0].args[0].op in ("tl", "gl"):
             given += call.positional[1:2] if call.name == "load" else call.positional[2:3] * (call.name != "atomic_cas")
         found += given
@@ -53,13 +49,13 @@ def masks(statement: Statement) -> list[Expr]:
 
 
 def ternary_tests(statement: Statement) -> list[Expr]:
-    """What holds where an access stands in only one arm of `a ? b : c`, or to the right of `&&`."""
+    """What holds where an access stands in only one branch of `a ? b : c`, or to the right of `&&`."""
     found = []
     for node in statement.expr.walk():
         if node.op == CHOICE:
-            test, *arms = node.args
+            test, *branches = node.args
             anyway = set(_addresses(statement.expr.args[0], False)) if statement.expr.op == "=" else set()
-            yes, no = (bool(set(_addresses(arm, subscripts_only=False)) - anyway) for arm in arms)
+            yes, no = (bool(set(_addresses(one, subscripts_only=False)) - anyway) for one in branches)
             found += [test if yes else negated(test)] * (yes != no)
         elif node.op == "&&":
             last = max(
@@ -71,7 +67,9 @@ def ternary_tests(statement: Statement) -> list[Expr]:
 
 def clamps(statement: Statement) -> list[Expr]:
     """Its calls of `min`, `max` and the like on whole numbers."""
-    if _CLAMPS.isdisjoint(name.lower() for name in statement.callees):
+    if primitives.CLAMPS.isdisjoint(name.lower() for name in statement.callees):
         return []
-    calls = (call for call in statement.expr.calls if call.name.lower() in _CLAMPS and len(call.positional) > 1)
+    calls = (
+        call for call in statement.expr.calls if call.name.lower() in primitives.CLAMPS and len(call.positional) > 1
+    )
     return [call for call in calls if not any(isinstance(number(node.op), float) for node in call.walk())]

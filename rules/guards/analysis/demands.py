@@ -4,8 +4,9 @@ import re
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from rules.guards import vocabulary
-from rules.guards.library import Library
+from rules.guards import primitives, vocabulary
+from rules.guards.settings import GuardSettings
+from rules.matching.library import Library
 from rules.source.body import Body, Condition
 from rules.source.expression import CALL, LIST, MEMBER, NOTHING, SELF, UPDATES, Expr
 from rules.source.logic import is_boolean
@@ -16,19 +17,8 @@ NEVER = Expr("false")
 CLOSE = Expr("is_close")
 """The function that stands for every approximate comparison."""
 
-_RELATIONS = {
-    "eq": "==", "equal": "==", "equals": "==", "streq": "==", "is": "==", "ne": "!=", "not equal": "!=", "is not": "!=",
-    "lt": "<", "less": "<", "le": "<=", "less equal": "<=", "gt": ">", "greater": ">", "ge": ">=",
-    "greater equal": ">=", "in": "in", "not in": "not in", "array equal": "==", "list equal": "==", "tuple equal": "==",
-}  # fmt: skip
-_ERROR_VALUE = re.compile(r"(?i:.*(?:error|invalid|fail|unsupported|not_?supported|unimplemented).*|err_.*)|E[A-Z]{4,}")
-_FAILURE_LABELS = vocabulary.word_set("fail failed failure err error")
-_STATUS_ENDINGS = vocabulary.word_set("try call error ok status")
 _CHANGING = UPDATES | {"=", "++", "--"}
-_OTHER_PROJECTS = vocabulary.word_set("std torch at tl triton np os sys math random pytest logging logger warnings")
-_JUDGES = vocabulary.word_set("implement supported supports valid validate check verify")
-_PLAIN_ENDINGS = vocabulary.CHECKING | {"true", "msg", "message", "that", "unary", "only", "call"}
-_CANNOT_FAIL = vocabulary.word_set("printf fprintf print free memcpy memset append extend update push_back super range")
+_PLAIN_ENDINGS = primitives.CHECKING | {"true", "msg", "message", "that", "unary", "only", "call"}
 LONGEST_CHECK = 3000
 """The bytes beyond which a helper is taken to do work, unless its name says that it checks."""
 _DEPTH, _MOST_DEMANDS, _LARGEST_VALUE = 4, 100, 200
@@ -51,8 +41,8 @@ def is_small(expr: Expr) -> bool:
 class Demands:
     """Reads the statements of one side, and looks through the helpers and macros that they call."""
 
-    def __init__(self, library: Library) -> None:
-        self.library = library
+    def __init__(self, library: Library, settings: GuardSettings) -> None:
+        self.library, self.settings = library, settings
         self._bodies: dict[Function, Body] = {}
         self._summaries: dict[Function, list[Demand]] = {}
         self._constants: dict[str, dict[str, Statement]] = {}
@@ -85,7 +75,7 @@ class Demands:
         if statement.tokens[:1] in (("asm",), ("__asm__",)):
             return [Demand(NEVER)] if "trap" in words(statement.text) else []
         if statement.keyword == "goto":
-            return [Demand(NEVER)] if _FAILURE_LABELS.intersection(words(expr.name)) else []
+            return [Demand(NEVER)] if primitives.FAILURE_LABELS.intersection(words(expr.name)) else []
         if statement.keyword == "assert":
             is_always_true = expr.op == LIST and statement.tokens[1] == "(" and _one_bracket(statement)
             return [] if is_always_true else [Demand(expr.args[0] if expr.op == LIST and expr.args else expr)]
@@ -105,10 +95,14 @@ class Demands:
 
     def helpers(self, call: Expr, statement: Statement) -> list[Function]:
         """The definitions that a call may mean. A method of another object is too ambiguous unless it is unique."""
-        if not call.name or call.name in _CANNOT_FAIL or vocabulary.is_runtime_call(call.name) > _is_named_check(call):
+        if (
+            not call.name
+            or call.name in primitives.CANNOT_FAIL
+            or vocabulary.is_runtime_call(call.name) > _is_named_check(call)
+        ):
             return []
         callee = call.args[0] if call.op == CALL else call
-        if callee.op == MEMBER and not callee.variables.isdisjoint(_OTHER_PROJECTS):
+        if callee.op == MEMBER and not callee.variables.isdisjoint(primitives.LIBRARIES):
             return []
         found = self.library.definitions(call.name, statement.path)
         is_foreign = callee.op == MEMBER and callee.args[0].op not in SELF
@@ -120,7 +114,7 @@ class Demands:
             return [Demand(call)]
         if "FATAL" in call.names and vocabulary.is_logging(name):
             return [Demand(NEVER)]
-        if name in self.library.settings.checks or _is_standard(call):
+        if name in self.settings.checks or _is_standard(call):
             return _by_name(call, statement)
         if not (helpers := self.helpers(call, statement)):
             is_named = _is_named_check(call) or vocabulary.suggests_failure(name)
@@ -238,12 +232,12 @@ def _is_error(statement: Statement, body: Body) -> bool:
     if statement.language != "c" or not statement.parent or statement.parent.role not in ("branch", "else"):
         return False
     value = value.args[0] if value.op == "-" and len(value.args) == 1 else value
-    if _ERROR_VALUE.fullmatch(value.name or "") and "success" not in value.name.lower():
+    if primitives.ERROR_VALUE.fullmatch(value.name or "") and "success" not in value.name.lower():
         return not vocabulary.reads_last_error(value.name)
     siblings = body.children[statement.parent][-4:]
     if any(vocabulary.is_logging(name) for s in siblings for name in s.names) and value.op not in ("0", "true"):
         return True
-    is_verdict = value.op == "false" and not _JUDGES.isdisjoint(words(body.function.name))
+    is_verdict = value.op == "false" and not primitives.VALIDATING.isdisjoint(words(body.function.name))
     is_passed_on = value.op in statement.parent.names and any("success" in n.lower() for n in statement.parent.names)
     is_code = statement.tokens[1:] == ("-", "1") and not vocabulary.is_kernel(body.function, body.names)
     return is_verdict or is_passed_on or is_code
@@ -280,7 +274,9 @@ def _by_form(call: Expr, statement: Statement) -> list[Demand]:
     tested, parts = call.positional[0], words(call.name)
     if parts[-1] == "if":
         return [Demand(negated(tested))]
-    is_status = tested.op == CALL and (vocabulary.is_runtime_call(tested.name) or parts[-1] in _STATUS_ENDINGS)
+    is_status = tested.op == CALL and (
+        vocabulary.is_runtime_call(tested.name) or parts[-1] in primitives.STATUS_MACRO_ENDINGS
+    )
     return [Demand(tested, vocabulary.is_debug(call.name))] if is_status or is_boolean(tested) else []
 
 
@@ -296,9 +292,9 @@ def _by_name(call: Expr, statement: Statement) -> list[Demand]:
 def _asserted(call: Expr) -> Expr:
     """The condition that an assertion's name and arguments spell."""
     parts, args = words(call.name), call.positional
-    ending = " ".join(parts[max((at for at, w in enumerate(parts, 1) if w in vocabulary.CHECKING), default=0) :])
-    if len(args) >= 2 and ending in _RELATIONS:
-        return Expr(_RELATIONS[ending], (args[0], args[1]))
+    ending = " ".join(parts[max((at for at, w in enumerate(parts, 1) if w in primitives.CHECKING), default=0) :])
+    if len(args) >= 2 and ending in primitives.ASSERTED_RELATIONS:
+        return Expr(primitives.ASSERTED_RELATIONS[ending], (args[0], args[1]))
     if len(args) >= 2 and {"close", "allclose", "near", "almost", "float", "double"}.intersection(parts):
         return Expr("true") if args[0] == args[1] else Expr(CALL, (CLOSE, *args[:2]))
     if len(args) >= 2 and ending == "is instance":

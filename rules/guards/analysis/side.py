@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from functools import cached_property
 
-from rules.guards import vocabulary
-from rules.guards.demands import NEVER, Demand, Demands, is_small
+from rules.guards import primitives, vocabulary
+from rules.guards.analysis.demands import NEVER, Demand, Demands, is_small
 from rules.source.body import Body, Condition, flag_formula
 from rules.source.expression import CALL, LIST, NOTHING, Expr
 from rules.source.logic import TRUE, Formula, Junction, all_of, any_of, formula, is_boolean, negate, substitute
@@ -12,12 +12,12 @@ from rules.source.polynomial import constant
 from rules.source.program import Function, Statement
 from rules.source.tokens import words
 
-_LIMIT_WORDS = vocabulary.word_set("max min limit supported allowed valid")
+_LIMIT_WORDS = primitives.word_set("max min limit supported allowed valid")
 _CATCH_ALLS = frozenset({"Exception", "BaseException", "AssertionError", "RuntimeError", "ValueError", "exception"})
 _DEPTH, _WIDTH = 6, 40
 
 
-class Side:
+class FunctionSide:
     def __init__(self, body: Body, reader: Demands, other: Body) -> None:
         self.body, self.function, self.reader, self._other = body, body.function, reader, other
         self._demands: dict[Statement, list[Demand]] = {}
@@ -28,7 +28,7 @@ class Side:
         self._tests: dict[Statement, Formula] = {}
 
     @classmethod
-    def alone(cls, function: Function, reader: Demands) -> "Side":
+    def alone(cls, function: Function, reader: Demands) -> "FunctionSide":
         """A function that is not being compared with another version."""
         return cls(reader.body(function), reader, reader.body(function))
 

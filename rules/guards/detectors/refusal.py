@@ -1,4 +1,4 @@
-"""Refusals and test assertions: input that was rejected and is now let through to code that is still there."""
+"""Refusals: input that was rejected and is now let through to code that is still there."""
 
 import re
 from collections import defaultdict
@@ -7,16 +7,22 @@ from functools import cached_property
 from itertools import islice, takewhile
 
 from rules.guards import vocabulary
-from rules.guards.alignment import likeness
-from rules.guards.arms import is_expected_otherwise, is_other_arm
-from rules.guards.clauses import Clause, clauses_for, clauses_of, is_respelling, names_one_more_value, pins_a_field
-from rules.guards.comparison import Comparison
-from rules.guards.launches import launch_check
-from rules.guards.loss import How, Kind, Loss
-from rules.guards.pair import Pair
-from rules.guards.protection import Protection
-from rules.guards.relatives import callees, is_made_elsewhere
-from rules.guards.statuses import is_status_test
+from rules.guards.analysis.clauses import (
+    Clause,
+    clauses_for,
+    clauses_of,
+    is_other_branch,
+    is_respelling,
+    names_one_more_value,
+    pins_a_field,
+)
+from rules.guards.analysis.pair import FunctionPair
+from rules.guards.analysis.protected_code import ProtectedCode
+from rules.guards.analysis.relatives import callees, is_made_elsewhere
+from rules.guards.analysis.statuses import is_status_test
+from rules.guards.detectors.detector import Detector, Example, How, Loss, Severities
+from rules.guards.detectors.launch_check import launch_check
+from rules.matching.statements import likeness
 from rules.source import logic
 from rules.source.body import Condition
 from rules.source.expression import MEMBER, SELF, Expr
@@ -28,8 +34,14 @@ _NEARBY = 60
 _UNSIGNED = re.compile(r"unsigned|size_t|uint\d+_t")
 
 
-def lost_refusals(pair: Pair, comparison: Comparison) -> Iterator[Loss]:
-    judge = _Judge(pair, comparison)
+def _lost(pair: FunctionPair) -> Iterator[Loss]:
+    if not pair.old.is_test_code:
+        yield from lost_clauses(pair)
+
+
+def lost_clauses(pair: FunctionPair) -> Iterator[Loss]:
+    """A clause that tests a call's status is lost as an `api-check` or a `launch-check`."""
+    judge = _ClauseJudge(pair)
     for statement in pair.budget.over(pair.suspects):
         is_under_test = statement.parent and statement.parent.role == "plain" and pair.old.demands(statement.parent)
         if pair.old.is_check(statement) and not is_under_test and not launch_check(pair.old, statement):
@@ -37,10 +49,10 @@ def lost_refusals(pair: Pair, comparison: Comparison) -> Iterator[Loss]:
             yield from islice(filter(None, losses), 1)
 
 
-class _Judge:
-    def __init__(self, pair: Pair, comparison: Comparison) -> None:
-        self.pair, self.old, self.new, self.comparison = pair, pair.old, pair.new, comparison
-        self.protection = Protection(pair, comparison)
+class _ClauseJudge:
+    def __init__(self, pair: FunctionPair) -> None:
+        self.pair, self.old, self.new, self.analysis = pair, pair.old, pair.new, pair.analysis
+        self.code = ProtectedCode(pair)
         self._new_clauses: dict[Statement, list[Clause]] = {}
         self.replacements: dict[Statement, Statement] = {}
 
@@ -97,9 +109,9 @@ class _Judge:
             return None  # it wraps its call, and runs whenever that does
         if self.is_still_the_last_resort(clause, same) or self.is_still_raised(clause, twin):
             return None
-        if (protected := self.protection.protected(clause)) is None:
+        if (protected := self.code.protected(clause)) is None:
             return None
-        premise = all_of([clause.rejects, self.protection.context(clause, protected), *self.taken_for_granted(clause)])
+        premise = all_of([clause.rejects, self.code.context(clause, protected), *self.taken_for_granted(clause)])
         subjects = clause.subjects | (logic.subjects(clause.rejects) if not same else frozenset())
         related = [other for subject in subjects for other in self.by_subject.get(subject, ())[:_NEARBY]]
         related = [other for other in related if self.tests_the_same_state(clause, other)]
@@ -109,7 +121,7 @@ class _Judge:
             return None
         if self.holds_when_spelled_out(clause, premise):
             return None
-        if not (verdict := self.what_happened(clause, same)) or is_made_elsewhere(clause, self.pair, self.comparison):
+        if not (verdict := self.what_happened(clause, same)) or is_made_elsewhere(clause, self.pair):
             return None
         action = clause.statement if clause.statement is not clause.start else None
         how, now = verdict
@@ -168,15 +180,15 @@ class _Judge:
     def is_judged_in_its_helper(self, clause: Clause, twin: Statement) -> bool:
         """A helper that is edited and still called answers for itself."""
         helpers = self.old.reader.helpers(call, clause.statement) if (call := clause.statement.call) else []
-        edited = [self.comparison.successors.get(helper) for helper in helpers if helper.kind == "function"]
-        is_same_call = bool(edited) and any(f in callees(self.pair, self.comparison) for f in edited if f)
+        edited = [self.analysis.successors.get(helper) for helper in helpers if helper.kind == "function"]
+        is_same_call = bool(edited) and any(f in callees(self.pair) for f in edited if f)
         return (
             is_same_call
             and twin.call is not None
             and implies(self.old.reached(clause.statement), self.new.reached(twin))
         )
 
-    def kind(self, clause: Clause) -> Kind:
+    def kind(self, clause: Clause) -> str:
         if self.old.is_test_code:
             return "test-assertion"
         if any(map(vocabulary.reads_last_error, self.old.body.callees)) and is_status_test(self.old, clause):
@@ -223,14 +235,14 @@ class _Judge:
 
     def is_made_up_for(self, clause: Clause, narrowed: Clause, candidates: list[Clause]) -> bool:
         """Whether what a narrowed check lets through is checked elsewhere, or is new."""
-        if any(is_other_arm(clause, narrowed, rival, self.old.is_test_code) for rival in candidates):
+        if any(is_other_branch(clause, narrowed, rival, self.old.is_test_code) for rival in candidates):
             return True
         if not self.old.is_test_code:
             return False
         extra = logic.split(narrowed.rejects, "and") - logic.split(clause.rejects, "and")
         if extra and self.pair.new_cases.are_all(negate(all_of(extra))):
             return True
-        if _how_narrowed(clause, narrowed) == "conditional" and is_expected_otherwise(self.pair, narrowed):
+        if _how_narrowed(clause, narrowed) == "conditional" and _is_expected_otherwise(self.pair, narrowed):
             return True
         return not narrowed.is_exact and any(pins_a_field(clause, other) for other in candidates)
 
@@ -250,7 +262,7 @@ class _Judge:
                 return True
         if self.old.is_test_code and any(self.is_handed_to_a_helper(clause, s) for s in self.pair.added[:_NEARBY]):
             return True
-        return self.protection.is_rewritten(clause) and any(_is_akin(clause, other) for other in candidates)
+        return self.code.is_rewritten(clause) and any(_is_akin(clause, other) for other in candidates)
 
     def fills_its_gap(self, clause: Clause, other: Clause) -> bool:
         """Whether a new check of one of its variables follows the same untouched statement as it did."""
@@ -326,3 +338,29 @@ def _how_narrowed(clause: Clause, other: Clause) -> How:
     if names_one_more_value(clause, other):
         return "one-more-value"
     return "conditional" if implies(clause.own, other.own) else "weakened"
+
+
+def _is_expected_otherwise(pair: FunctionPair, narrowed: Clause) -> bool:
+    """In a test: the cases that leave its branch reach the assertions that the others did, on the same result."""
+    branch, body = narrowed.start.parent, pair.new.body
+    if not branch or branch not in pair.origins:
+        return False
+    if pair.is_unedited(branch) or body.children[branch][-1].keyword not in ("continue", "return"):
+        return False
+    later = (s for s in islice(body.after(branch, branch.parent), _NEARBY) if s.parent is branch.parent)
+    subject = logic.variables(narrowed.own) - SELF
+    return any(subject & logic.variables(c.own) for s in later for c in clauses_of(pair.new, s) if c.is_exact)
+
+
+DETECTOR = Detector(
+    kind="refusal",
+    noun="A refusal",
+    risk="Input that was rejected now reaches the code behind it. That may be fine, but nothing here shows "
+    "that the code can handle it.",
+    example=Example("k.cu", "void run(int d) { ... attend(d); }", "if (d > 256) throw Error();", "d = min(d, 256);"),
+    severities=Severities("blocking", "blocking", "warning"),
+    in_function=_lost,
+    to_explain="which inputs are now served and why the code is correct for them",
+    mentions="assert assertion check dcheck icheck enforce ensure expect require verify validate refusal "
+    "restriction limit limitation constraint guard validation throw requirement",
+)

@@ -1,16 +1,18 @@
 """Tells the cases that a change adds to a parametrised test from those that the test already had."""
 
+import re
+from collections.abc import Iterator
 from functools import cached_property
 
 from rules.guards import vocabulary
-from rules.guards.side import Side
-from rules.guards.tables import table_rows
-from rules.source.expression import Expr
+from rules.guards.analysis.side import FunctionSide
+from rules.source.expression import CALL, LIST, Expr
 from rules.source.logic import Fact, Formula, all_of, formula, satisfiable
 from rules.source.polynomial import constant
+from rules.source.program import Statement
 
 
-def _inputs(side: Side) -> set[str]:
+def _inputs(side: FunctionSide) -> set[str]:
     """The tokens of its parameters, of its tables, and of the module, where tables may be built."""
     function = side.function
     scopes = (f for f in side.reader.set_ups(function.path) if f.kind == "scope")
@@ -19,7 +21,7 @@ def _inputs(side: Side) -> set[str]:
 
 
 class NewCases:
-    def __init__(self, old: Side, new: Side) -> None:
+    def __init__(self, old: FunctionSide, new: FunctionSide) -> None:
         self._old, self._new = old, new
 
     @cached_property
@@ -55,3 +57,15 @@ class NewCases:
         value = fact.value.op if isinstance(fact.value, Expr) else str(fact.value)
         is_about_input = not leaves.isdisjoint(self._new.function.parameters)
         return is_about_input and (is_truth or fact.op in ("is", "==")) and not self.values.isdisjoint({value, *leaves})
+
+
+def table_rows(mark: Statement) -> Iterator[dict[str, Expr]]:
+    """Each row's cells by column, if the decorator holds a table that is written out."""
+    if not (mark.call and mark.call.name == "parametrize" and len(mark.call.positional) > 1):
+        return
+    names, table = mark.call.positional[:2]
+    columns = re.findall(r"\w+", " ".join(node.op for node in names.walk() if not node.args))
+    for row in table.args if table.op == LIST else ():
+        is_param = row.op == CALL and (row.name == "param" or len(columns) > 1)
+        cells = row.positional if is_param else row.args if row.op == LIST else [row]
+        yield dict(zip(columns, cells, strict=False))

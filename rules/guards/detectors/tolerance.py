@@ -1,17 +1,16 @@
 """Numeric bounds of tests that have grown: at the comparison, or in a variable, a default or a table."""
 
 import math
-import re
 from collections.abc import Container, Iterator
 from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
-from rules.guards import vocabulary
-from rules.guards.loss import Loss
-from rules.guards.pair import Pair
-from rules.guards.side import Side
-from rules.guards.tables import table_rows
+from rules.guards import primitives, vocabulary
+from rules.guards.analysis.pair import FunctionPair
+from rules.guards.analysis.parametrize import table_rows
+from rules.guards.analysis.side import FunctionSide
+from rules.guards.detectors.detector import Detector, Example, Loss, Severities
 from rules.source.expression import CALL, CHOICE, INDEX, LIST, MEMBER, Expr
 from rules.source.polynomial import constant, polynomial
 from rules.source.program import Function, Statement, declared
@@ -20,26 +19,13 @@ from rules.source.tokens import number, words
 Bounds = dict[tuple[object, ...], tuple[float, Statement]]
 """By a bound's name and the case that it applies to: its size (larger is looser), and where that is written."""
 
-_TOLERANCE = re.compile(r"[ar]?tols?|tolerances?|eps|epsilon|delta|margin|thresh|threshold|ulps?|nmse")
-_ERROR_WORDS = vocabulary.word_set("diff err error abs fabs mse nmse rmse mismatch ulp dist delta norm")
-_LIKENESS_WORDS = vocabulary.word_set("cos cosine sim similarity psnr snr sqnr accuracy corr")
-_CLOSENESS_WORDS = vocabulary.word_set("close allclose near approx compare match similar diff error")
-_LIBRARIES = vocabulary.word_set("torch np numpy jnp jax cp cupy math paddle tf mx self at")
-_POSITIONS = {
-    "allclose": {2: "rtol", 3: "atol"}, "isclose": {2: "rtol", 3: "atol"}, "assert_allclose": {2: "rtol", 3: "atol"},
-    "EXPECT_NEAR": {2: "atol"}, "ASSERT_NEAR": {2: "atol"}, "WithinAbs": {1: "atol"}, "WithinRel": {1: "rtol"},
-    "WithinULP": {1: "ulps"}, "approx": {1: "rel"}, "assertAlmostEqual": {2: "places"}, "epsilon": {0: "rtol"},
-    "margin": {0: "atol"}, "FloatNear": {1: "atol"}, "DoubleNear": {1: "atol"},
-}  # fmt: skip
-_DEFAULTS = {"allclose": (1e-5, 1e-8), "isclose": (1e-5, 1e-8), "assert_allclose": (1e-7, 0), "equal": (0, 0)}
 _LOOSEST_DEFAULTS = (1.6e-2, 1e-5)  # of torch.testing.assert_close, over the common types
-_EXACT = re.compile(r"equal|assert_equal|assert_array_equal|assertEqual|(?:EXPECT|ASSERT)_(?:FLOAT_|DOUBLE_)?EQ")
 _DEPTH, _MOST_CASES, _LOOKAHEAD, _SHORT_TABLE = 5, 8, 200, 4
 
 
 def _is_tolerance(name: str, is_variable: bool = False) -> bool:
     """`eps` and `threshold` are more often a kernel's parameters, so they count only where they bound a comparison."""
-    found = [word for word in words(name) if _TOLERANCE.fullmatch(word)]
+    found = [word for word in words(name) if primitives.TOLERANCE.fullmatch(word)]
     return any("tol" in word for word in found) or (bool(found) and not is_variable)
 
 
@@ -55,8 +41,8 @@ class _Times(NamedTuple):
     factors: frozenset[Expr]
 
 
-class _Reader:
-    def __init__(self, side: Side, new_parameters: Container[str] = ()) -> None:
+class _BoundsReader:
+    def __init__(self, side: FunctionSide, new_parameters: Container[str] = ()) -> None:
         self.side, self.new_parameters = side, new_parameters
 
     def values(self, expr: Expr, at: Statement, case: tuple[object, ...], depth: int = _DEPTH) -> Bounds:
@@ -111,8 +97,16 @@ class _Reader:
         """The bound that a comparison has when none is written."""
         if name in ("rtol", "atol"):
             for callee in statement.callees:
-                if _EXACT.fullmatch(callee) or callee in _DEFAULTS or callee == "assert_close":
-                    sizes = (0, 0) if _EXACT.fullmatch(callee) else _DEFAULTS.get(callee, _LOOSEST_DEFAULTS)
+                if (
+                    primitives.EXACT_COMPARISON.fullmatch(callee)
+                    or callee in primitives.DEFAULT_TOLERANCES
+                    or callee == "assert_close"
+                ):
+                    sizes = (
+                        (0, 0)
+                        if primitives.EXACT_COMPARISON.fullmatch(callee)
+                        else primitives.DEFAULT_TOLERANCES.get(callee, _LOOSEST_DEFAULTS)
+                    )
                     return sizes[name == "atol"]
         helpers = (f for call in statement.expr.calls[:3] for f in self.side.reader.helpers(call, statement))
         defaults = (item.args[1] for f in helpers for item in f.signature if item.op == "=" and declared(item) == name)
@@ -146,16 +140,26 @@ class _Reader:
         return found | self.comparisons(statement)
 
     def arguments(self, call: Expr, statement: Statement) -> dict[str, Expr]:
-        compares = vocabulary.suggests_check(call.name) or call.name in _POSITIONS or "close" in call.name.lower()
+        compares = (
+            vocabulary.suggests_check(call.name)
+            or call.name in primitives.TOLERANCE_POSITIONS
+            or "close" in call.name.lower()
+        )
         args = call.positional
-        if call.name.endswith("close") and call.args[0].op == MEMBER and call.args[0].variables.isdisjoint(_LIBRARIES):
+        if (
+            call.name.endswith("close")
+            and call.args[0].op == MEMBER
+            and call.args[0].variables.isdisjoint(primitives.ARRAY_LIBRARIES)
+        ):
             args = [call.args[0], *args]  # `a.allclose(b)`
-        given = {name: args[at] for at, name in _POSITIONS.get(call.name, {}).items() if at < len(args)}
+        given = {
+            name: args[at] for at, name in primitives.TOLERANCE_POSITIONS.get(call.name, {}).items() if at < len(args)
+        }
         special = ["rel", "abs", "places", "decimal"] if compares else []
         if not given and len(args) > 2 and (compares or "compare" in words(call.name)):
             helpers = self.side.reader.helpers(call, statement)
             given = helpers[0].arguments(call) if helpers else {f"#{at}": arg for at, arg in enumerate(args)}
-            if _CLOSENESS_WORDS.intersection(words(call.name)):  # whatever the helper calls it
+            if primitives.COMPARING.intersection(words(call.name)):  # whatever the helper calls it
                 special += [name for name, value in islice(given.items(), 2, None) if _is_fraction(value)]
         given |= call.keywords
         return {name: value for name, value in given.items() if name in special or _is_tolerance(name, not compares)}
@@ -171,9 +175,13 @@ class _Reader:
         for test, must_hold in tests:
             for node in (node for node in test.walk() if node.op in ("<", "<=", ">", ">=")):
                 small, large = node.args if ("<" in node.op) == must_hold else node.args[::-1]
-                if _mentions(small, _ERROR_WORDS) or any(map(_is_tolerance, large.names)) or _is_fraction(large):
+                if (
+                    _mentions(small, primitives.ERROR_MEASURES)
+                    or any(map(_is_tolerance, large.names))
+                    or _is_fraction(large)
+                ):
                     found |= self.values(large, statement, ("bound",))
-                elif _mentions(large, _LIKENESS_WORDS):
+                elif _mentions(large, primitives.SIMILARITY_MEASURES):
                     found |= {key: (-size, at) for key, (size, at) in self.values(small, statement, ("least",)).items()}
         return found
 
@@ -185,7 +193,11 @@ def _mentions(expr: Expr, wanted: frozenset[str]) -> bool:
 def _is_floor(name: str, call: Expr) -> bool:
     """Whether an argument is the least likeness that a comparison accepts."""
     named = {*words(name), *words(call.name)}
-    return "tol" not in name and not named.isdisjoint(_LIKENESS_WORDS | {"min"}) and named.isdisjoint(_ERROR_WORDS)
+    return (
+        "tol" not in name
+        and not named.isdisjoint(primitives.SIMILARITY_MEASURES | {"min"})
+        and named.isdisjoint(primitives.ERROR_MEASURES)
+    )
 
 
 def _is_fraction(expr: Expr) -> bool:
@@ -223,7 +235,9 @@ class _LineFinder:
         return self._line
 
 
-def _loosened(pair: Pair, before: Bounds, after: Bounds, statement: Statement) -> Iterator[tuple[Statement, Statement]]:
+def _loosened(
+    pair: FunctionPair, before: Bounds, after: Bounds, statement: Statement
+) -> Iterator[tuple[Statement, Statement]]:
     """Where a bound was written, and where its larger successor is."""
     for key, (size, now) in after.items():
         cases = {other: old for other, old in before.items() if other[0] == key[0]}
@@ -233,7 +247,7 @@ def _loosened(pair: Pair, before: Bounds, after: Bounds, statement: Statement) -
             same = list(cases.values()) if _is_comparable(pair, key, list(cases)) else []
         else:
             is_written = {key[0], "**"} & {*statement.tokens} or len(key) > 1
-            default = None if is_written else _Reader(pair.old).implicit(statement, key[0])
+            default = None if is_written else _BoundsReader(pair.old).implicit(statement, key[0])
             same = [] if default is None else [(default, statement)]
         if same:
             limit, written = max(same, key=lambda old: old[0])
@@ -241,7 +255,7 @@ def _loosened(pair: Pair, before: Bounds, after: Bounds, statement: Statement) -
                 yield written, now
 
 
-def _is_comparable(pair: Pair, new: tuple[object, ...], old: list[tuple[object, ...]]) -> bool:
+def _is_comparable(pair: FunctionPair, new: tuple[object, ...], old: list[tuple[object, ...]]) -> bool:
     """Whether a bound for a new case applies to inputs that the old cases covered."""
     if any(isinstance(part, _Times) for key in (new, *old) for part in key):
         return False
@@ -250,14 +264,14 @@ def _is_comparable(pair: Pair, new: tuple[object, ...], old: list[tuple[object, 
     return not any(isinstance(part, _When) and part.names & _new_inputs(pair) for part in new)
 
 
-def _new_inputs(pair: Pair) -> frozenset[str]:
+def _new_inputs(pair: FunctionPair) -> frozenset[str]:
     return frozenset(token for token in pair.new_cases.values if not _is_tolerance(token) and number(token) is None)
 
 
-def lost_tolerances(pair: Pair) -> Iterator[Loss]:
+def _lost(pair: FunctionPair) -> Iterator[Loss]:
     if not pair.old.is_test_code:
         return
-    old, new = _Reader(pair.old), _Reader(pair.new, pair.new_cases.parameters)
+    old, new = _BoundsReader(pair.old), _BoundsReader(pair.new, pair.new_cases.parameters)
     function, successor = pair.old.function, pair.new.function
     tables = _parameters(function), _parameters(successor)
     found = [
@@ -293,3 +307,18 @@ def _edited_row(written: Statement, now: Statement) -> tuple[Statement, Statemen
 def _lines_of(table: Statement) -> list[Statement]:
     texts = enumerate(table.text.split("\n"), table.line)
     return [Statement("plain", text.strip(), table.language, table.path, at) for at, text in texts]
+
+
+DETECTOR = Detector(
+    kind="tolerance",
+    noun="A tolerance",
+    risk="An error that failed this test before now passes it.",
+    example=Example(
+        "test_k.py", "def test_k():\n    assert_close(run(), reference(), ...)\n", "atol=1e-5", "atol=1e-2"
+    ),
+    severities=Severities("blocking", "warning", "warning"),
+    in_function=_lost,
+    to_explain="why the larger error is right",
+    mentions="tolerance tol atol rtol threshold epsilon",
+    fates={"weakened": "is loosened"},
+)

@@ -1,0 +1,1 @@
+"""What matched code means: what it demands, accesses and checks. The detectors share it."""

@@ -1,0 +1,74 @@
+"""A function before and after a change."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from rules.guards import vocabulary
+from rules.guards.analysis.change import Analysis
+from rules.guards.analysis.demands import Demands
+from rules.guards.analysis.parametrize import NewCases
+from rules.guards.analysis.side import FunctionSide
+from rules.matching.budget import SECONDS_FOR_A_FUNCTION, Budget
+from rules.matching.inlining import inlined, without_new_lambdas
+from rules.matching.statements import StatementMatch
+from rules.source.body import Body
+from rules.source.logic import is_boolean
+from rules.source.program import Function, Statement
+
+_MOST_DEFINITIONS = 20
+
+
+def _only_computes(statement: Statement) -> bool:
+    return not statement.callees and not statement.keyword and len(statement.tokens) > 1
+
+
+class FunctionPair(StatementMatch):
+    def __init__(self, analysis: Analysis, old: Function, new: Function) -> None:
+        self.analysis = analysis
+        self.budget = Budget(SECONDS_FOR_A_FUNCTION, f"the code from line {new.header.line} on")
+        # Helpers that exist on one side only are put back into their callers, which undoes a split or a merge.
+        before = _with_helpers(old, new, analysis.old, analysis.deleted)
+        after = _with_helpers(new, old, analysis.new, analysis.created)
+        super().__init__(before, after, analysis.changed_constants.get(old, frozenset()))
+        self.old, self.new = (
+            FunctionSide(self.old_body, analysis.old, after),
+            FunctionSide(after, analysis.new, self.old_body),
+        )
+        self.new_cases = NewCases(self.old, self.new)
+
+    @cached_property
+    def suspects(self) -> list[Statement]:
+        """The unsettled ones, without those that are plainly work, which spares looking up what they call."""
+        return [s for s in self.unsettled if not (_only_computes(s) or self._is_same_work(s))]
+
+    def _is_same_work(self, statement: Statement) -> bool:
+        call, twin = statement.call, self.twins.get(statement)
+        if not (call and twin and twin.call and twin.call.name == call.name) or vocabulary.suggests_check(call.name):
+            return False
+        is_plain = not call.name.isupper() and not any(map(is_boolean, call.positional))
+        return is_plain and call.name not in self.old.reader.settings.checks and self.runs_as_before(statement)
+
+
+def pairs(analysis: Analysis, old: Function) -> Iterator[FunctionPair]:
+    """With its successor; and a macro also with each new definition under another `#if`."""
+    new = analysis.successors[old]
+    yield FunctionPair(analysis, old, new)
+    if old.kind == "macro" and old.header.flags != new.header.flags:
+        namesakes = analysis.new.library.changed(new.name, new.path)[:_MOST_DEFINITIONS]
+        yield from (FunctionPair(analysis, old, f) for f in namesakes if f in analysis.created and f.kind == "macro")
+
+
+def _with_helpers(function: Function, other: Function, reader: Demands, one_sided: set[Function]) -> Body:
+    def helper_of(name: str, path: str) -> Function | None:
+        if name in lambdas:
+            return lambdas[name]
+        found = reader.library.changed(name, path)
+        if len(found) != 1 or found[0] not in one_sided or vocabulary.is_kernel(found[0], frozenset()) > is_kernel:
+            return None
+        is_foreign = vocabulary.is_test_file(found[0].path) != vocabulary.is_test_file(function.path)
+        is_still_called = any(name in statement.callees for statement in other.statements)
+        return None if is_foreign or is_still_called or reader.only_checks(found[0]) else found[0]
+
+    is_kernel = vocabulary.is_kernel(function, frozenset())
+    statements, lambdas = without_new_lambdas(function, other)
+    return Body(function, inlined(function, statements, helper_of) if one_sided or lambdas else None)

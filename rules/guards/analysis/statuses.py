@@ -1,0 +1,111 @@
+"""What becomes of the status that a call returns."""
+
+from enum import IntEnum
+from itertools import islice
+from typing import NamedTuple
+
+from rules.guards import primitives, vocabulary
+from rules.guards.analysis.clauses import Clause
+from rules.guards.analysis.pair import FunctionPair
+from rules.guards.analysis.side import FunctionSide
+from rules.source import logic
+from rules.source.body import EXITS
+from rules.source.expression import CALL, Expr
+from rules.source.logic import all_of, implies
+from rules.source.program import Statement
+from rules.source.tokens import words
+
+_ARITHMETIC = ("%", "/")
+_MOST_READERS = 20
+
+
+class Care(IntEnum):
+    """What becomes of a result."""
+
+    IGNORED = 0
+    LOGGED = 1
+    DEBUG_ONLY = 2
+    CHECKED = 3
+    PASSED_ON = 4
+
+
+class Handling(NamedTuple):
+    care: Care
+    by: Statement
+
+
+def is_status_test(side: FunctionSide, clause: Clause) -> bool:
+    start = clause.start
+    if any("success" in name.lower() for name in start.names | logic.names(clause.own)):
+        return True
+    if start.language == "python":
+        return False
+    sources = [s for name in start.names if (s := side.body.definition(name, start))]
+    if any(vocabulary.is_action(call.name) for call in clause.calls):
+        return True
+    if any(primitives.STATUS.intersection(words(name)) and s.callees for s in sources for name in s.assigned):
+        return True
+    wrapper, args = (start.call.name, start.call.positional) if start.call else ("", [])
+    is_about_tensor = bool(args) and args[0].op != CALL and not primitives.STATUS.intersection(words(args[0].name))
+    return vocabulary.names_a_runtime(wrapper) and "assert" not in words(wrapper) and not is_about_tensor
+
+
+def _care_of_reader(side: FunctionSide, reader: Statement) -> Care:
+    """How a statement treats a result that it reads."""
+    acts = side.body.inside(reader) if reader.role == "branch" else [reader]
+    if reader.role == "branch":
+        others = (s for s in side.body.children[reader.parent] if reader in s.rivals)
+        acts += [inner for other in others for inner in side.body.inside(other)]
+    if demands := [demand for s in acts[:_MOST_READERS] if side.is_check(s) for demand in side.demands(s)]:
+        return Care.DEBUG_ONLY if all(demand.is_debug_only for demand in demands) else Care.CHECKED
+    if reader.role == "branch" and any(s.keyword in EXITS for s in acts):
+        return Care.CHECKED
+    if reader.role == "plain" and not reader.keyword and reader.expr.op in reader.names:  # `(void)status`
+        return Care.IGNORED
+    helpers = side.reader.helpers(reader.call, reader) if reader.call else []
+    if helpers and all(map(side.reader.only_checks, helpers)):
+        return Care.LOGGED
+    if reader.role in ("branch", "plain") and not any(side.is_work(s) or s.keyword for s in acts):
+        return Care.LOGGED if acts else Care.IGNORED
+    return Care.PASSED_ON
+
+
+def handling(side: FunctionSide, statement: Statement, callee: str) -> Handling:
+    """What becomes of the result of the statement's call to `callee`."""
+    if statement.call and statement.call.name == callee:
+        return Handling(Care.IGNORED, statement)
+    holders = [name for name, value in statement.assigned.items() if value.op == CALL and value.name == callee]
+    if not holders:
+        is_discarded = statement.tokens[:4] == ("std", ".", "ignore", "=")
+        return Handling(Care.IGNORED if is_discarded else _care_of_reader(side, statement), statement)
+    found = [Handling(Care.IGNORED, statement)]
+    for reader in islice(side.body.mentions_after(holders[0], statement), _MOST_READERS):
+        if (value := reader.assigned.get(holders[0])) and holders[0] not in value.names:
+            if side.body.contains(reader.parent, statement):
+                break
+        elif any(node.op in _ARITHMETIC and Expr(holders[0]) in node.args for node in reader.expr.walk()):
+            return Handling(Care.PASSED_ON, reader)  # it is a number, not a status
+        elif _is_an_argument(holders[0], reader):
+            found.append(Handling(Care.PASSED_ON, reader))
+        else:
+            found.append(Handling(_care_of_reader(side, reader), reader))
+    return max(found, key=lambda one: (one.care == Care.CHECKED, one.care))
+
+
+def _is_an_argument(name: str, reader: Statement) -> bool:
+    """Of a runtime call, which shows that the result is a handle rather than a status."""
+    return any(vocabulary.acts_on_the_device(call.name) and name in call.variables for call in reader.expr.calls)
+
+
+def runs_as_often(pair: FunctionPair, before: tuple[Statement, Statement], after: tuple[Statement, Statement]) -> bool:
+    """Whether a check follows its subject whenever it did. Each tuple is a subject and its check."""
+    (subject, check), (new_subject, new_check) = before, after
+    if new_subject is new_check:
+        return True
+    excused = logic.split(pair.old.reached(check), "and") - logic.split(pair.old.reached(subject), "and")
+    edited = [c for c in pair.new.conditions(new_check) if not pair.is_new(c) and not pair.is_unedited(c.head)]
+    premise = all_of([pair.new.reached(new_subject), *excused, *(pair.new.holds(c, new_check) for c in edited)])
+    about_status = [c for c in pair.new.conditions(new_check) if c.head.names & new_subject.assigned.keys()]
+    return implies(
+        all_of([premise, *(pair.new.holds(c, new_check) for c in about_status)]), pair.new.reached(new_check)
+    )

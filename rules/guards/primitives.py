@@ -1,0 +1,94 @@
+"""The names that languages, vendors' runtimes and test frameworks give to what the detectors look for. Data only.
+
+A set holds single words: `cudaStreamSynchronize` is cuda, stream and synchronize. A pattern matches a whole name.
+Nothing here belongs to one repository, whose own names are judged by their definitions.
+"""
+
+import re
+
+
+def word_set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+# Checks and failures
+CHECKING = word_set("assert assertion check dcheck icheck enforce ensure expect require verify validate")
+CHECKING_IN_ONE_WORD = re.compile(r"ASSERT|CHECK(?!POINT|SUM)|(?:EXPECT|REQUIRE|ENSURE)S")
+NOT_CHECKING = word_set("print log get set is has should skip enable disable add register output call version min")
+NON_CHECK_MACROS = word_set("switch dispatch assume unused ignore info capture message nofail skip set vlog dlog")
+FAILING = word_set("abort fatal panic throw raise unreachable trap fail die terminate exit")
+LOGGING = word_set("print printf fprintf puts perror cout cerr clog stderr log logger logging warn warning warnings")
+ASSERTED_RELATIONS = {
+    "eq": "==", "equal": "==", "equals": "==", "streq": "==", "is": "==", "ne": "!=", "not equal": "!=", "is not": "!=",
+    "lt": "<", "less": "<", "le": "<=", "less equal": "<=", "gt": ">", "greater": ">", "ge": ">=",
+    "greater equal": ">=", "in": "in", "not in": "not in", "array equal": "==", "list equal": "==", "tuple equal": "==",
+}  # fmt: skip
+ERROR_VALUE = re.compile(r"(?i:.*(?:error|invalid|fail|unsupported|not_?supported|unimplemented).*|err_.*)|E[A-Z]{4,}")
+FAILURE_LABELS = word_set("fail failed failure err error")
+VALIDATING = word_set("implement supported supports valid validate check verify")
+CANNOT_FAIL = word_set("printf fprintf print free memcpy memset append extend update push_back super range")
+LIBRARIES = word_set("std torch at tl triton np os sys math random pytest logging logger warnings")
+
+# Vendors' runtimes, launches and statuses
+RUNTIMES = word_set(
+    "cuda cu hip cublas cudnn cufft curand cusolver cusparse cutlass cub nccl rccl nvrtc hiprtc nvml nvshmem rocblas "
+    "hipblas hipblaslt miopen rocm hsa mpi musa acl aclrt sycl cl vk ze gpu driver status err errchk"
+)
+RUNTIME_CALL = re.compile(r"(?:cu|hip|roc|nv|nccl|musa|aclrt|miopen|gpu|cl|vk|ze)[a-z]*[A-Z]|(?:MPI|hsa|nvshmemx?)_")
+ACTIONS = word_set(
+    "run launch execute init initialize create destroy alloc allocate malloc free open close read write fread fwrite "
+    "load save set copy memcpy memset sync synchronize wait build compile update register insert emplace"
+)
+LAST_ERROR = re.compile(r"[a-z]\w*(?:GetLastError|PeekAtLastError)")
+STATUS = word_set("status stat err error rc ret retval result res code")
+STATUS_MACRO_ENDINGS = word_set("try call error ok status")
+
+# Kernels and their memory
+KERNEL_DECORATORS = word_set("jit kernel prim func macro triton cute gluon helion")
+THREAD_NAMES = word_set(
+    "threadIdx blockIdx hipThreadIdx_x __shared__ program_id thread_idx get_global_id get_local_id nd_item item_ct1"
+)
+MEMORY_ACCESS = word_set("load store copy atomic ldg stg ld st cp gather scatter prefetch memcpy read write")
+MASK_KEYWORDS = ("mask", "extra_mask", "pred")
+CLAMPS = word_set("min max minimum maximum clamp clip umin umax")
+INDEX = word_set("idx index offset offs off row col pos id ids end")
+WHOLE_TILES = word_set("even divisible aligned full")
+SHARED_MEMORY = word_set("smem shared shmem lds")
+ALLOCATING = word_set("empty zeros ones full new make alloc allocate")
+
+# Barriers
+SYNCING = word_set("sync synchronize syncthreads syncwarp syncwarps barrier bar")
+FENCING = word_set("fence threadfence membar")
+WAITING = word_set("wait waitcnt acquire")
+NOT_BARRIERS = word_set(
+    "shfl shuffle ballot vote any all match reduce mma wmma matrix ldmatrix init initialize alloc allocate create make "
+    "get set is has need needs use emit add destroy inval invalidate expect try test arrive ptr size count stdio"
+)
+BLOCKING_CALL = re.compile(r"(?:cuda|hip)Mem(?:cpy|set)(?:2D|3D)?|item|cpu|tolist")
+DEVICE = word_set("cuda hip stream event device syncthreads threadfence arch barrier")
+
+# Tests
+TEST_MACRO = re.compile(r"(?:\w+_)?(?:TEST(?:_[FP]|_CASE\w*)?|SCENARIO)")
+TEST_PATH = re.compile(r"(?:^|[/_.-])(?:unit_?|g)?tests?(?:[/_.-]|$)|(?:^|/)conftest\.py$", re.I)
+SKIPPING = word_set("skip skipif xfail importorskip")
+C_SKIP_MARK = re.compile(
+    r"\bDISABLED_|\bskip\s*\((?!\s*false)|\b(?:may|should)_fail\b|\[(?:\.[^\]]*|!(?:may|should)fail|!hide)\]"
+)
+SKIPS_IF = {"skipif": True, "skipIf": True, "xfail": True, "skipUnless": False}
+
+# Tolerances
+TOLERANCE = re.compile(r"[ar]?tols?|tolerances?|eps|epsilon|delta|margin|thresh|threshold|ulps?|nmse")
+ERROR_MEASURES = word_set("diff err error abs fabs mse nmse rmse mismatch ulp dist delta norm")
+SIMILARITY_MEASURES = word_set("cos cosine sim similarity psnr snr sqnr accuracy corr")
+COMPARING = word_set("close allclose near approx compare match similar diff error")
+ARRAY_LIBRARIES = word_set("torch np numpy jnp jax cp cupy math paddle tf mx self at")
+TOLERANCE_POSITIONS = {
+    "allclose": {2: "rtol", 3: "atol"}, "isclose": {2: "rtol", 3: "atol"}, "assert_allclose": {2: "rtol", 3: "atol"},
+    "EXPECT_NEAR": {2: "atol"}, "ASSERT_NEAR": {2: "atol"}, "WithinAbs": {1: "atol"}, "WithinRel": {1: "rtol"},
+    "WithinULP": {1: "ulps"}, "approx": {1: "rel"}, "assertAlmostEqual": {2: "places"}, "epsilon": {0: "rtol"},
+    "margin": {0: "atol"}, "FloatNear": {1: "atol"}, "DoubleNear": {1: "atol"},
+}  # fmt: skip
+DEFAULT_TOLERANCES = {"allclose": (1e-5, 1e-8), "isclose": (1e-5, 1e-8), "assert_allclose": (1e-7, 0), "equal": (0, 0)}
+EXACT_COMPARISON = re.compile(
+    r"equal|assert_equal|assert_array_equal|assertEqual|(?:EXPECT|ASSERT)_(?:FLOAT_|DOUBLE_)?EQ"
+)
