@@ -5,10 +5,9 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from rules.claims.claim import Against, Knob
-from rules.claims.hardware import cards
-from rules.claims.patterns import Phrase, lazy
-from rules.claims.quantities import without_units
-from rules.claims.roles import ANOTHER_IMPLEMENTATION, Role, role
+from rules.claims.figures.gpus import gpus
+from rules.claims.figures.roles import ANOTHER_IMPLEMENTATION, Role, role
+from rules.claims.figures.tokens import without_units
 from rules.claims.scope import is_size_name, without_dtypes
 
 _COMPARED = (
@@ -19,27 +18,31 @@ _NAME = (
     r"(?!(?:on|at|for|in|with|when|and|but|while|by|across|using|is|to|from|under|if|which|that|it)\b)[a-z_][\w+]*+"
     r"(?:[-./][\w+]++)*+(?:'s)?"
 )
-_AGAINST = lazy(rf"\b(?P<how>{_COMPARED}):? (?:the |an? |our |its )?(?P<name>{_NAME}(?: {_NAME}){{0,3}}|#\d++)", re.I)
-_QUOTIENT = Phrase(rf"(?:\( ?|^)({_NAME}) ?/ ?({_NAME}(?: {_NAME})?) ?(?:\)|$)", cues="/")
-_AFTER_A_MULTIPLIER = Phrase(rf"\d[x×] (?:the \w++ of |as \w++ as )?({_NAME})", cues="x |× ")
-_PROPER_NAME = lazy(r"[A-Z][a-z]++[A-Z]|[a-z]++[A-Z]|^[A-Z]\w{2}|^#")
-_NO_IMPLEMENTATION = lazy(
+_AGAINST = re.compile(
+    rf"\b(?P<how>{_COMPARED}):? (?:the |an? |our |its )?(?P<name>{_NAME}(?: {_NAME}){{0,3}}|#\d++)", re.I
+)
+_QUOTIENT = re.compile(rf"(?:\( ?|^)({_NAME}) ?/ ?({_NAME}(?: {_NAME})?) ?(?:\)|$)", re.I)
+_AFTER_A_MULTIPLIER = re.compile(rf"\d[x×] (?:the \w++ of |as \w++ as )?({_NAME})", re.I)
+_PROPER_NAME = re.compile(r"[A-Z][a-z]++[A-Z]|[a-z]++[A-Z]|^[A-Z]\w{2}|^#")
+_NO_IMPLEMENTATION = re.compile(
     r"\b(?:shapes?|runs?|sizes?|cases?|sweep|range|all|time|iterations?|noise|fast|peak|expected|possible)\b", re.I
 )
-_CHECKED = lazy(r"(?:verified|validated|checked|tested|correctness) $", re.I)
-_ONE_VARIANT = Phrase(r"\b(?:win|gain|speedup|advantage) of the (?!new|change|patch|pr\b)[^,;]*+$", cues=" of the ")
-_CODE = lazy(r"\b(?:path|kernel|version|implementation|backend|variant)s?$", re.I)
-_EARLIER = lazy(r"^(?:[\da-f]{7,40}|v\d[\d.]*+|last|earlier|former|head)\b|\b(?:replace[sd]|removed|we had)\b", re.I)
-_ASSIGNED = lazy(r"(?<![\w.-])(--[a-z][\w-]{1,40}+|[A-Za-z_]\w{2,63}+) ?= ?(\w++(?:\.\d++)?)")
-_SECOND_VALUE = lazy(r" ?(?:(vs\.?|versus|instead of)|->|→) ?=?(\w{1,12}+)(?![\w.=%]| ?[x×%=]| [nuµm]?s\b)")
+_CHECKED = re.compile(r"(?:verified|validated|checked|tested|correctness) $", re.I)
+_ONE_VARIANT = re.compile(r"\b(?:win|gain|speedup|advantage) of the (?!new|change|patch|pr\b)[^,;]*+$", re.I)
+_CODE = re.compile(r"\b(?:path|kernel|version|implementation|backend|variant)s?$", re.I)
+_EARLIER = re.compile(
+    r"^(?:[\da-f]{7,40}|v\d[\d.]*+|last|earlier|former|head)\b|\b(?:replace[sd]|removed|we had)\b", re.I
+)
+_ASSIGNED = re.compile(r"(?<![\w.-])(--[a-z][\w-]{1,40}+|[A-Za-z_]\w{2,63}+) ?= ?(\w++(?:\.\d++)?)")
+_SECOND_VALUE = re.compile(r" ?(?:(vs\.?|versus|instead of)|->|→) ?=?(\w{1,12}+)(?![\w.=%]| ?[x×%=]| [nuµm]?s\b)")
 _SWITCH = r"(--[a-z][\w-]{1,40}+|(?-i:[A-Z][A-Z\d]*+(?:_[A-Z\d]++){1,9}+))"
-_SWITCHED_ON = Phrase(
+_SWITCHED_ON = re.compile(
     rf"\b(?:with|set(?:ting)?|enabl(?:e|ed|ing)(?: by| with| via)?|via|passing|behind) (?:the )?{_SWITCH}"
     rf"(?:=(1|true|on|yes)\b|(?![=\w-])(?! ?=| (?:off|unset|disabled)))|(?:^|\(){_SWITCH}=(1|true|on|yes)\b"
     rf"|{_SWITCH} (?:on|enabled|off) (?:vs\.?|versus) (?:off|disabled|on)\b",
-    cues="--|_",
+    re.I,
 )
-_CONTRASTS = lazy(r"\b(?:than|vs|versus|over|against|compared|instead|identical|match\w*+|to)\b|->|→|^ ?/ ?$")
+_CONTRASTS = re.compile(r"\b(?:than|vs|versus|over|against|compared|instead|identical|match\w*+|to)\b|->|→|^ ?/ ?$")
 _OFF = ("0", "off", "false", "no", "none")
 
 
@@ -66,7 +69,7 @@ def baseline_in(text: str, of_outputs: bool = False) -> Baseline | None:
     for found in _AGAINST.finditer(text):
         name, side, how = found["name"], role(found["name"]), found["how"].lower()
         is_of_a_check = how.startswith(("match", "identical")) or _CHECKED.search(text[: found.start()][-20:])
-        if (cards(name) and not side) or (is_of_a_check and not of_outputs):
+        if (gpus(name) and not side) or (is_of_a_check and not of_outputs):
             continue
         if side is Role.BASELINE and _ONE_VARIANT.search(text[: found.start()][-80:]):
             return Baseline("other", name)  # "the win of the wide tile over the default one": both are in the head

@@ -1,4 +1,4 @@
-"""The `kernelgate` block: claims stated exactly, in YAML, in place of the prose."""
+"""The `kernelgate` block: claims stated exactly, in YAML, in context of the prose."""
 
 import re
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from annotated_types import Ge, Gt, Lt
 from pydantic import StrictInt
 
 from rules.claims.claim import Against, Asserts, Claim, Kind, Knob, Over, stated
-from rules.claims.ratios import LARGEST
+from rules.claims.figures.ratios import LARGEST
 from rules.errors import InputError
 from rules.settings_file import load
 
@@ -27,7 +27,7 @@ _ASSERTS: dict[Kind, tuple[Asserts, ...]] = {
 
 
 @dataclass(frozen=True)
-class Setting:
+class StatedKnob:
     """A knob, whose values YAML may have read as numbers."""
 
     name: str
@@ -36,7 +36,7 @@ class Setting:
 
 
 @dataclass(frozen=True)
-class Entry:
+class StatedClaim:
     """One claim. Each key means what the field of `Claim` does."""
 
     kind: Kind = "speed"
@@ -45,7 +45,7 @@ class Entry:
     hardware: tuple[str, ...] = ()
     baseline: str | None = None
     against: Against = "parent"
-    knob: Setting | None = None
+    knob: StatedKnob | None = None
     over: Over = "unstated"
     shape: str | None = None
     dims: dict[str, Size] = field(default_factory=dict)
@@ -80,7 +80,7 @@ class Entry:
 
 @dataclass(frozen=True)
 class Block:
-    claims: tuple[Entry, ...]
+    claims: tuple[StatedClaim, ...]
 
 
 def read(blocks: Sequence[str]) -> list[Claim]:
@@ -90,7 +90,7 @@ def read(blocks: Sequence[str]) -> list[Claim]:
     return [entry.as_claim() for content in blocks for entry in _entries(content)]
 
 
-def _entries(content: str) -> tuple[Entry, ...]:
+def _entries(content: str) -> tuple[StatedClaim, ...]:
     # YAML's scanner is slow on deep brackets.
     if max(accumulate(1 if mark in "[{" else -1 for mark in re.findall(r"[][{}]", content)), default=0) > _DEEPEST:
         raise InputError("the `kernelgate` block is nested too deeply; close its brackets")

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from itertools import islice
 
 from rules.claims.claim import Claim
-from rules.claims.contradictions import contradicted, headlines_among
-from rules.claims.layout import Place
-from rules.claims.peaks import above_peak
-from rules.claims.prose import MOST_CLAIMS
-from rules.claims.ratios import Ratio
-from rules.claims.read import parsed, readings
-from rules.claims.reading import Reading
+from rules.claims.figures.ratios import Ratio
+from rules.claims.read import MOST_CLAIMS, read_prose
+from rules.claims.reading import FoundClaim
 from rules.claims.settings import ClaimSettings
+from rules.claims.warnings.contradictions import contradicted, headlines_among
+from rules.claims.warnings.peaks import above_peak
+from rules.description.parse import parse
+from rules.description.passages import Context
 from rules.finding import NOT_ANALYSED, Finding, stable_id
 
 _MOST_OF_A_KIND = 5
@@ -27,8 +27,8 @@ _UNREAD = Finding(
 
 
 def check(description: str, claims: Sequence[Claim], settings: ClaimSettings) -> list[Finding]:
-    passages, blocks = parsed(description)
-    found = readings(description)
+    passages, blocks = parse(description).passages, parse(description).blocks("kernelgate")
+    found = read_prose(description)
     # A block replaces the headlines, but the tables still bear on it.
     headlines = [_headline(claim) for claim in claims] if blocks else headlines_among(found)
     kinds = contradicted(headlines, found), above_peak(passages, found, settings)
@@ -36,5 +36,5 @@ def check(description: str, claims: Sequence[Claim], settings: ClaimSettings) ->
     return [*findings.values(), *[_UNREAD] * (not blocks and len(found) >= MOST_CLAIMS)]
 
 
-def _headline(claim: Claim) -> Reading:
-    return Reading(claim, Place("", "", 0), Ratio(claim.ratio, claim.ratio, claim.ratio) if claim.ratio else None)
+def _headline(claim: Claim) -> FoundClaim:
+    return FoundClaim(claim, Context("", "", 0), Ratio(claim.ratio, claim.ratio, claim.ratio) if claim.ratio else None)

@@ -6,22 +6,20 @@ from dataclasses import replace
 from functools import lru_cache
 
 from rules.claims.claim import Claim
-from rules.claims.layout import Sentence
-from rules.claims.patterns import Phrase, lazy
-from rules.claims.read import parsed
 from rules.claims.reading import Words, speed_claim
-from rules.claims.voice import is_asserted
-from rules.errors import InputError
+from rules.description.assertions import is_asserted
+from rules.description.parse import parse
+from rules.description.passages import Sentence
 
-_SLOWDOWN = Phrase(
+_SLOWDOWN = re.compile(
     r"\b(?:slower|slow-?downs?|slows?(?: \w++){0,3} down|regress(?:es|ed)?\b"
     r"|(?:small|slight|minor|some|perf\w*+|speed) regressions?"
     r"|regressions? (?:on|for|at)|(?:perf\w*+|speed|throughput|latency) (?:hit|cost|loss|penalty|drop)"
     r"|(?:costs?|loses|trad(?:es?|ing)|at the (?:cost|expense) of) (?:\w++ ){0,2}"
     r"(?:perf\w*+|speed|throughput|latency))\b",
-    cues="slow|regress|perf|speed|throughput|latency",
+    re.I,
 )
-_NOT_CAUSED_HERE = lazy(
+_NOT_CAUSED_HERE = re.compile(
     r"\b(?:no|zero|0|without|was|were|used to|had|old|previous(?:ly)?|(?<!the )(?<!this )fix(?:es|ed)?"
     r"|avoid(?:s|ing)?|prevent(?:s|ing)?"
     r"|remov(?:es|ing)|eliminat(?:es|ing)|resolv(?:es|ing)|recover(?:s|ing)?)\b[^,;]*$",
@@ -41,11 +39,7 @@ def discloses_slowdown(description: str, claims: Sequence[Claim], covers: Callab
 
 @lru_cache(maxsize=4)
 def _in_words(description: str) -> list[Claim]:
-    try:
-        passages, _ = parsed(description)
-    except InputError:
-        return []  # the review has already said that it could not be read
-    sentences = (passage for passage in passages if isinstance(passage, Sentence) and not passage.output)
+    sentences = parse(description).sentences
     return [claim for sentence in sentences if _SLOWDOWN.search(sentence.text) for claim in _admissions(sentence)]
 
 
@@ -55,5 +49,5 @@ def _admissions(sentence: Sentence) -> Iterator[Claim]:
         found = _SLOWDOWN.search(text)
         if not found or _NOT_CAUSED_HERE.search(text[max(found.start() - 60, 0) : found.start()]):
             continue
-        if is_asserted(text, found.start(), found.end(), sentence.place.lead):
-            yield speed_claim(None, Words(sentence.text, (text,), sentence.place))
+        if is_asserted(text, found.start(), found.end(), sentence.context.lead):
+            yield speed_claim(None, Words(sentence.text, (text,), sentence.context))

@@ -1,38 +1,140 @@
-"""A description's claims."""
+"""A description's claims: passages, then `figures`, then `comparisons`, then each of the `kinds`."""
 
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache
+from itertools import islice
 
+from rules.claims import baselines, scope
+from rules.claims.attribution import GpuAttribution
 from rules.claims.claim import Claim, identified
-from rules.claims.layout import Passage, passages
-from rules.claims.markup import scan
-from rules.claims.prose import read_passages
-from rules.claims.reading import Reading
+from rules.claims.comparisons.multipliers import Surroundings
+from rules.claims.figures.roles import Role, role
+from rules.claims.figures.tokens import unit_in
+from rules.claims.figures.vocabulary import ABOUT_SPEED, LOWER_IS_BETTER, Sense, topic_of
+from rules.claims.kinds import accuracy, fixes, speed_words
+from rules.claims.kinds.speed_listings import read_sides
+from rules.claims.kinds.speed_sentences import read_speed
+from rules.claims.kinds.speed_tables import read_table
+from rules.claims.reading import FoundClaim
+from rules.description.assertions import is_about_other_work, is_housekeeping
+from rules.description.parse import parse
+from rules.description.passages import Context, Passage, Sentence, TextTable
 from rules.errors import InputError
 
 MAX_CHARACTERS = 65_536 + 1_024  # GitHub's limit on a body, and room for a title
+MOST_CLAIMS = 500
+"""Reading stops here, and the review says so."""
+_SAYS_ANYTHING = re.compile(r"[^\W\d]|[%×>→]")
+_SIDE = re.compile(r"(?:\w++ )?(before|after)(?: (?:this|the) \w++)?(?: \([^()]*+\))?:?", re.I)
+_TEST_PLAN = re.compile(r"test plan", re.I)
+_OF_A_GAIN = re.compile(r"faster|speed|improv|optimi[sz]|perf", re.I)
+_VARIABLE = re.compile(r"\b[A-Z][A-Z\d]*+(?:_[A-Z\d]++)++\b")
 
 
 def read(description: str) -> tuple[Claim, ...]:
     """The first line is the title. `kernelgate` blocks, where there are any, replace the prose."""
-    _, blocks = parsed(description)
-    if blocks:
-        from rules.claims import block  # slow to import, and few descriptions have one
+    if len(description) - description.count("\r\n") > MAX_CHARACTERS:
+        raise InputError(f"the description has {len(description):,} characters; shorten it to GitHub's 65,536")
+    if blocks := parse(description).blocks("kernelgate"):
+        from rules.claims import block  # needs YAML and pydantic, which most reviews never load
 
         claims = block.read(blocks)
     else:
-        claims = [reading.claim for reading in readings(description)]
+        claims = [reading.claim for reading in read_prose(description)]
     return tuple({claim.id: claim for claim in map(identified, claims)}.values())
 
 
 @lru_cache(maxsize=4)
-def parsed(description: str) -> tuple[list[Passage], list[str]]:
-    """The sentences and tables, and the content of each `kernelgate` block."""
-    if len(description) - description.count("\r\n") > MAX_CHARACTERS:
-        raise InputError(f"the description has {len(description):,} characters; shorten it to GitHub's 65,536")
-    lines, blocks = scan(description)
-    return passages(lines), blocks
+def read_prose(description: str) -> list[FoundClaim]:
+    passages = [passage for passage in parse(description).passages if not is_about_other_work(passage.context.heading)]
+    sentences = [passage for passage in passages if isinstance(passage, Sentence)]
+    whole = "\n".join(sentence.text for sentence in sentences)
+    is_of_tools = bool(sentences) and is_housekeeping(sentences[0].text)
+    setting = Surroundings(Sense.OTHER if is_of_tools else None, about_speed=ABOUT_SPEED.search(whole) is not None)
+    readings = list(islice(_distinct(_in_order(passages, setting)), MOST_CLAIMS))
+    if not any(reading.claim.kind == "speed" and reading.claim.ratio != 1 for reading in readings):
+        readings += islice((reading for sentence in sentences for reading in speed_words.merely_faster(sentence)), 1)
+    readings += fixes.read_fixes(sentences)
+    if not readings:
+        return []
+    attribution, variables = GpuAttribution(passages, readings), frozenset(_VARIABLE.findall(whole))
+    readings.sort(key=lambda reading: reading.context.paragraph)
+    if len({reading.of_pass for reading in readings} - {None}) > 1:
+        readings = [_with_its_pass(reading) for reading in readings]
+    title = sentences[0].text if sentences else ""
+    return [_completed(reading, attribution, variables, title) for reading in readings]
 
 
-@lru_cache(maxsize=4)
-def readings(description: str) -> list[Reading]:
-    return read_passages(parsed(description)[0])
+def _with_its_pass(reading: FoundClaim) -> FoundClaim:
+    """Where there are figures for both passes, one benchmark cannot stand for them all."""
+    claim = reading.claim
+    if not reading.of_pass or scope.pass_in(f"{claim.part} {claim.shape}"):
+        return reading
+    return replace(reading, claim=replace(claim, part=f"{claim.part or ''} {reading.of_pass}".strip()))
+
+
+def _distinct(readings: Iterator[FoundClaim]) -> Iterator[FoundClaim]:
+    seen = set()
+    for reading in readings:
+        if (content := (repr(reading.claim), reading.of_pass, reading.context.heading)) not in seen:
+            seen.add(content)
+            yield reading
+
+
+def _in_order(passages: Sequence[Passage], whole: Surroundings) -> Iterator[FoundClaim]:
+    uncompared = []
+    setting, context = whole, None
+    seen: dict[tuple[str, str, str], bool] = {}
+    for passage in passages:
+        side = _side_of(passage)
+        if side == "before" or (isinstance(passage, TextTable) and _only_shows_that_it_runs(passage, passages)):
+            is_compared = False  # how things stood is no claim
+        elif isinstance(passage, TextTable):
+            found = list(islice(read_table(passage, whole.about_speed), MOST_CLAIMS))
+            yield from found
+            yield from accuracy.read_errors(passage)
+            is_compared = any(reading.claim.baseline for reading in found)
+        elif not _SAYS_ANYTHING.search(passage.text):
+            continue
+        elif (said := (passage.text, passage.context.lead, passage.context.heading)) in seen:
+            is_compared = seen[said]
+        else:
+            if passage.context != context:
+                context, setting = passage.context, _setting(passage.context, whole)
+            found, setting = read_speed(passage, setting)
+            yield from found or speed_words.wins(passage)
+            yield from speed_words.no_regression(passage, whole.about_speed)
+            yield from accuracy.read_accuracy(passage)
+            is_compared = seen[said] = any(reading.is_datum for reading in found)
+        if side or not is_compared:
+            uncompared.append(passage)
+    yield from read_sides(uncompared)
+
+
+def _only_shows_that_it_runs(table: TextTable, passages: Sequence[Passage]) -> bool:
+    """A benchmark's output, pasted as the test plan of a change that says nothing of being faster."""
+    if not _TEST_PLAN.match(table.context.lead) or {Role.OLD, Role.NEW} & set(map(role, table.header)):
+        return False
+    return not any(isinstance(p, Sentence) and not p.output and _OF_A_GAIN.search(p.text) for p in passages[:40])
+
+
+def _side_of(passage: Passage) -> str | None:
+    """Of a table or a log under "Before" or "After"."""
+    is_listing = isinstance(passage, TextTable) or passage.output
+    found = _SIDE.fullmatch(passage.context.lead or passage.context.heading) if is_listing else None
+    return found[1].lower() if found else None
+
+
+def _setting(context: Context, whole: Surroundings) -> Surroundings:
+    time_ratios = bool(context.lead and LOWER_IS_BETTER.search(context.lead))
+    topic = whole.topic or topic_of(context.lead) or topic_of(context.heading)
+    return Surroundings(topic, unit_in(context.lead) if context.lead else None, time_ratios, whole.about_speed)
+
+
+def _completed(reading: FoundClaim, attribution: GpuAttribution, variables: frozenset[str], title: str) -> FoundClaim:
+    claim = reading.claim
+    knob = claim.knob and baselines.in_full(claim.knob, variables)
+    part = claim.part or scope.component_in(reading.ending, title)
+    return replace(reading, claim=replace(claim, hardware=attribution.of(reading), knob=knob, part=part))

@@ -7,16 +7,16 @@ from typing import NamedTuple
 from rules.claims import scope
 from rules.claims.baselines import Baseline, baseline_in
 from rules.claims.claim import Claim, Over
-from rules.claims.hardware import cards_run_on
-from rules.claims.layout import Place
-from rules.claims.ratios import Ratio
+from rules.claims.figures.gpus import gpus_run_on
+from rules.claims.figures.ratios import Ratio
 from rules.claims.scope import Shape
+from rules.description.passages import Context
 
 
 @dataclass(frozen=True)
-class Reading:
+class FoundClaim:
     claim: Claim
-    place: Place
+    context: Context
     ratio: Ratio | None = None
     is_datum: bool = False
     """It is a table's row or a before-and-after pair, and no headline."""
@@ -36,8 +36,8 @@ class Words(NamedTuple):
     text: str
     """What the claim quotes."""
     near: Sequence[str]
-    """Where to look for its card, shape, dtype and baseline, nearest first."""
-    place: Place
+    """Where to look for its GPU, shape, dtype and baseline, nearest first."""
+    context: Context
 
 
 def speed_claim(
@@ -48,7 +48,7 @@ def speed_claim(
     shape: Shape | None = None,
     metric: str | None = None,
 ) -> Claim:
-    captions = (words.place.lead, words.place.heading)
+    captions = (words.context.lead, words.context.heading)
     shape = shape or next((found for text in words.near if (found := scope.shape_in(text)).written), Shape())
     for caption in captions:
         if (around := scope.shape_in(caption)).dims or around.sizes:
@@ -59,7 +59,7 @@ def speed_claim(
         "speed",
         words.text,
         float(f"{ratio.value:.5g}") if ratio else None,
-        cards_near(words),
+        gpus_near(words),
         baseline.written,
         against=baseline.against,
         knob=baseline.knob,
@@ -74,8 +74,8 @@ def speed_claim(
 
 
 def pass_near(words: Words) -> str | None:
-    return next(filter(None, map(scope.pass_in, (*words.near, words.place.lead, words.place.heading))), None)
+    return next(filter(None, map(scope.pass_in, (*words.near, words.context.lead, words.context.heading))), None)
 
 
-def cards_near(words: Words) -> tuple[str, ...]:
-    return next(filter(None, map(cards_run_on, (*words.near, words.place.lead, words.place.heading))), ())
+def gpus_near(words: Words) -> tuple[str, ...]:
+    return next(filter(None, map(gpus_run_on, (*words.near, words.context.lead, words.context.heading))), ())

@@ -5,54 +5,55 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from rules.claims.claim import Over
-from rules.claims.hardware import without_cards
-from rules.claims.patterns import Phrase, lazy
-from rules.claims.quantities import without_units
-from rules.claims.roles import role
-from rules.claims.vocabulary import sense
+from rules.claims.figures.gpus import without_gpus
+from rules.claims.figures.roles import role
+from rules.claims.figures.tokens import without_units
+from rules.claims.figures.vocabulary import sense
 
 _SIZE = r"\d{1,9}+[kK]?+"
-_SIZE_NAME = lazy(
+_SIZE_NAME = re.compile(
     r"[a-z]{1,2}|[a-z]_?(?:q|k|v|kv|in|out)|.*(?:size|len|length|dims?|batch|seq|seqlen|hidden|heads?|rows|cols|columns"
     r"|tokens|vocab|ctx|context|width|height|channels|experts|top_?k|numel|elements|features|groups|depth)(?:_\w+)?"
     r"|n_\w+|bsz",
     re.I,
 )
-_TUNING = lazy(r"block|tile|warp|stage|cluster|split|unroll|seed|iter|rep|thread|^(?:b[mnk]|ab|cc|sm|cm|rc|p)$", re.I)
-_NAMED = lazy(
+_TUNING = re.compile(
+    r"block|tile|warp|stage|cluster|split|unroll|seed|iter|rep|thread|^(?:b[mnk]|ab|cc|sm|cm|rc|p)$", re.I
+)
+_NAMED = re.compile(
     rf"(?<![\w.-])((?:[A-Za-z]\w{{0,23}}+ ?= ?){{1,4}}+)({_SIZE})(?![\w%×^]|\.\d| ?[-–]\d| ?(?:->|→))"
     r"|\b((?:batch|hidden|vocab|head)(?:[ _-]?(?:size|dim))?|seq(?:uence)?(?:[ _-]?len(?:gth)?)?|hdim"
     r"|context(?: length)?)"
     rf"(?: of |:? )({_SIZE})(?![\w%×^]|\.\d| ?[-–]\d| ?(?:->|→|[nuµm]?s\b))",
     re.I,
 )
-_PACKED = lazy(r"(?<![^\W_])(?:[A-Z]{1,2}\d{1,9}+_){1,7}+[A-Z]{1,2}\d{1,9}+(?!\w)")
-_UNNAMED = lazy(
+_PACKED = re.compile(r"(?<![^\W_])(?:[A-Z]{1,2}\d{1,9}+_){1,7}+[A-Z]{1,2}\d{1,9}+(?!\w)")
+_UNNAMED = re.compile(
     rf"(?<![\w.-])(?:{_SIZE}(?: ?[x×] ?{_SIZE}){{1,7}}+(?![\w%]|\.\d)|\d{{2,6}}+k?(?:\^[23]|[²³])"
     rf"|(?<=shape )[(\[]{_SIZE}(?:, ?{_SIZE}){{1,7}}+[)\]])|^[(\[]{_SIZE}(?:, ?{_SIZE}){{1,7}}+[)\]]"
     rf"|(?<= (?:at|on|or) )[(\[]{_SIZE}(?:, ?{_SIZE}){{1,7}}+[)\]]"
 )
-_OF_A_TILE = lazy(r"\s*+(?:\w++ )?(?:tiles?|blocks?|atoms?|clusters?|mma|warps?)\b", re.I)
-_VAGUE = lazy(
+_OF_A_TILE = re.compile(r"\s*+(?:\w++ )?(?:tiles?|blocks?|atoms?|clusters?|mma|warps?)\b", re.I)
+_VAGUE = re.compile(
     r"\b(?:on|for|at|with|in) (?:the |very |some )?((?:(?:larg|small|long|short|big|tin|skinn|tall|wid|narrow|low"
     r"|high|odd"
     r"|unaligned|ragged|medium)(?:e|y|er|est|ger)?(?:-\w++)?)"
     r"(?: (?!and\b|on\b|while\b|with\b|at\b|but\b)[a-z][\w-]*+){1,2})",
     re.I,
 )
-_OF_SIZES = lazy(
+_OF_SIZES = re.compile(
     r"shapes?|(?:un)?aligned|ragged|odd|even|square|tall|wide|skinny|tiny|small|medium|large|huge|long|short|tail"
     r"|at|for|in|and|of|[a-z]",
     re.I,
 )
-_COMPONENT = Phrase(
+_COMPONENT = re.compile(
     r"\b(?:on|for|in) (?:the|its|our) ((?:(?!(?:and|of|on|for|in|with|the) )[\w+.-]++ ){1,4}?)"
     r"(?:epilogue|prologue|kernel|path|op|variant|stage|phase)s?\b",
-    cues="logue|kernel|path| op|variant|stage|phase",
+    re.I,
 )
 _ANY_COMPONENT = {"hot", "host", "fast", "critical", "common", "same", "whole", "full", "entire", "affected", "changed"}
-_PASS = Phrase(r"(?<![a-z])(?:forward|fwd|backward|bwd)(?![a-z]|[- ]compat)", cues="ward|wd")
-_DTYPE = lazy(
+_PASS = re.compile(r"(?<![a-z])(?:forward|fwd|backward|bwd)(?![a-z]|[- ]compat)", re.I)
+_DTYPE = re.compile(
     r"(?<![a-z\d])(?:b?float(?:16|32|64)|(?:nv|mx)?fp(?:4|6|8|16|32|64)|bf16|tf32|(?<!\.)f(?:16|32|64)|e4m3|e5m2"
     r"|u?int[48]"
     r"|w[48]a(?:4|8|16)|i?q[2-8]_[01k](?:_[sml])?)(?![a-z\d])(?! accum)",
@@ -66,7 +67,7 @@ _NAMES_NO_SHAPE = {
 _OVER: list[tuple[Over, re.Pattern[str]]] = [
     (
         "best",
-        lazy(
+        re.compile(
             r"\b(?:up ?to|\d (?:\w++ )?shapes (?:show|see|gain)"
             r"|(?:some|certain|a few|several) (?:\w++ )?(?:shapes|sizes|cases)|as much as|at best|at most"
             r"|best(?:[- ]case)?:|best[- ]case"
@@ -76,7 +77,7 @@ _OVER: list[tuple[Over, re.Pattern[str]]] = [
     ),
     (
         "worst",
-        lazy(
+        re.compile(
             r"\b(?:at least|at worst|worst"
             r"|min(?:imum|\.)?(?: speedup|:| of(?! \w++ (?:runs|rounds))| ?=?$)"
             r"|(?:on|for|across) (?:all|every|each)\b)",
@@ -85,7 +86,9 @@ _OVER: list[tuple[Over, re.Pattern[str]]] = [
     ),
     (
         "geomean",
-        lazy(r"\b(?:geo[- ]?mean|geometric mean|gmean|average|avg|mean (?:speedup|gain|improvement)|overall)", re.I),
+        re.compile(
+            r"\b(?:geo[- ]?mean|geometric mean|gmean|average|avg|mean (?:speedup|gain|improvement)|overall)", re.I
+        ),
     ),
 ]
 
@@ -133,9 +136,9 @@ def _sizes(written: str) -> tuple[int, ...]:
 
 
 def labelled(label: str) -> Shape | None:
-    """The shape that a row's or a line's label stands for. A card, a dtype or a metric's name is none."""
+    """The shape that a row's or a line's label stands for. A GPU, a dtype or a metric's name is none."""
     shape = shape_in(label)
-    rest = without_units(without_cards(without_dtypes(label)))
+    rest = without_units(without_gpus(without_dtypes(label)))
     if shape.dims or shape.sizes:
         return shape._replace(part=_part(label, shape))
     return (
@@ -153,7 +156,7 @@ def _part(label: str, shape: Shape) -> str | None:
     """The words and settings of a label that its sizes leave over."""
     known = {name for name, _ in shape.dims}
     rest = _NAMED.sub(lambda found: "" if found[3] or known & set(re.findall(r"\w++", found[1])) else found[0], label)
-    rest = without_units(without_cards(without_dtypes(_PACKED.sub("", _UNNAMED.sub("", rest)))))
+    rest = without_units(without_gpus(without_dtypes(_PACKED.sub("", _UNNAMED.sub("", rest)))))
     words = re.findall(r"[^\W\d_][\w.-]*+(?:=\w++)?", rest)
     return " ".join(word for word in words if _is_a_name(word) and not _OF_SIZES.fullmatch(word)) or None
 

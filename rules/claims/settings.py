@@ -8,7 +8,7 @@ Limit = Annotated[float, Gt(0)] | None
 
 @dataclass(frozen=True)
 class Peak:
-    """What one card can do at most, without sparsity. What is left out is not checked."""
+    """What one GPU can do at most, without sparsity. What is left out is not checked."""
 
     tflops_16: Limit = None
     """With 16-bit inputs. It also bounds the wider types."""
@@ -23,6 +23,6 @@ class ClaimSettings:
     """The policy's `claims` section."""
 
     peaks: dict[str, Peak] = field(default_factory=dict)
-    """By card name. These add to the built-in cards, or replace them."""
+    """By GPU name. These add to the built-in GPUs, or replace them."""
     headroom: Annotated[float, Ge(1)] = 1.15
-    """How many times its card's peak a rate may be before it gets a warning: cards run above their rated clocks."""
+    """How many times its GPU's peak a rate may be before it gets a warning: GPUs run above their rated clocks."""

@@ -81,14 +81,14 @@ def _unknown(position: Position, names: Sequence[str]) -> Finding:
 def _open(change: Change, position: Position, waiting: Sequence[PullRequest]) -> Finding:
     order = _landing_order(position, waiting)
     message = f"It depends on {_numbers(order)}, still open{', and to land in that order' if order[1:] else ''}."
-    carried = [other for other in order if other in position.parents]
+    merged_in = [other for other in order if other.head in position.commits]
     # Where the target is a parent's own branch, its commits are in place already.
-    lacking = [o for o in order if o not in carried and not change.repo.is_ancestor(o.head, change.target)]
+    lacking = [o for o in order if o not in position.parents and not change.repo.is_ancestor(o.head, change.target)]
     remedy = f"Land {_numbers(order)} first."
     if change.base in position.commits:
         message += f" Only the work on top of #{position.parents[0].number} is reviewed here."
-    elif carried:
-        message += f" The commits of {_numbers(carried)} are reviewed here too, as this branch has merged other work."
+    elif merged_in:
+        message += f" The commits of {_numbers(merged_in)} are reviewed here too, as this branch has merged other work."
     if lacking:
         message += f" This branch is not built on the current head of {_numbers(lacking)}."
         remedy = f"Land {_numbers(order)} first, and rebase."

@@ -5,7 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import dropwhile, takewhile
 
-_HIDDEN = re.compile(r"<!--.*?(?:-->|\Z)|^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)|^[ \t]*>[^\n]*", re.S | re.M)
+from rules.description.assertions import is_denied
+from rules.description.parse import parse
+
+_LONGEST_ITEM = 600
 _LINK = re.compile(r"\[([^\[\]\n]{0,300})\]\((https?://[^\s()]{1,300})\)")
 _NAME = r"[\w.-]{1,100}/[\w.-]{1,100}"
 _REFERENCE = re.compile(
@@ -13,15 +16,20 @@ _REFERENCE = re.compile(
     r"(?P<number>[1-9]\d{0,8})\b(?:[/#?][^\s,;()>]*)?",
     re.I,
 )
-_STACK_HEADER = re.compile(r"^\W*(?:stacked PRs|stack from \S*ghstack|stack created with)\b", re.I)
+_STACK_HEADER = re.compile(
+    r"\W*+(?:(?:stacked PRs|stack from \S*ghstack|stack created with)\b|(?:PR )?stack(?: ?\([^()]*+\))?\W*+$)", re.I
+)
 _ITEM = re.compile(r"\s*(?:[-*+•]|\d+\.)\s")
-_MARKER = re.compile(r"\s*(?:[-*+•]|\d+\.)?[\s_*]*(?:->|-&gt;|→)|\* \*\*#\d+ .*\*\*\s*$")
+_TOOL_MARKER = re.compile(r"\s*+(?:[-*+•]|\d+\.)?[\s_*]*+(?:->|-&gt;|→)|\* \*\*#\d+ .*\*\*\s*$|- .*#\d+ ⬅\W*+$")
+_MARKER = re.compile(
+    rf"{_TOOL_MARKER.pattern}"
+    r"|.*(?:[⬅←👈]|<-|:(?:point|arrow)_left:|\(this(?: PR| one)?\))\W*+(?:(?:this|you|current)\b|$)",
+    re.I,
+)
 _PHRASE = re.compile(
     r"\b(?:depends?[ -](?:up)?on|dependent on|blocked[ -]by|stacked (?:on top of|on|upon)|requires(?=[ :]+#))\b", re.I
 )
-_DENIAL = re.compile(
-    r"(?:\bnot|n['’]t|\bno longer|\bnever|\bnothing|\bused to|\bpreviously|\bwas)\s+(?:\w+ly\s+)?$", re.I
-)
+_NO_LONGER = re.compile(r"\b(?:nothing|used to|previously|was)\s+(?:\w+ly\s+)?$", re.I)
 _OTHER_SUBJECT = re.compile(r"(?:#\d+|\bwhich|\bfollow-?ups?(?: PRs?)?(?: that)?)\s+(?:will\s+|is\s+|are\s+)?$", re.I)
 _LEAD_IN = re.compile(
     r"(?:[\s:*_`<(•-]|\[[ x]\]|\d+\.\s|\b(?:the|both|following|PRs?(?! ?\d)|pull requests?)\b)*", re.I
@@ -42,7 +50,7 @@ class Reference:
 
 def named(description: str) -> tuple[Reference, ...]:
     """Those below this pull request in its stack list, then those that it says it depends on. Nearest first."""
-    text = _LINK.sub(_unlink, _HIDDEN.sub("", description.replace("\r\n", "\n")))
+    text = _LINK.sub(_unlink, parse(description).markdown)
     return tuple(dict.fromkeys([*_below_in_stack(text), *reversed([*_depended_on(text)])]))
 
 
@@ -56,23 +64,36 @@ def _reference(match: re.Match[str]) -> Reference:
     return Reference(int(match["number"]), repository.lower() if repository else None)
 
 
-def _below_in_stack(text: str) -> Iterator[Reference]:
-    """stack-pr, ghstack and Sapling list the newest first, and mark the pull request itself: an arrow, or bold."""
-    lines = (line for line in text.split("\n") if line.strip())
-    if any(_STACK_HEADER.match(line) for line in lines):
-        items = takewhile(lambda line: _ITEM.match(line) or _MARKER.match(line), lines)
-        for item in list(dropwhile(lambda line: not _MARKER.match(line), items))[1:]:
-            # A title may mention other numbers. The entry's own comes first, or else after the title.
-            if found := list(_REFERENCE.finditer(item)):
-                leads = not re.search(r"[A-Za-z]", item[: found[0].start()])
-                yield _reference(found[0 if leads else -1])
+def _below_in_stack(text: str) -> list[Reference]:
+    """A stack list marks the pull request itself: with an arrow before or after it, or in bold.
+
+    stack-pr, ghstack, Sapling and spr list the newest first. In any other list, the numbers show the order.
+    """
+    lines = (line[:_LONGEST_ITEM] for line in text.split("\n") if line.strip())
+    if not any(_STACK_HEADER.match(line) for line in lines):
+        return []
+    items = list(takewhile(lambda line: _ITEM.match(line) or _MARKER.match(line), lines))
+    numbers = [entry.number for entry in map(_entry, items) if entry]
+    if not any(map(_TOOL_MARKER.match, items)):
+        if len(numbers) < 2:
+            return []
+        items = items[::-1] if numbers[0] < numbers[-1] else items
+    return list(filter(None, map(_entry, list(dropwhile(lambda line: not _MARKER.match(line), items))[1:])))
+
+
+def _entry(item: str) -> Reference | None:
+    """A title may mention other numbers. The entry's own comes first, or else after the title."""
+    found = list(_REFERENCE.finditer(item))
+    leads = found and not re.search(r"[A-Za-z]", item[: found[0].start()])
+    return _reference(found[0 if leads else -1]) if found else None
 
 
 def _depended_on(text: str) -> Iterator[Reference]:
     end = 0
     for phrase in _PHRASE.finditer(text):
         before = text[max(0, phrase.start() - 40) : phrase.start()].rpartition("\n")[2]
-        if phrase.start() < end or _DENIAL.search(before) or _OTHER_SUBJECT.search(before) or before.count("~~") % 2:
+        is_untrue = is_denied(" ".join(before.replace("’", "'").split()[-2:])) or _NO_LONGER.search(before)
+        if phrase.start() < end or is_untrue or _OTHER_SUBJECT.search(before):
             continue
         gap = _LEAD_IN.match(text, phrase.end())
         joiners = (_NEXT_IN_LINE, _NEXT_IN_LIST) if gap and "\n" in gap[0] else (_NEXT_IN_LINE,)

@@ -4,9 +4,9 @@ import pytest
 
 from rules.claims.check import check
 from rules.claims.disclosure import discloses_slowdown
-from rules.claims.peaks import PEAKS
 from rules.claims.read import read
 from rules.claims.settings import ClaimSettings, Peak
+from rules.claims.warnings.peaks import PEAKS
 from rules.settings_file import load
 
 TABLE = (

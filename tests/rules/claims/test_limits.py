@@ -9,8 +9,7 @@ import pytest
 from benchmarks.descriptions import descriptions, review
 from rules.claims.block import write
 from rules.claims.check import check
-from rules.claims.prose import MOST_CLAIMS
-from rules.claims.read import read
+from rules.claims.read import MOST_CLAIMS, read
 from rules.claims.settings import ClaimSettings
 from rules.errors import InputError
 from rules.finding import NOT_ANALYSED

@@ -59,6 +59,14 @@ def test_a_parent_that_is_the_target_is_merged_in_only_by_a_native_stack(repo, s
     assert numbers(position(repo, target=b, prs=native).parents) == [5]
 
 
+def test_a_pull_request_in_a_native_stack_has_merged_no_other_work(repo, stack):
+    _, _, b, c = stack
+    native = [pull(n, head, stack=NativeStack(7, place, "main")) for n, head, place in ((5, b, 1), (4, c, 2))]
+    assert [(f.severity, f.message) for f in findings(repo, target=b, prs=native)] == [
+        ("note", "It depends on #5, still open.")
+    ]
+
+
 def test_ghstack_builds_on_a_commit_with_the_files_of_the_parent(repo, stack):
     fork, a, b, _ = stack
     parent = repo.git("commit-tree", f"{a}^{{tree}}", "-p", fork, "-m", "Update")

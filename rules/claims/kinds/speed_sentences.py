@@ -6,24 +6,24 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import pairwise
 
-from rules.claims import baselines, ratios, scope
+from rules.claims import baselines, scope
 from rules.claims.baselines import Baseline
-from rules.claims.figures import Figure, Setting, figures, moved_from
-from rules.claims.layout import Sentence
-from rules.claims.pairs import Pair, pairs
-from rules.claims.patterns import lazy
-from rules.claims.quantities import SECONDS, Token, tokens
-from rules.claims.ratios import Ratio
-from rules.claims.reading import Reading, Words, pass_near, speed_claim
-from rules.claims.roles import Role, role
-from rules.claims.vocabulary import LOWER_IS_BETTER, Sense, counted_metric
-from rules.claims.voice import (
+from rules.claims.comparisons.multipliers import StatedRatio, Surroundings, figures, moved_from
+from rules.claims.comparisons.pairs import FigurePair, pairs
+from rules.claims.figures import ratios
+from rules.claims.figures.ratios import Ratio
+from rules.claims.figures.roles import Role, role
+from rules.claims.figures.tokens import SECONDS, Term, tokens
+from rules.claims.figures.vocabulary import LOWER_IS_BETTER, Sense, counted_metric
+from rules.claims.reading import FoundClaim, Words, pass_near, speed_claim
+from rules.description.assertions import (
     NAMES_A_TOOL,
     goes_on_about_the_problem,
     is_abandoned,
     is_asserted,
     is_bygone,
 )
+from rules.description.passages import Sentence
 
 _IN_WORDS = {
     r"\btwice as (?:fast|quick)": "2x faster",
@@ -38,21 +38,21 @@ _IN_WORDS = {
         for n, name in enumerate(["two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"], 2)
     },
 }
-_HAS_WORDED_FIGURE = lazy(r"twice|doubl|halv|half|third|magnitude|[a-z] times", re.I)
-_A_SETTING = lazy(
+_HAS_WORDED_FIGURE = re.compile(r"twice|doubl|halv|half|third|magnitude|[a-z] times", re.I)
+_A_SETTING = re.compile(
     r"(?<![a-z])(?:interval|heartbeat|period|sleep|delay|rep|warm-?up|budget|limit|threshold|timeout|poll\w*+)"
     r"(?![a-z])",
     re.I,
 )
 _LIMITS = {"peak", "roofline", "theoretical", "floor", "ceiling", "sol"}
-_SUBJECT = lazy(r"(?:^|[,;:] )([\w. -]{1,40}?) (?:is|was|runs) (?:\w++ )?$")
-_PROSE = lazy(r"\b(?:from|the|is|are|was|go(?:es)?|went|now|about|we|it|takes?|\w{3,}ed)\b", re.I)
-_HAS_ITS_OWN_VERB = lazy(r"faster|slower|speed|improv|reduc|lower|higher", re.I)
-_HOW_IT_WAS = lazy(
+_SUBJECT = re.compile(r"(?:^|[,;:] )([\w. -]{1,40}?) (?:is|was|runs) (?:\w++ )?$")
+_PROSE = re.compile(r"\b(?:from|the|is|are|was|go(?:es)?|went|now|about|we|it|takes?|\w{3,}ed)\b", re.I)
+_HAS_ITS_OWN_VERB = re.compile(r"faster|slower|speed|improv|reduc|lower|higher", re.I)
+_HOW_IT_WAS = re.compile(
     r"(?:before this \w++|(?:before|previously)(?: \([^()]*+\) ?)?[:,])(?:(?!after|now|new|this).)*+", re.I
 )
-_LISTED_SIZES = lazy(r"= ?\d++k?(?:/\d++k?)++", re.I)
-_DIGIT = lazy(r"\d")
+_LISTED_SIZES = re.compile(r"= ?\d++k?(?:/\d++k?)++", re.I)
+_DIGIT = re.compile(r"\d")
 _SEPARATORS = (";", "--", "—", ",", "and", "but", "while", "/", "|", "(")
 
 
@@ -61,7 +61,7 @@ class _Found:
     first: int
     last: int
     ends: ratios.Ends
-    pair: Pair | None = None
+    pair: FigurePair | None = None
     miscalculated: str | None = None
     written: str = ""
     is_standing: bool = False
@@ -69,9 +69,9 @@ class _Found:
     is_list: bool = False
 
 
-def read_speed(sentence: Sentence, setting: Setting) -> tuple[list[Reading], Setting]:
+def read_speed(sentence: Sentence, setting: Surroundings) -> tuple[list[FoundClaim], Surroundings]:
     """The claims, and the setting that the sentence leaves for the next."""
-    text, place = _with_digits(sentence.text), sentence.place
+    text, context = _with_digits(sentence.text), sentence.context
     if LOWER_IS_BETTER.search(text):
         setting = replace(setting, time_ratios=True)
     in_problem = goes_on_about_the_problem(text, setting.in_problem and not sentence.listed)
@@ -80,16 +80,16 @@ def read_speed(sentence: Sentence, setting: Setting) -> tuple[list[Reading], Set
     if not _DIGIT.search(text):
         return [], setting
     words = tokens(text)
-    paired = [pair for pair in pairs(text, words, setting.unit, place.lead) if _is_speed(text, words, pair, setting)]
+    paired = [pair for pair in pairs(text, words, setting.unit, context.lead) if _is_speed(text, words, pair, setting)]
     if paired:
         setting = replace(setting, unit=paired[-1].unit)
     found = _merged(words, paired, list(figures(words, setting)))
     return list(_in_clauses(found, text, sentence, in_problem)) if found else [], setting
 
 
-def _in_clauses(found: Sequence[_Found], text: str, sentence: Sentence, in_problem: bool) -> Iterator[Reading]:
+def _in_clauses(found: Sequence[_Found], text: str, sentence: Sentence, in_problem: bool) -> Iterator[FoundClaim]:
     """Each figure, with the words about it."""
-    words, place = tokens(text), sentence.place
+    words, context = tokens(text), sentence.context
     cuts = [0, *(_cut(words, one.last, other.first) for one, other in pairwise(found)), len(text)]
     opening, closing = text[: words[found[0].first].start], text[words[found[-1].last].end :]
     items = [_item(text[start : words[each.first].start]) for each, start in zip(found, cuts, strict=False)]
@@ -99,11 +99,11 @@ def _in_clauses(found: Sequence[_Found], text: str, sentence: Sentence, in_probl
     for each, item, (start, end) in zip(found, items, pairwise(cuts), strict=True):
         begins, ends = words[each.first].start, words[each.last].end
         is_before = not each.pair and _HOW_IT_WAS.fullmatch(text, 0, begins)
-        if is_before or not is_asserted(text, begins, ends, place.lead) or is_abandoned(text, begins):
+        if is_before or not is_asserted(text, begins, ends, context.lead) or is_abandoned(text, begins):
             continue
         own, before, after = text[start:end], text[start:begins], text[ends:end]
         near = [own, opening, closing if _is_shared(closing, after, each) else ""]
-        said = Words(sentence.text, [_LISTED_SIZES.sub("", piece) for piece in near] if each.is_list else near, place)
+        said = Words(sentence.text, [_LISTED_SIZES.sub("", piece) for piece in near] if each.is_list else near, context)
         # "2x faster than cuBLAS at M=8, and 3x at M=16"
         is_listed = not (each.pair or _HAS_ITS_OWN_VERB.search(own))
         baseline = baselines.baseline_in(own) or (baseline if is_listed else None)
@@ -112,7 +112,7 @@ def _in_clauses(found: Sequence[_Found], text: str, sentence: Sentence, in_probl
             shape = _labelled(before)
         for reading in _readings(each, said, sentence, before, baseline, shape):
             if (reading.claim.ratio or 1) >= 1 or not (
-                in_problem or is_bygone(before, text, place.lead, place.heading)
+                in_problem or is_bygone(before, text, context.lead, context.heading)
             ):
                 yield replace(reading, ending=re.split(r"[,;(]", after)[0])
 
@@ -145,7 +145,7 @@ def _is_shared(closing: str, own_ending: str, found: _Found) -> bool:
     )
 
 
-def _is_speed(text: str, words: Sequence[Token], pair: Pair, setting: Setting) -> bool:
+def _is_speed(text: str, words: Sequence[Term], pair: FigurePair, setting: Surroundings) -> bool:
     """Whole seconds are seldom a kernel's: they are timeouts, builds and test runs, unless the words say otherwise."""
     if words[pair.last].dimension == "percent":
         return True
@@ -163,7 +163,7 @@ def _is_of_tools(text: str) -> bool:
     return bool(NAMES_A_TOOL.search(text) or _A_SETTING.search(text))
 
 
-def _merged(words: Sequence[Token], paired: Sequence[Pair], stated: Sequence[Figure]) -> list[_Found]:
+def _merged(words: Sequence[Term], paired: Sequence[FigurePair], stated: Sequence[StatedRatio]) -> list[_Found]:
     """A pair and the ratio that the author worked out from it are one claim, as exact as the better of the two."""
     found = [
         _Found(p.first, p.last, ratios.listed((p.ratio, *p.others)) if p.others else [(p.ratio, None)], p)
@@ -195,25 +195,25 @@ def _merged(words: Sequence[Token], paired: Sequence[Pair], stated: Sequence[Fig
     return sorted(found, key=lambda each: each.first)
 
 
-def _is_its_example(words: Sequence[Token], at: int, pair: _Found) -> bool:
+def _is_its_example(words: Sequence[Term], at: int, pair: _Found) -> bool:
     """In "2x faster (e.g. 38 -> 20 us at M=1)" the multiplier is of more than that shape."""
     return any(word.text in ("e.g", "example") for word in words[at : pair.first])
 
 
-def _closes(words: Sequence[Token], at: int) -> bool:
+def _closes(words: Sequence[Term], at: int) -> bool:
     """Whether a figure stands alone in brackets, so that it can only be about what comes just before."""
     rest = [word.text for word in words[at + 1 : at + 3] if word.text not in ("faster", "slower", "speedup")]
     return words[at - 1].text == "(" and rest[:1] == [")"]
 
 
-def _is_same(known: _Found, word: Token, ratio: Ratio, at: int) -> bool:
+def _is_same(known: _Found, word: Term, ratio: Ratio, at: int) -> bool:
     """The ratio of a pair, or the second form of a ratio: "0.8x the time (1.25x faster)"."""
     if known.pair:
         return ratios.restates(word, known.pair.ratio)
     return at - known.last <= 5 and word.text != known.written and abs(ratio.value / known.ends[0][0].value - 1) < 0.002
 
 
-def _cut(words: Sequence[Token], last: int, first: int) -> int:
+def _cut(words: Sequence[Term], last: int, first: int) -> int:
     """Where the words about one figure end and those about the next begin."""
     gap = range(first - 1, last, -1)
     for separator in _SEPARATORS:
@@ -225,7 +225,7 @@ def _cut(words: Sequence[Token], last: int, first: int) -> int:
 
 def _readings(
     found: _Found, words: Words, sentence: Sentence, before: str, baseline: Baseline | None, shape: scope.Shape | None
-) -> Iterator[Reading]:
+) -> Iterator[FoundClaim]:
     pair, own = found.pair, words.near[0]
     if pair and not baselines.knob_in(own):
         between = baselines.between_labels(pair.old_label, pair.new_label)
@@ -245,6 +245,6 @@ def _readings(
         if over == "best" and ratio.value < 1 and not end and not re.search(r"\bbest\b", before, re.I):
             over = "worst"  # "up to 5% slower"
         claim = speed_claim(ratio, words, over, baseline, shape, counted_metric(own))
-        yield Reading(
-            claim, sentence.place, ratio, pair is not None, found.miscalculated, not sentence.listed, pass_near(words)
+        yield FoundClaim(
+            claim, sentence.context, ratio, pair is not None, found.miscalculated, not sentence.listed, pass_near(words)
         )

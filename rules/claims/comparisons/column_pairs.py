@@ -6,38 +6,38 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 
-from rules.claims import baselines, ratios, scope
-from rules.claims.columns import Column
-from rules.claims.pairs import pairs
-from rules.claims.patterns import lazy
-from rules.claims.quantities import BARE, RATE, SECONDS, Unit, tokens
-from rules.claims.ratios import Formula, Ratio
-from rules.claims.roles import ANOTHER_IMPLEMENTATION, Role, role, without_roles
-from rules.claims.vocabulary import LOWER_IS_BETTER, Sense, names_another_metric, topic_of
+from rules.claims import baselines, scope
+from rules.claims.comparisons.columns import Column
+from rules.claims.comparisons.pairs import pairs
+from rules.claims.figures import ratios
+from rules.claims.figures.ratios import Formula, Ratio
+from rules.claims.figures.roles import ANOTHER_IMPLEMENTATION, Role, role, without_roles
+from rules.claims.figures.tokens import BARE, RATE, SECONDS, FigureUnit, tokens
+from rules.claims.figures.vocabulary import LOWER_IS_BETTER, Sense, names_another_metric, topic_of
 
 _SAMPLE = 6
 """How many rows are looked at to find the two columns that a ratio was worked out from."""
 _MOST_COLUMNS = 12
-_SAYS_GAIN = lazy(r"speed[- _]?up|gain|improv|faster|uplift|boost|reduction|saving", re.I)
-_SAYS_LOSS = lazy(r"slow|gap|overhead|cost|time|latency", re.I)
-_LANGUAGE = lazy("triton|cutlass", re.I)
-_NO_VARIANT = lazy(
+_SAYS_GAIN = re.compile(r"speed[- _]?up|gain|improv|faster|uplift|boost|reduction|saving", re.I)
+_SAYS_LOSS = re.compile(r"slow|gap|overhead|cost|time|latency", re.I)
+_LANGUAGE = re.compile("triton|cutlass", re.I)
+_NO_VARIANT = re.compile(
     r"(?<![a-z])(?:fwd|bwd|forward|backward|full|prefill|decode|pp|tg|p\d\d|min|max|cold|hot|warm|cpu|host|read|write"
     r"|in|out|run)(?![a-z])|^\W*+\d",
     re.I,
 )
-_SHARE = lazy(r"%.{0,80}(?:faster|higher is better)|% of (?!peak|sol|the|total|roof)", re.I)
+_SHARE = re.compile(r"%.{0,80}(?:faster|higher is better)|% of (?!peak|sol|the|total|roof)", re.I)
 
 
 @dataclass(frozen=True)
-class Comparison:
+class ColumnPair:
     old: Column | None = None
     new: Column | None = None
     stated: Column | None = None
     """The author's own ratio, or a column of `old -> new` cells."""
     formula: Formula | None = None
     """How to read `stated`, where the table does not hold what it was worked out from."""
-    assumed: Unit | None = None
+    assumed: FigureUnit | None = None
     """The unit of numbers that have none."""
     is_guess: bool = False
     """Nothing says that `old` is the code before."""
@@ -60,9 +60,9 @@ class Comparison:
         return ratios.between(before, after, units[0], units[-1]) if is_speed else None
 
 
-def comparisons(found: Sequence[Column], caption: str, unit: Unit | None, about_speed: bool) -> list[Comparison]:
+def comparisons(found: Sequence[Column], caption: str, unit: FigureUnit | None, about_speed: bool) -> list[ColumnPair]:
     measures = [column for column in found if column.holds in ("measure", "number")][:_MOST_COLUMNS]
-    known = [Comparison(stated=column, assumed=unit) for column in found if column.holds == "pair"]
+    known = [ColumnPair(stated=column, assumed=unit) for column in found if column.holds == "pair"]
     unexplained = []
     for column in _of_the_change([column for column in found if column.holds == "ratio"][:_MOST_COLUMNS]):
         if column.of is not None:
@@ -81,7 +81,7 @@ def comparisons(found: Sequence[Column], caption: str, unit: Unit | None, about_
     if len(known) == len(unexplained) == 1 and not known[0].stated:
         return [replace(known[0], stated=unexplained[0])]  # a ratio that its own figures do not give
     read = ((column, _formula(column, caption, about_speed)) for column in unexplained)
-    return known + [Comparison(stated=column, formula=formula) for column, formula in read if formula]
+    return known + [ColumnPair(stated=column, formula=formula) for column, formula in read if formula]
 
 
 def _of_the_change(stated: Sequence[Column]) -> list[Column]:
@@ -91,17 +91,17 @@ def _of_the_change(stated: Sequence[Column]) -> list[Column]:
     return [column for column, side in zip(stated, sides, strict=True) if not (has_new and side <= Role.BASELINE)]
 
 
-def _same_columns(one: Comparison, other: Comparison) -> bool:
+def _same_columns(one: ColumnPair, other: ColumnPair) -> bool:
     return {id(one.old), id(one.new)} == {id(other.old), id(other.new)}
 
 
-def _restates(column: Column, comparison: Comparison) -> bool:
+def _restates(column: Column, comparison: ColumnPair) -> bool:
     rows = [(figure, comparison.measured(row)) for row, figure in enumerate(column.figures[:_SAMPLE]) if figure]
     agreeing = [ratios.restates(figure, ratio) for figure, ratio in rows if ratio]
     return 2 * sum(agreeing) > len(agreeing)
 
 
-def _explained(stated: Column, measures: Sequence[Column], caption: str) -> Comparison | None:
+def _explained(stated: Column, measures: Sequence[Column], caption: str) -> ColumnPair | None:
     """The two columns that a column of ratios was worked out from, the right way round."""
     against = stated.heading.lower().partition("vs ")[2].strip()
 
@@ -112,7 +112,7 @@ def _explained(stated: Column, measures: Sequence[Column], caption: str) -> Comp
     twos = (two for two in combinations(measures, 2) if stated.of in (None, two[0].heading, two[1].heading))
     by_role = [sorted(two, key=rank) for two in twos]
     for old, new in sorted(by_role, key=lambda two: rank(two[0]) - rank(two[1])):
-        comparison = Comparison(old, new, stated, assumed=SECONDS)
+        comparison = ColumnPair(old, new, stated, assumed=SECONDS)
         if not _restates(stated, comparison):
             continue
         has_unit = any(f and f.unit != BARE for f in (*old.figures[:_SAMPLE], *new.figures[:_SAMPLE]))
@@ -124,11 +124,11 @@ def _explained(stated: Column, measures: Sequence[Column], caption: str) -> Comp
             return replace(comparison, assumed=None) if has_unit else comparison if says_gain else None
         is_sure = role(old.heading) < role(new.heading) == Role.NEW or role(old.heading) <= Role.BASELINE
         if has_unit:
-            return Comparison(old, new, stated) if is_sure else Comparison(new, old, stated)
+            return ColumnPair(old, new, stated) if is_sure else ColumnPair(new, old, stated)
         return (
             replace(comparison, assumed=RATE)
             if role(old.heading) != role(new.heading)
-            else Comparison(new, old, stated, assumed=SECONDS)
+            else ColumnPair(new, old, stated, assumed=SECONDS)
         )
     return None
 
@@ -143,14 +143,14 @@ def _shows_gains(stated: Column) -> bool:
     return math.prod(values) > 1 and not _SAYS_LOSS.search(" ".join((stated.heading, *stated.cells[:_SAMPLE])))
 
 
-def _attached(stated: Column, measures: Sequence[Column], caption: str) -> list[Comparison]:
+def _attached(stated: Column, measures: Sequence[Column], caption: str) -> list[ColumnPair]:
     found = _explained(stated, measures, caption)
     if not (found and found.old):
         return []
     return [replace(found, is_guess=role(found.old.heading) >= Role.NONE)]
 
 
-def _as_a_gain(comparison: Comparison, caption: str) -> Comparison:
+def _as_a_gain(comparison: ColumnPair, caption: str) -> ColumnPair:
     """Where nothing says whether the numbers are times or rates, authors are reporting a gain."""
     if not comparison.old or any(map(comparison.measured, range(len(comparison.old.cells[:_SAMPLE])))):
         return comparison
@@ -162,7 +162,7 @@ def _as_a_gain(comparison: Comparison, caption: str) -> Comparison:
     return as_times if math.prod(found) >= 1 else replace(comparison, assumed=RATE)
 
 
-def _is_upside_down(comparison: Comparison, stated: Column) -> bool:
+def _is_upside_down(comparison: ColumnPair, stated: Column) -> bool:
     """Whether the author's gains are this comparison's losses."""
     rows = [(figure, comparison.measured(row)) for row, figure in enumerate(stated.figures[:_SAMPLE]) if figure]
     if all(figure.dimension == "percent" and figure.sign < 0 for figure, _ in rows):
@@ -175,22 +175,22 @@ def _is_upside_down(comparison: Comparison, stated: Column) -> bool:
     return 2 * sum(opposed) > len(opposed)
 
 
-def _by_heading(measures: Sequence[Column]) -> Iterator[Comparison]:
+def _by_heading(measures: Sequence[Column]) -> Iterator[ColumnPair]:
     """Each column that is named as a baseline, with the change's column for the same thing."""
     for at, old in enumerate(measures):
         rivals = [column for column in measures if column is not old and _are_alike(column, old)]
         newer = [column for column in rivals if _is_newer(column.heading, old.heading, only_rival=len(rivals) == 1)]
         twins = [column for column in newer if without_roles(column.heading) == without_roles(old.heading)]
         if newer:
-            yield Comparison(old, max(reversed(twins or newer), key=lambda column: role(column.heading)))
+            yield ColumnPair(old, max(reversed(twins or newer), key=lambda column: role(column.heading)))
         elif role(old.heading) == Role.NONE:
             later = [column for column in measures[at + 1 :] if _are_alike(column, old) and not role(column.heading)]
             yield from (
-                Comparison(old, new) for new in later[:1] if baselines.between_labels(old.heading, new.heading).knob
+                ColumnPair(old, new) for new in later[:1] if baselines.between_labels(old.heading, new.heading).knob
             )
 
 
-def _unnamed(measures: Sequence[Column], caption: str) -> list[Comparison]:
+def _unnamed(measures: Sequence[Column], caption: str) -> list[ColumnPair]:
     """Two timed variants and no word on which is which: the newer is on the right, unless the caption beats it."""
     if len(measures) != 2 or not all(column.unit for column in measures) or not _are_alike(*measures):
         return []
@@ -200,7 +200,7 @@ def _unnamed(measures: Sequence[Column], caption: str) -> list[Comparison]:
     )
     name = re.escape(measures[1].heading.partition(" ")[0])
     is_beaten = re.search(rf"\b(?:than|vs\.?|over|against|beats?|outperforms?) (?:the )?{name}\b", caption, re.I)
-    return [Comparison(measures[bool(is_beaten)], measures[not is_beaten], is_guess=True)] if are_variants else []
+    return [ColumnPair(measures[bool(is_beaten)], measures[not is_beaten], is_guess=True)] if are_variants else []
 
 
 def _are_alike(one: Column, other: Column) -> bool:

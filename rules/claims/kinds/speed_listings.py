@@ -6,21 +6,22 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from rules.claims import baselines, ratios, scope
-from rules.claims.layout import Passage, Place, Sentence, Table
-from rules.claims.patterns import lazy
-from rules.claims.quantities import BARE, Token, Unit, tokens, unit_in
-from rules.claims.reading import Reading, Words, pass_near, speed_claim
-from rules.claims.roles import Role, role, without_roles
-from rules.claims.voice import is_asserted, is_tooling
+from rules.claims import baselines, scope
+from rules.claims.comparisons.columns import columns
+from rules.claims.figures import ratios
+from rules.claims.figures.roles import Role, role, without_roles
+from rules.claims.figures.tokens import BARE, FigureUnit, Term, tokens, unit_in
+from rules.claims.reading import FoundClaim, Words, pass_near, speed_claim
+from rules.description.assertions import is_asserted, is_tooling
+from rules.description.passages import Context, Passage, Sentence, TextTable
 
 _LONGEST_LABEL = 120
 _FARTHEST = 16
 """In paragraphs."""
-_NO_LABEL = lazy(r"\b(?:passed|failed|skipped|real|user|sys|finished|than|vs)\b", re.I)
-_RUNS = lazy(r"iterations|iters|runs", re.I)
-_TAKES = lazy(r"\b(?:takes?|took)\b")
-_VARYING = lazy(r"\b\d++ (?:runs|iters|iterations)\b|(?<![\w.])[\d:]++\.\d++(?![\w.])|\b\d\d:\d\d:\d\d\b")
+_NO_LABEL = re.compile(r"\b(?:passed|failed|skipped|real|user|sys|finished|than|vs)\b", re.I)
+_RUNS = re.compile(r"iterations|iters|runs", re.I)
+_TAKES = re.compile(r"\b(?:takes?|took)\b")
+_VARYING = re.compile(r"\b\d++ (?:runs|iters|iterations)\b|(?<![\w.])[\d:]++\.\d++(?![\w.])|\b\d\d:\d\d:\d\d\b")
 """What differs between two runs of one benchmark."""
 
 
@@ -29,9 +30,9 @@ class _Lone(NamedTuple):
     """The words that say whose figure it is."""
     subject: str
     """What it is a figure of."""
-    figure: Token
-    unit: Unit
-    place: Place
+    figure: Term
+    unit: FigureUnit
+    context: Context
     nth: int = 0
     """How often its listing has had that subject before: two logs are paired line by line."""
     has_before: bool = False
@@ -39,10 +40,8 @@ class _Lone(NamedTuple):
     """It is in a table of two rows, so that one row named as the change makes the other its baseline."""
 
 
-def read_sides(passages: Sequence[Passage]) -> Iterator[Reading]:
+def read_sides(passages: Sequence[Passage]) -> Iterator[FoundClaim]:
     """Give it only passages in which no comparison was found."""
-    if not any(isinstance(passage, Table) or _figure_in(passage.text) for passage in passages):
-        return  # and no pattern of roles is compiled
     seen: dict[tuple[str | int, ...], list[_Lone]] = {}
     for lone in _lone_figures(passages):
         earlier = seen.setdefault((without_roles(lone.subject), lone.unit.dimension, lone.unit.of, lone.nth), [])
@@ -60,7 +59,7 @@ def read_sides(passages: Sequence[Passage]) -> Iterator[Reading]:
 
 def _are_opposed(one: _Lone, other: _Lone) -> bool:
     old, new = sorted((role(one.side), role(other.side)))
-    apart = other.place.paragraph - one.place.paragraph
+    apart = other.context.paragraph - one.context.paragraph
     if one.has_before and old is Role.OLD:
         return False
     if old < Role.NONE < new:
@@ -82,7 +81,7 @@ def _lone_figures(passages: Sequence[Passage]) -> Iterator[_Lone]:
         counts: Counter[str] = Counter()
         sizes = ""  # a line of sizes holds for the figures under it
         for passage in listing:
-            if isinstance(passage, Table):
+            if isinstance(passage, TextTable):
                 yield from _in_table(passage, side)
             elif found := _figure_in(passage.text):
                 for lone in _in_sentence(passage, *found, side):
@@ -101,13 +100,13 @@ def _listings(passages: Sequence[Passage]) -> list[tuple[str, list[Passage]]]:
     listings: list[tuple[str, list[Passage]]] = [("", [])]
     heading = ""
     for passage in passages:
-        if passage.place.heading != heading:
-            heading, side = passage.place.heading, listings[-1][0]
+        if passage.context.heading != heading:
+            heading, side = passage.context.heading, listings[-1][0]
             goes_on = role(side) and scope.shape_in(heading).written
             listings.append((heading if _is_one_side(heading) else side if goes_on else "", []))
         if isinstance(passage, Sentence) and _opens_a_side(passage.text):
             listings.append((passage.text.strip("=-# :"), []))
-        elif isinstance(passage, Table) or any(map(str.isalpha, passage.text)):
+        elif isinstance(passage, TextTable) or any(map(str.isalpha, passage.text)):
             listings[-1][1].append(passage)
     return listings
 
@@ -124,7 +123,7 @@ def _is_one_side(text: str) -> bool:
     )
 
 
-def _figure_in(text: str) -> tuple[Token, Unit] | None:
+def _figure_in(text: str) -> tuple[Term, FigureUnit] | None:
     """The first time or rate, with its unit after it or, as in `Latency (ms): 3.2`, before it."""
     words = tokens(text) if any(map(str.isdigit, text)) else ()
     for at, word in enumerate(words):
@@ -138,13 +137,13 @@ def _figure_in(text: str) -> tuple[Token, Unit] | None:
     return None
 
 
-def _in_sentence(sentence: Sentence, figure: Token, unit: Unit, side: str) -> Iterator[_Lone]:
-    text, place = sentence.text, sentence.place
+def _in_sentence(sentence: Sentence, figure: Term, unit: FigureUnit, side: str) -> Iterator[_Lone]:
+    text, context = sentence.text, sentence.context
     label = _VARYING.sub("", text[: figure.start]).strip(" :=|-,")
     if (
         len(label) > _LONGEST_LABEL
         or _NO_LABEL.search(text)
-        or not is_asserted(text, figure.start, figure.end, place.lead)
+        or not is_asserted(text, figure.start, figure.end, context.lead)
     ):
         return
     own, _, subject = label.partition(":")
@@ -153,20 +152,18 @@ def _in_sentence(sentence: Sentence, figure: Token, unit: Unit, side: str) -> It
     if _TAKES.search(subject):
         subject = ""  # a sentence, and no name
     if side and role(own) not in (Role.OLD, Role.NEW):
-        yield _Lone(side, label, figure, unit, place)
+        yield _Lone(side, label, figure, unit, context)
     elif len(own.split()) <= 6 or role(" ".join(own.split()[:3])) in (Role.OLD, Role.NEW):
-        yield _Lone(own, subject, figure, unit, place)
+        yield _Lone(own, subject, figure, unit, context)
         # `main: TTFT 300 ms TPOT 50 ms`
         later = [word for word in tokens(text) if word.start >= figure.start and word.dimension == figure.dimension]
         for previous, each in pairwise(later if subject.strip() else ()):
             if each.unit and (name := text[previous.end : each.start].strip(" ,;:=")).isalpha():
-                yield _Lone(own, name, each, each.unit, place)
+                yield _Lone(own, name, each, each.unit, context)
 
 
-def _in_table(table: Table, side: str) -> Iterator[_Lone]:
-    from rules.claims.columns import columns  # slow to import, and most descriptions have no table
-
-    found = [] if is_tooling(table.place.lead) else columns(table)
+def _in_table(table: TextTable, side: str) -> Iterator[_Lone]:
+    found = [] if is_tooling(table.context.lead) else columns(table)
     labels = [column for column in found if column.holds == "label" and not _RUNS.fullmatch(column.heading)]
     sided = next((column for column in labels if len({role(cell) for cell in column.cells}) > 1), None)
     if side and sided and not {Role.OLD, Role.NEW} & {role(cell) for cell in sided.cells}:
@@ -184,14 +181,14 @@ def _in_table(table: Table, side: str) -> Iterator[_Lone]:
         for column, nth in timed:
             if (figure := column.figures[row]) and figure.unit and figure.dimension in ("time", "rate"):
                 subject = f"{without_roles(whose) if shared else ''} {rest} {column.heading}".strip()
-                yield _Lone(whose, subject, figure, figure.unit, table.place, nth, is_of_two=len(table.rows) == 2)
+                yield _Lone(whose, subject, figure, figure.unit, table.context, nth, is_of_two=len(table.rows) == 2)
 
 
-def _reading(old: _Lone, new: _Lone) -> Iterator[Reading]:
+def _reading(old: _Lone, new: _Lone) -> Iterator[FoundClaim]:
     if ratio := ratios.between(old.figure, new.figure, old.unit, new.unit):
         subject = f"{new.subject.strip()}: " if new.subject.strip() else ""
         text = f"{subject}{old.side} {old.figure.text} → {new.side} {new.figure.text}"
-        words = Words(text, (new.subject, new.side, old.side), new.place)
+        words = Words(text, (new.subject, new.side, old.side), new.context)
         baseline = baselines.between_labels(old.side, new.side)
         claim = speed_claim(ratio, words, baseline=baseline, shape=scope.labelled(new.subject))
-        yield Reading(claim, new.place, ratio, True, of_pass=pass_near(words))
+        yield FoundClaim(claim, new.context, ratio, True, of_pass=pass_near(words))

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from enum import Enum, auto
 from functools import lru_cache
 
-from rules.claims.patterns import Phrase, lazy
-from rules.claims.quantities import Token, tokens, unit_in
-from rules.claims.voice import is_tooling
+from rules.claims.figures.tokens import Term, tokens, unit_in
+from rules.description.assertions import is_tooling
 
 
 class Sense(Enum):
@@ -60,19 +59,19 @@ _EVERYDAY = {"config", "candidate", "test", "line", "element", "size", "limit", 
 RESULTS_IN = {"gives", "giving", "yields", "yielding", "brings", "buys", "shows", "delivers", "achieves", "worth"}
 """What stands before such a verb is the cause, and not what was measured."""
 
-ABOUT_SPEED = lazy(
+ABOUT_SPEED = re.compile(
     r"\b(?:perf|faster|speed|throughput|latenc|bench|optimi[sz]|g(?:eo)?mean|tok/s|t/s|[tg]flop|slower|a/b\b|tg\d)"
     r"|\d ?(?:[uµ]s|tf|[gt]b/s)\b",
     re.I,
 )
-LOWER_IS_BETTER = Phrase(
+LOWER_IS_BETTER = re.compile(
     r"\b(?:lower|smaller|less) is (?:better|faster)|\b(?:time|latency) ratios?\b"
     r"|(?:<|below) ?1(?:\.0)?x? (?:is|means|=) (?:faster|better|a win)"
     r"|\b0\.\d++ ?[x×](?: (?:vs\.?|of) [\w.-]++)? \((?:a |i\.e\. )?(?:wins?|faster|better)\)",
-    cues="better|faster|ratio|win",
+    re.I,
 )
-_USES_LESS = lazy(r"fewer|reduc|sav|cut")
-_COUNTED = lazy(r"\b(?:predicted|estimated|modell?ed|simulated)[- _](?:time|latency|cycles|[nuµm]s|cost)\b", re.I)
+_USES_LESS = re.compile(r"fewer|reduc|sav|cut")
+_COUNTED = re.compile(r"\b(?:predicted|estimated|modell?ed|simulated)[- _](?:time|latency|cycles|[nuµm]s|cost)\b", re.I)
 
 
 def counted_metric(text: str) -> str | None:
@@ -90,7 +89,7 @@ def sense(word: str) -> Sense | None:
     return Sense.OTHER if _SENSES.get(word.partition("-")[0]) is Sense.OTHER and not word.endswith("bound") else None
 
 
-def sense_at(words: Sequence[Token], at: int) -> Sense | None:
+def sense_at(words: Sequence[Term], at: int) -> Sense | None:
     """A word's sense among its neighbours: "speed up" is a gain, "memory bandwidth" a rate, "fast path" nothing."""
     word = words[at]
     if word.unit:
@@ -116,11 +115,11 @@ def sense_at(words: Sequence[Token], at: int) -> Sense | None:
     return None if word.text in ("size", "sizes") and _is_shape_size(words, at) else found
 
 
-def _is_shape_size(words: Sequence[Token], at: int) -> bool:
+def _is_shape_size(words: Sequence[Term], at: int) -> bool:
     return at == 0 or words[at - 1].text not in ("binary", "code", "file", "wheel", "cache", "buffer", "library", "the")
 
 
-def topic_before(words: Sequence[Token], at: int, reach: int = 16, skip: Sense | None = None) -> Sense | None:
+def topic_before(words: Sequence[Term], at: int, reach: int = 16, skip: Sense | None = None) -> Sense | None:
     """The nearest thing that is named ahead of a figure, in its own clause."""
     for index in range(at - 1, max(at - reach, 0) - 1, -1):
         if words[index].text == ";" or words[index].text in RESULTS_IN:
@@ -131,7 +130,7 @@ def topic_before(words: Sequence[Token], at: int, reach: int = 16, skip: Sense |
     return None
 
 
-def _is_in_passing(words: Sequence[Token], index: int, figure: int) -> bool:
+def _is_in_passing(words: Sequence[Term], index: int, figure: int) -> bool:
     """Whether a word for some other quantity says where or how, and not what the figure is of."""
     between = [word.text for word in words[index + 1 : figure]]
     if any(word.text in ("at", "across") for word in words[max(index - 3, 0) : index]):

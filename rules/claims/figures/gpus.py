@@ -1,12 +1,11 @@
-"""Cards, by the patterns in which vendors name them, so that a card need not be known to be read."""
+"""Cards, by the patterns in which vendors name them, so that a GPU need not be known to be read."""
 
 import re
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import pairwise
 
-from rules.claims.patterns import lazy
-from rules.claims.quantities import Token
+from rules.claims.figures.tokens import Term
 
 _PRODUCT = (
     r"(?:rtx|gtx)[ -]?(?:pro[ -]?)?a?\d{3,4}(?:[ -]?(?:ti|super|ada|d)\b){0,2}|pro[ -]?[4-6]\d00"
@@ -24,19 +23,19 @@ _PRODUCT = (
 _FORM = r"(?:[ -](?:sxm\d?|pcie|nvl|laptop|\d\d ?gb)\b){0,2}"
 _TARGET = r"sm[_ -]?(?:[6-9]\d|[12]\d\d)[af]?|gfx\d{2,3}[0-9a-f]"
 _FAMILY = r"volta|turing|ampere|hopper|blackwell|rubin|[cr]dna ?\d(?:\.\d)?"
-_CARD = lazy(
+_GPU = re.compile(
     rf"(?:(?<![\w.=#/])|(?<=\dx)|(?<=[a-z0]/))(?:(?P<product>(?:{_PRODUCT}){_FORM})|(?P<target>{_TARGET})"
     rf"|(?P<family>{_FAMILY}))"
     r"(?:(?![\w]|\.\w)|(?=x\d|s\b))",
     re.I,
 )
-_LOOKS_LIKE_A_CARD = lazy(r"(?:\b(?:on|an?|the|geforce|nvidia|my)|\dx) $", re.I)
-_NOT_RUN = lazy(
+_LOOKS_LIKE_A_GPU = re.compile(r"(?:\b(?:on|an?|the|geforce|nvidia|my)|\dx) $", re.I)
+_NOT_RUN = re.compile(
     r"\b(?:not|never|un|n't) ?(?:yet |been )*+(?:tested|measured|benchmarked|run|verified|validated|tried)\b"
     r"|\bno (?:access|\w++ (?:available|numbers))|n't have\b",
     re.I,
 )
-MEASURED = lazy(
+MEASURED = re.compile(
     r"\b(?:measur|bench|microbench|tested|testing|validat|verif|profil|result|perf|timing|timed|hardware|gpu\b|device:"
     r"|machine|setup|environment|ran\b|numbers)",
     re.I,
@@ -45,57 +44,57 @@ MEASURED = lazy(
 
 
 @lru_cache(maxsize=4096)
-def cards(text: str) -> tuple[str, ...]:
+def gpus(text: str) -> tuple[str, ...]:
     """Products and targets as written; or else families, such as Hopper."""
     named: dict[str, str] = {}
     families: dict[str, str] = {}
-    for found in _CARD.finditer(text):
-        if found[0][0].isdigit() and found[0].isdigit() and not _is_card_number(text, found):
+    for found in _GPU.finditer(text):
+        if found[0][0].isdigit() and found[0].isdigit() and not _is_gpu_number(text, found):
             continue
         (families if found["family"] else named).setdefault(key(found[0]), found[0])
     return tuple((named or families).values())
 
 
-def _is_card_number(text: str, found: re.Match[str]) -> bool:
-    return _LOOKS_LIKE_A_CARD.search(text[max(found.start() - 9, 0) : found.start()]) is not None
+def _is_gpu_number(text: str, found: re.Match[str]) -> bool:
+    return _LOOKS_LIKE_A_GPU.search(text[max(found.start() - 9, 0) : found.start()]) is not None
 
 
-def cards_run_on(text: str) -> tuple[str, ...]:
-    """The cards in those clauses that do not say that a card was left untried."""
-    if not (named := cards(text)) or not _NOT_RUN.search(text):
+def gpus_run_on(text: str) -> tuple[str, ...]:
+    """The gpus in those clauses that do not say that a GPU was left untried."""
+    if not (named := gpus(text)) or not _NOT_RUN.search(text):
         return named
-    return cards(",".join(clause for clause in re.split(r"[,;(]| but ", text) if not _NOT_RUN.search(clause)))
+    return gpus(",".join(clause for clause in re.split(r"[,;(]| but ", text) if not _NOT_RUN.search(clause)))
 
 
 def side_by_side(text: str) -> list[tuple[str, ...]]:
-    """Two names for one card, as in `MI355X (gfx950)`."""
-    twos = pairwise(_CARD.finditer(text))
+    """Two names for one GPU, as in `MI355X (gfx950)`."""
+    twos = pairwise(_GPU.finditer(text))
     return [(one[0], other[0]) for one, other in twos if text[one.end() : other.start()].strip() in ("(", "")]
 
 
-def starts_with_card(words: Sequence[Token], at: int) -> bool:
-    """Whether the multiplier before it counts cards, as in "2x RTX 4090"."""
+def starts_with_gpu(words: Sequence[Term], at: int) -> bool:
+    """Whether the multiplier before it counts GPUs, as in "2x RTX 4090"."""
     text = " ".join(word.text for word in words[at : at + 3])
-    return bool(_CARD.match(text) or re.match(r"nvidia|amd|geforce|tesla|radeon|gpus?\b|nodes?\b", text))
+    return bool(_GPU.match(text) or re.match(r"nvidia|amd|geforce|tesla|radeon|gpus?\b|nodes?\b", text))
 
 
-def is_product(card: str) -> bool:
-    return re.fullmatch(f"{_TARGET}|{_FAMILY}", card, re.I) is None
+def is_product(gpu: str) -> bool:
+    return re.fullmatch(f"{_TARGET}|{_FAMILY}", gpu, re.I) is None
 
 
-def is_family(card: str) -> bool:
-    return re.fullmatch(_FAMILY, card, re.I) is not None
+def is_family(gpu: str) -> bool:
+    return re.fullmatch(_FAMILY, gpu, re.I) is not None
 
 
-def without_form(card: str) -> str:
+def without_form(gpu: str) -> str:
     """`H100` of `H100 SXM5 80GB`."""
-    return re.sub(f"{_FORM}$", "", card, count=1, flags=re.I)
+    return re.sub(f"{_FORM}$", "", gpu, count=1, flags=re.I)
 
 
-def without_cards(text: str) -> str:
-    return _CARD.sub(lambda found: found[0] if found[0].isdigit() else "", text)
+def without_gpus(text: str) -> str:
+    return _GPU.sub(lambda found: found[0] if found[0].isdigit() else "", text)
 
 
-def key(card: str) -> str:
+def key(gpu: str) -> str:
     """The same for every spelling of a name."""
-    return re.sub(r"[\W_]", "", card).upper()
+    return re.sub(r"[\W_]", "", gpu).upper()

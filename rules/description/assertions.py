@@ -3,14 +3,12 @@
 import re
 from functools import lru_cache
 
-from rules.claims.patterns import Phrase, lazy
-
 _TOOL = (
     r"(?:re)?compil(?:e|es|ation|ing)|(?:re)?build(?:s|ing)?|jit|(?:auto)?tun(?:e|ing)|imports?|install\w*+|linking"
     r"|pars(?:e|ing)|analysis|lowering|codegen|tracing|search|start-?up|collection|tests?|testing|suite|ci|job|lint\w*+"
     r"|(?:down|up)loads?|formatt\w++|instantiation"
 )
-_TOOLING = Phrase(
+_TOOLING = re.compile(
     rf"(?<![.\w])(?<!\bat )(?!compile-time(?! (?:reduc|improv|wall|cost|overhead|optim|sav|impact|regress)))"
     rf"(?:{_TOOL})[- ](?:wall[- ](?:clock )?)?"
     r"(?:times?|speed|latency|duration|cost|overhead|faster|takes?|took|runtime)\b"
@@ -22,15 +20,15 @@ _TOOLING = Phrase(
     r"|\b(?:build|compil(?:e|ation)) perf|\b(?:cold|clean|full|incremental|parallel)[- ](?:compil|build)|\btimeouts?\b"
     r"|(?<![.\w])(?:compiles?|compilation|builds?|tests?|suite|ci)\b(?: (?:now|runs?|is|are))*+(?: \S++)? "
     r"(?:faster|in \d)",
-    cues="compil|buil|jit|tun|import|install|link|pars|analy|lowering|codegen|tracing|search|start|collect|test|suite|ci|job|lint|dev|iter|doc|conv|script|load|format|timeout|instant",
+    re.I,
 )
 """Time that the tools take, and not the kernel."""
-_HOUSEKEEPING = lazy(
+_HOUSEKEEPING = re.compile(
     r"(?:docs?|ci|tests?|build|bench)(?:\([^()]*+\))?:|(?:\[\w++\] ?)?\[(?:docs?|ci|tests?|build)\]", re.I
 )
-NAMES_A_TOOL = lazy(rf"(?<![.\w])(?:{_TOOL}|nvcc|ptxas|pytest|ccache|passed|timeouts?|test_\w++)\b", re.I)
+NAMES_A_TOOL = re.compile(rf"(?<![.\w])(?:{_TOOL}|nvcc|ptxas|pytest|ccache|passed|timeouts?|test_\w++)\b", re.I)
 
-_PLAN = lazy(
+_PLAN = re.compile(
     r"\b(?:(?:should|could|would|might|may)(?! be noted)(?=(?: [^\s:]*+){0,9}$)|todo|future|follow-?ups?|later pr"
     r"|next steps?|plan(?:s|ned|ning)? (?:is )?to"
     r"|aim(?:s|ing)?|hope(?:fully)?|goal|expect(?:s|ed)? (?:to|a|an|about|up|speed\w*+|gain|~|\d)|we expect|i expect"
@@ -43,7 +41,7 @@ _PLAN = lazy(
     r"(?![a-z])",
     re.I,
 )
-_PLANNED_AFTER = lazy(
+_PLANNED_AFTER = re.compile(
     r"\b(?:is|are) (?:planned|expected|possible|the goal|left)\b|\bin (?:a|the) (?:follow-?up|future|later|next)\b"
     r"|^ (?:expected|anticipated)\b",
     re.I,
@@ -51,7 +49,7 @@ _PLANNED_AFTER = lazy(
 _OTHER_CHANGE = (
     r"(?:#\d++|\b(?:previous|earlier|prior|parent|last|another|other|that|upstream) (?:pr|commit|patch|attempt))"
 )
-_HEARSAY = Phrase(
+_HEARSAY = re.compile(
     rf"{_OTHER_CHANGE}\)?(?:'s|,? (?:which |that |already |had |has )*+"
     r"(?:gave|gives|got|gets|made|makes|achieved|achieves"
     r"|showed|shows|reported|reports|measured|claimed|claims|brought|delivered|landed|added|introduced|improved|sped"
@@ -60,48 +58,46 @@ _HEARSAY = Phrase(
     r"|\baccording to\b|^revert\b|\bthis reverts\b"
     r"|\b(?:paper|blog|authors?|issue|readme|docs|users?|vendor|nvidia|amd) (?:\w++ )?"
     r"(?:reports?|reported|claims?|claimed|says?|said|shows?|quotes?)\b",
-    cues="#|previous|earlier|prior|parent|last|other|that|upstream|accord|revert|report|claim|say|said|show|quote",
+    re.I,
 )
-_CREDITED_AFTER = lazy(rf"^(?: \w++){{0,3}} (?:from|in|of|by) (?:pr |the )?{_OTHER_CHANGE}", re.I)
-_TURNS_TO_THIS_CHANGE = lazy(r"\bthis\b|\bnow\b|\bhere\b", re.I)
-_DENIED = lazy(
+_CREDITED_AFTER = re.compile(rf"^(?: \w++){{0,3}} (?:from|in|of|by) (?:pr |the )?{_OTHER_CHANGE}", re.I)
+_TURNS_TO_THIS_CHANGE = re.compile(r"\bthis\b|\bnow\b|\bhere\b", re.I)
+_DENIED = re.compile(
     r"(?:(?:\b(?:not(?! just| only)|never|no longer|cannot|nor|neither|rejects?|negat\w++|gave up)|n't)"
     r"(?: \w[\w-]*+){0,3}"
     r"|(?<!=)\b(?:0|no|zero|none)(?: (?!results|gives|yields|brings)\w++){1,3})"
     r" ?[~><]?$",
     re.I,
 )
-_OTHER_WORK = Phrase(
+_OTHER_WORK = re.compile(
     r"^\W*+(?:future|follow-?ups?|next steps?|to-?do|roadmap|related (?!issue)|out of scope|planned|summary by \w++$"
     r"|(?:\w++ ){0,3}(?:tried|rejected|abandoned)\b(?: \w++){0,3}:?$|alternatives|negative results|dead ends)\b",
-    cues="future|follow|next|to|road|related|scope|planned|summary by|tried|reject|abandon|alternat|negative|dead",
+    re.I,
 )
 """Headings over what this change does not do, and over a review bot's summary."""
-_NOT_KEPT = Phrase(
+_NOT_KEPT = re.compile(
     r"\b(?:(?:i|we|also|was|were) (?:also |first )?(?:tried|attempted|experimented|prototyped)|^tried"
     r"|(?:is|are|was|were|so|and) (?:\w++ )?(?:rejected|discarded|abandoned|left (?:alone|out))"
     r"|not (?:kept|adopted|included|shipped|worth|pursued|wired|taken|retained)|deliberately not"
     r"|(?:an|the) earlier (?:version|revision|draft))\b",
-    cues="tried|attempted|experimented|prototyped|rejected|discarded|abandoned|left|not |earlier",
+    re.I,
 )
-_THRESHOLD = Phrase(r"\bonly (?:where|when|if)\b[^,]*(?:more than|at least|over|>=?|≥) ?$", cues="only")
-_THE_PROBLEM = Phrase(
+_THRESHOLD = re.compile(r"\bonly (?:where|when|if)\b[^,]*(?:more than|at least|over|>=?|≥) ?$", re.I)
+_THE_PROBLEM = re.compile(
     r"^\W*+(?:the )?(?:motivation|context|problem|root cause|background|issue|bug|symptoms?|why)(?:\W*+$|:)"
     r"|(?<!change )(?<!pr )(?<!patch )(?<!fix )"
     r"\b(?:(?<!this )causes?|caus(?:ed|ing)|led to|introduced|produced)\b"
     r"|\b(?:is|are) (?:now )?gone\b|^without\b"
     r"|^the (?:old|previous|original)\b(?!.*\b(?:now|new|this|than)\b)|\bso (?:\S++ ){1,3}(?:stays|keeps its)\b"
     r"|\b(?:clos|fix|recover|resolv|remov)(?:e|e?s|ed|ing)? (?:the|an?) (?:\S++ ){1,3}(?:regression|slowdown)",
-    cues="the old|the prev|the orig|stays|keeps|without|regression|slowdown|context"
-    "|motiv|problem|caus|background|issue|bug|symptom|why|led to|duced|gone",
+    re.I,
 )
-_IN_THE_PAST = lazy(
+_IN_THE_PAST = re.compile(
     r"\b(?<!\bit )(?:was|were|ran|sat|used to|leaving|left)(?: \S++){0,4} ?$|\bf(?:alls?|ell) back to\b", re.I
 )
-_OF_THIS_CHANGE = lazy(r"\b(?:this(?! causes)|now|here|new|but|after|fix|we|i|costs?|trade-?off)\b", re.I)
-_A_TEST_IS_FOR = Phrase(
-    r"\b(?:to (?:verify|check|ensure|make sure|confirm|assert)|asserts?|asserting|required to)\b",
-    cues="verif|check|ensure|sure|confirm|assert|required",
+_OF_THIS_CHANGE = re.compile(r"\b(?:this(?! causes)|now|here|new|but|after|fix|we|i|costs?|trade-?off)\b", re.I)
+_A_TEST_IS_FOR = re.compile(
+    r"\b(?:to (?:verify|check|ensure|make sure|confirm|assert)|asserts?|asserting|required to)\b", re.I
 )
 
 
@@ -110,7 +106,7 @@ def is_asserted(text: str, start: int, end: int, lead: str = "", tools_count: bo
     before = text[max(start - 200, 0) : start].rpartition(";")[2]
     after = re.split(r"[;,(]| and | but | so | while | whereas | though ", text[end : end + 80], maxsplit=1)[0]
     near = re.split(r", (?:and|but|so|which) | while | -- | — ", before)[-1]
-    if text.endswith("?") or is_about_other_work(lead) or _DENIED.search(before[-50:]):
+    if text.endswith("?") or is_about_other_work(lead) or is_denied(before):
         return False
     if _PLAN.search(near + text[start : start + 3]) or _PLANNED_AFTER.search(after) or _CREDITED_AFTER.search(after):
         return False
@@ -119,6 +115,11 @@ def is_asserted(text: str, start: int, end: int, lead: str = "", tools_count: bo
     if (hearsay := _HEARSAY.search(before)) and not _TURNS_TO_THIS_CHANGE.search(before, hearsay.end()):
         return False
     return tools_count or not (_TOOLING.search(near[-80:] + text[start:end] + after) or is_tooling(lead))
+
+
+def is_denied(before: str) -> bool:
+    """Whether the words that lead up to a statement deny it, as "does not" and "no longer" do."""
+    return _DENIED.search(before[-50:]) is not None
 
 
 def is_abandoned(text: str, start: int) -> bool:
@@ -133,7 +134,7 @@ def goes_on_about_the_problem(sentence: str, was_about_it: bool) -> bool:
 
 
 def is_bygone(before: str, sentence: str, *captions: str) -> bool:
-    """Whether a slowdown, as in "long rows ran 5x slower", is what the change mends, and not what it costs."""
+    """Whether a slowdown, as in "long rows ran 5x slower", is what the change fixes, and not what it costs."""
     if _THE_PROBLEM.search(sentence):
         return True
     is_past = _IN_THE_PAST.search(before[-160:]) or any(map(_THE_PROBLEM.search, captions))

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from rules.claims.quantities import Token
-from rules.claims.vocabulary import DIRECTIONS, TOPICS, Sense, sense_at, topic_before
+from rules.claims.figures.tokens import Term
+from rules.claims.figures.vocabulary import DIRECTIONS, TOPICS, Sense, sense_at, topic_before
 
 _ENDS_A_PHRASE = {
     *("than", "on", "for", "at", "with", "vs", "versus", "over", "by", "when", "and", "but", "while", "via", "from"),
@@ -27,11 +27,11 @@ class Clues(NamedTuple):
     following: list[str]
 
 
-def text_at(words: Sequence[Token], at: int) -> str:
+def text_at(words: Sequence[Term], at: int) -> str:
     return words[at].text if 0 <= at < len(words) else ""
 
 
-def clues_at(words: Sequence[Token], at: int) -> Clues:
+def clues_at(words: Sequence[Term], at: int) -> Clues:
     """The phrase that follows a figure speaks for it; failing that, the words that lead up to it."""
     start = at + 1
     while (
@@ -67,13 +67,13 @@ def clues_at(words: Sequence[Token], at: int) -> Clues:
     )
 
 
-def _nearer(words: Sequence[Token], at: int) -> bool:
+def _nearer(words: Sequence[Term], at: int) -> bool:
     """Whether, going back from a figure, something other than speed comes before any word of speed."""
     senses = (sense_at(words, index) for index in range(at - 1, max(at - 12, -1), -1))
     return next((s for s in senses if s in (Sense.OTHER, Sense.FASTER, Sense.SLOWER)), None) is Sense.OTHER
 
 
-def _direction_before(words: Sequence[Token], at: int) -> Sense | None:
+def _direction_before(words: Sequence[Term], at: int) -> Sense | None:
     """Of "improves decode by about 5%" and "speedup: 1.2x", but not of a verb that is far off or already used."""
     index = at - 1
     while (

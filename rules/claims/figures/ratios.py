@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from rules.claims.claim import Over
-from rules.claims.quantities import Token, Unit
+from rules.claims.figures.tokens import FigureUnit, Term
 
 LARGEST = 100_000
 
@@ -63,13 +63,13 @@ def share_of_speed(percent: float) -> float:
     return percent / 100
 
 
-def stated(figure: Token, formula: Formula, value: float | None = None) -> Ratio | None:
+def stated(figure: Term, formula: Formula, value: float | None = None) -> Ratio | None:
     value = figure.value if value is None else value
     step = max(figure.step, 0.05 * abs(value) * figure.rough)
     return _bounded(formula(value), formula(value - step), formula(value + step))
 
 
-def ends(figure: Token, formula: Formula, sign: int = 1) -> Ends:
+def ends(figure: Term, formula: Formula, sign: int = 1) -> Ends:
     if figure.others:
         return listed(stated(each, formula, each.value * sign) for each in (figure, *figure.others))
     values = [figure.value] if figure.last is None else [figure.value, figure.last]
@@ -82,7 +82,7 @@ def listed(found: Iterable[Ratio | None]) -> Ends:
     return [(ratio, "best" if ratio.value >= 1 else "worst") for ratio in found if ratio]
 
 
-def between(old: Token, new: Token, old_unit: Unit, new_unit: Unit) -> Ratio | None:
+def between(old: Term, new: Term, old_unit: FigureUnit, new_unit: FigureUnit) -> Ratio | None:
     """Of two times or two rates. A range counts as its middle."""
     if (old_unit.dimension, old_unit.of) != (new_unit.dimension, new_unit.of) or -1 in (old.sign, new.sign):
         return None
@@ -94,7 +94,7 @@ def between(old: Token, new: Token, old_unit: Unit, new_unit: Unit) -> Ratio | N
     return ratio.inverse if ratio and old_unit.dimension == "time" else ratio
 
 
-def restates(figure: Token, ratio: Ratio) -> bool:
+def restates(figure: Term, ratio: Ratio) -> bool:
     """Whether a multiplier or a percentage is this ratio, in any of the ways that people work one out."""
     formulas: list[Formula]
     if figure.dimension == "percent":
@@ -105,7 +105,7 @@ def restates(figure: Token, ratio: Ratio) -> bool:
     return any((found := stated(figure, formula)) and found.agrees_with(ratio, slack) for formula in formulas)
 
 
-def _middle(figure: Token, unit: Unit) -> tuple[float, float]:
+def _middle(figure: Term, unit: FigureUnit) -> tuple[float, float]:
     last = figure.value if figure.last is None else figure.last
     return (figure.value + last) / 2 * unit.scale, (abs(last - figure.value) / 2 + figure.step) * unit.scale
 

@@ -7,37 +7,36 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Literal
 
-from rules.claims.layout import Table
-from rules.claims.patterns import lazy
-from rules.claims.quantities import BARE, RATE, SECONDS, Token, Unit, tokens, unit_in
-from rules.claims.roles import role
+from rules.claims.figures.roles import role
+from rules.claims.figures.tokens import BARE, RATE, SECONDS, FigureUnit, Term, tokens, unit_in
+from rules.claims.figures.vocabulary import Sense, topic_of
 from rules.claims.scope import is_size_name
-from rules.claims.vocabulary import Sense, topic_of
-from rules.claims.voice import is_tooling
+from rules.description.assertions import is_tooling
+from rules.description.passages import TextTable
 
 Holds = Literal["label", "measure", "number", "pair", "ratio", "other"]
 """A `measure` has its unit in its cells or heading; a `number` takes one from its row or the caption, or has none."""
 
-_RATIO_HEADING = lazy(
+_RATIO_HEADING = re.compile(
     r"speed[- _]?up|(?<![a-z])(?:ratio|gain|delta|vs|diff|rel)(?![a-z])|improv|Δ|^\W*+change|% change|faster|slow"
     r"|uplift"
     r"|difference|reduction|saving|saved|relative|^[x×%]$|boost",
     re.I,
 )
-_SPREAD = lazy(r"\b(?:std\w*+|sd|cv|spread|noise|iqr|peak$)\b", re.I)
-_NO_VALUE = lazy(
+_SPREAD = re.compile(r"\b(?:std\w*+|sd|cv|spread|noise|iqr|peak$)\b", re.I)
+_NO_VALUE = re.compile(
     r"n/?a\b|oom\b|skip|fail|unsupported|not? |\W*+(?:parity|flat|same|neutral|unchanged|tie|on par|noise)", re.I
 )
-_PAIR = lazy(r"\d.{0,12}(?:->|→|=>| vs\.? ).{0,3}\d")
+_PAIR = re.compile(r"\d.{0,12}(?:->|→|=>| vs\.? ).{0,3}\d")
 
 
 @dataclass(frozen=True)
 class Column:
     heading: str
     holds: Holds
-    unit: Unit | None
+    unit: FigureUnit | None
     cells: tuple[str, ...]
-    figures: tuple[Token | None, ...]
+    figures: tuple[Term | None, ...]
     """Each cell's leading number, in the unit that the cell, the heading, the row or the caption gives it."""
     of: str | None = None
     """The heading of the column in whose cells these ratios stand."""
@@ -51,8 +50,8 @@ class Column:
 
 
 @lru_cache(maxsize=1024)
-def columns(table: Table) -> list[Column]:
-    caption = unit_for(table.place.lead) or unit_for(table.place.heading)
+def columns(table: TextTable) -> list[Column]:
+    caption = unit_for(table.context.lead) or unit_for(table.context.heading)
     found = [_column(name, cells) for name, cells in zip(table.header, zip(*table.rows, strict=True), strict=True)]
     found += filter(None, map(_attached_ratios, found[:]))
     names = next((column.cells for column in found if column.holds == "label"), [""] * len(table.rows))
@@ -70,11 +69,11 @@ def _attached_ratios(column: Column) -> Column | None:
     units = [figure.unit for figure in figures if figure]
     if 2 * len(units) < len(figures):
         return None
-    heading = "speedup" if units[0] == Unit("times") else "change"
+    heading = "speedup" if units[0] == FigureUnit("times") else "change"
     return Column(heading, "ratio", units[0], ("",) * len(figures), figures, of=column.heading)
 
 
-def _is_a_ratio(word: Token) -> bool:
+def _is_a_ratio(word: Term) -> bool:
     return word.dimension == "times" or (word.dimension == "percent" and bool(word.sign))
 
 
@@ -83,13 +82,13 @@ def is_another_metric(label: str) -> bool:
     return not re.search(r"\w[-_]\w|\d", label) and topic_of(label) is Sense.OTHER
 
 
-def unit_for(text: str) -> Unit | None:
+def unit_for(text: str) -> FigureUnit | None:
     """The unit that a heading names, or else some unit of what it is about."""
     topic = topic_of(text)
     return unit_in(text) or (SECONDS if topic is Sense.TIME else RATE) if topic in (Sense.TIME, Sense.RATE) else None
 
 
-def _with_units(column: Column, of_rows: Sequence[Unit | None]) -> Column:
+def _with_units(column: Column, of_rows: Sequence[FigureUnit | None]) -> Column:
     if column.holds not in ("measure", "number", "ratio"):
         return column
     figures = (
@@ -99,7 +98,7 @@ def _with_units(column: Column, of_rows: Sequence[Unit | None]) -> Column:
     return replace(column, figures=tuple(figures))
 
 
-def _leading_figure(cell: str) -> Token | None:
+def _leading_figure(cell: str) -> Term | None:
     for word in tokens(cell)[:3]:
         if word.unit:
             return word
@@ -122,7 +121,7 @@ def _column(heading: str, cells: Sequence[str]) -> Column:
     return Column(heading, holds, unit, tuple(cells), figures)
 
 
-def _numeric(heading: str, numbers: Sequence[Token]) -> tuple[Holds, Unit | None]:
+def _numeric(heading: str, numbers: Sequence[Term]) -> tuple[Holds, FigureUnit | None]:
     units = Counter(figure.unit for figure in numbers if figure.unit and figure.unit != BARE)
     written, count = units.most_common(1)[0] if units else (BARE, 0)
     if written.dimension in ("times", "percent") and 2 * count < len(numbers):
@@ -145,7 +144,7 @@ def _numeric(heading: str, numbers: Sequence[Token]) -> tuple[Holds, Unit | None
         return "ratio", written
     if names_ratio and written == BARE and not unit_in(heading):
         is_difference = "%" not in heading and any(figure.sign or "e-" in figure.text for figure in numbers)
-        return ("other", None) if is_difference else ("ratio", Unit("percent" if "%" in heading else "times"))
+        return ("other", None) if is_difference else ("ratio", FigureUnit("percent" if "%" in heading else "times"))
     if names_ratio or 2 * sum(bool(figure.sign) for figure in numbers) > len(numbers):
         return "other", None  # a difference
     unit = unit_for(heading) if written == BARE else written

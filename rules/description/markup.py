@@ -10,19 +10,17 @@ import unicodedata
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from rules.claims.patterns import lazy
-
-_FENCE = lazy(r"[ \t]*+(?:[-*+] )?(`{3,}+|~{3,}+)([^`]*)$")
-_QUOTE = lazy(r" {0,3}>(?!=|\d[\d.]*+ ?[x×%])")  # ">2x faster" is a bound
-_ALERT = lazy(r" {0,3}> ?\[!\w+\]")
-_HEADING = lazy(r" {0,3}#{1,6}[ \t]")
-_TRAILER = lazy(r"\s*+(?:[\w-]{1,30}-by|stack-info|change-id|ghstack[\w-]{0,20}):", re.I)
+_FENCE = re.compile(r"[ \t]*+(?:[-*+] )?(`{3,}+|~{3,}+)([^`]*)$")
+_QUOTE = re.compile(r" {0,3}>(?!=|\d[\d.]*+ ?[x×%])")  # ">2x faster" is a bound
+_ALERT = re.compile(r" {0,3}> ?\[!\w+\]")
+_HEADING = re.compile(r" {0,3}#{1,6}[ \t]")
+_TRAILER = re.compile(r"\s*+(?:[\w-]{1,30}-by|stack-info|change-id|removes-check|ghstack[\w-]{0,20}):", re.I)
 _OUTPUT_LANGUAGES = {"", "text", "txt", "plain", "plaintext", "console", "bash", "sh", "shell", "log", "md", "markdown"}
 
-_TIMED, _SOURCE = lazy(r"\d ?[nuµm]s\b"), lazy(r"[;{}#(=]|//|: *+$", re.M)
+_TIMED, _SOURCE = re.compile(r"\d ?[nuµm]s\b"), re.compile(r"[;{}#(=]|//|: *+$", re.M)
 """People put a language on a pasted log too."""
 
-_TAG = lazy(
+_TAG = re.compile(
     r"<(/?)(a|b|br|code|details|div|em|font|h[1-6]|i|img|kbd|li|ol|p|pre|span|strong|sub|summary|sup|table|tbody|td"
     r"|tfoot|th|thead|tr|tt|u|ul)(?:\s[^<>]*+|/)?>",
     re.I,
@@ -30,16 +28,15 @@ _TAG = lazy(
 _TAG_AS_MARKDOWN = {"summary": "\n\n## ", "/summary": "\n\n", "li": "\n- ", "/p": "\n\n", "pre": "\n\n", "br": " "}
 _TAG_AS_MARKDOWN |= {f"h{level}": "\n\n## " for level in "123456"} | {f"/h{level}": "\n\n" for level in "123456"}
 _TABLE_TAG_AS_MARKDOWN = {"tr": "\n", "td": "| ", "th": "| ", "/tr": " |"}
-_DECORATION = lazy(
-    r"!\[[^\[\]]*+\]\([^()]*+\)|\]\([^()\s]*+\)|https?://[^\s)|]*+|~~(?:[^~\n]++|\n(?!\n))++~~|\*\*|`|\\(?=_)"
-)
-_LINK_TEXT = lazy(r"(?<!!)\[([^\[\]]*+)\]\([^()\s]*+\)")
-_EMPHASIS = lazy(r"(?<![\w*])(\*|__?)([^\s*_][^*_\n]*+)\1(?![\w*])")
-_GAP_BEFORE_RULE = lazy(r"(?<=\|)\n\n(?=\|[-: ]++\|)")  # left by wrapping a table's header
-_CODE_COMMENT = lazy(r"(?<!\S)(?://|/\*|# (?=.{0,80}\b(?:faster|slower|speedup)\b)).*")
-_ACCENTED = lazy(r".[\u0300-\u036f]{1,8}")  # normalising a long run of marks takes quadratic time
-_COLOUR = lazy(r"\x1b\[[\d;]*+m")
-_ENTITY = lazy(r"&#?\w{1,8};")
+_DECORATION = re.compile(r"!\[[^\[\]]*+\]\([^()]*+\)|\]\([^()\s]*+\)|https?://[^\s)|]*+|\*\*|`|\\(?=_)")
+_STRUCK_OUT = re.compile(r"~~(?:[^~\n]++|\n(?!\n))++~~")
+_LINK_TEXT = re.compile(r"(?<!!)\[([^\[\]]*+)\]\([^()\s]*+\)")
+_EMPHASIS = re.compile(r"(?<![\w*])(\*|__?)([^\s*_][^*_\n]*+)\1(?![\w*])")
+_GAP_BEFORE_RULE = re.compile(r"(?<=\|)\n\n(?=\|[-: ]++\|)")  # left by wrapping a table's header
+_CODE_COMMENT = re.compile(r"(?<!\S)(?://|/\*|# (?=.{0,80}\b(?:faster|slower|speedup)\b)).*")
+_ACCENTED = re.compile(r".[\u0300-\u036f]{1,8}")  # normalising a long run of marks takes quadratic time
+_COLOUR = re.compile(r"\x1b\[[\d;]*+m")
+_ENTITY = re.compile(r"&#?\w{1,8};")
 _LOOKALIKES = str.maketrans("\u00a0\u202f\u2009−‑✕％μ’“”", '   --×%µ\'""', "\ufeff\u200b")
 
 
@@ -49,25 +46,40 @@ class Line(NamedTuple):
     text: str
 
 
-def scan(description: str) -> tuple[list[Line], list[str]]:
-    """The lines, without markup, quotes, comments and source code; and the content of each `kernelgate` block."""
-    lines: list[Line] = []
-    blocks = []
+class Stretch(NamedTuple):
+    language: str | None
+    """Of a fenced block. None for prose."""
+    text: str
+
+
+def stretches(description: str) -> list[Stretch]:
+    """Prose and fenced blocks, without what is hidden, quoted or struck out. Other markup stays."""
     description = _COLOUR.sub("", description.removeprefix("\ufeff"))
     description = _ACCENTED.sub(lambda letter: unicodedata.normalize("NFC", letter[0]), description)
-    for language, text in _stretches(re.sub(r"\r\n?", "\n", description)):
-        if language is None:
-            lines += _prose_lines(_plain(text))
-        elif language == "kernelgate":
-            blocks.append(text)
-        elif language in _OUTPUT_LANGUAGES or (_TIMED.search(text) and not _SOURCE.search(text)):
-            text = _CODE_COMMENT.sub("", text)
-            lines += [Line("output", line) for line in text.replace("+/-", "±").translate(_LOOKALIKES).split("\n")]
-        lines.append(Line("prose", ""))
-    return lines, blocks
+    return [
+        Stretch(language, _STRUCK_OUT.sub("", "\n".join(_unquoted(text))) if language is None else text)
+        for language, text in _fenced(re.sub(r"\r\n?", "\n", description))
+    ]
 
 
-def _stretches(description: str) -> Iterator[tuple[str | None, str]]:
+def plain_lines(stretch: Stretch) -> Iterator[Line]:
+    """Without markup, trailers and source code. A blank line ends them."""
+    language, text = stretch
+    if language is None:
+        for line in _plain(text).split("\n"):
+            if _HEADING.match(line):
+                yield Line("heading", line.strip("# \t"))
+            else:
+                yield Line("prose", "" if _TRAILER.match(line) else line.rstrip())
+    elif language in _OUTPUT_LANGUAGES or (
+        language != "kernelgate" and _TIMED.search(text) and not _SOURCE.search(text)
+    ):
+        text = _CODE_COMMENT.sub("", text).replace("+/-", "±").translate(_LOOKALIKES)
+        yield from (Line("output", line) for line in text.split("\n"))
+    yield Line("prose", "")
+
+
+def _fenced(description: str) -> Iterator[tuple[str | None, str]]:
     """Runs of prose, whose language is None, and fenced blocks. A comment hides a fence, and a fence a comment."""
     held: list[str] = []
     fence, language, in_comment = "", None, False
@@ -120,14 +132,9 @@ def _without_tags(text: str) -> str:
     return "".join(pieces)
 
 
-def _prose_lines(text: str) -> Iterator[Line]:
+def _unquoted(text: str) -> Iterator[str]:
     in_alert = False  # `> [!NOTE]` looks like a quote, but is the author's own
     for line in text.split("\n"):
         quoted = _QUOTE.match(line)
         in_alert = bool(quoted and (in_alert or _ALERT.match(line)))
-        if quoted:
-            yield Line("prose", line[quoted.end() :] if in_alert and not _ALERT.match(line) else "")
-        elif _HEADING.match(line):
-            yield Line("heading", line.strip("# \t"))
-        else:
-            yield Line("prose", "" if _TRAILER.match(line) else line.rstrip())
+        yield line if not quoted else line[quoted.end() :] if in_alert and not _ALERT.match(line) else ""

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from rules.claims.claim import Claim
-from rules.claims.hardware import key, without_form
-from rules.claims.ratios import Ratio
-from rules.claims.reading import Reading
-from rules.claims.roles import Role, role
-from rules.claims.vocabulary import Sense, topic_of
+from rules.claims.figures.gpus import key, without_form
+from rules.claims.figures.ratios import Ratio
+from rules.claims.figures.roles import Role, role
+from rules.claims.figures.vocabulary import Sense, topic_of
+from rules.claims.reading import FoundClaim
 from rules.finding import Finding, stable_id
 
 _SLACK = 1.02
@@ -21,7 +21,7 @@ _ROUNDEST = 0.9
 """Nobody means 1.5x by "2x"."""
 
 
-def contradicted(headlines: Sequence[Reading], readings: Sequence[Reading]) -> Iterator[Finding]:
+def contradicted(headlines: Sequence[FoundClaim], readings: Sequence[FoundClaim]) -> Iterator[Finding]:
     rows = [reading for reading in readings if reading.is_datum and reading.ratio]
     rows = rows if len(rows) == 1 else [row for row in rows if not row.in_passing]
     for headline in headlines[:_MOST_HEADLINES]:
@@ -37,7 +37,7 @@ def contradicted(headlines: Sequence[Reading], readings: Sequence[Reading]) -> I
             yield _finding(reading.claim, f"says {reading.miscalculated}, but its figures give {given}")
 
 
-def headlines_among(readings: Sequence[Reading]) -> list[Reading]:
+def headlines_among(readings: Sequence[FoundClaim]) -> list[FoundClaim]:
     """The first sentence with a ratio, and whatever speaks of all shapes. Later figures are often of side matters."""
     with_pairs = {reading.claim.text for reading in readings if reading.is_datum}
     stated = [reading for reading in readings if reading.ratio and reading.claim.text not in with_pairs]
@@ -57,7 +57,7 @@ def _is_plain(claim: Claim) -> bool:
     return length <= _LONGEST_HEADLINE and topic_of(claim.text) in (Sense.SPEED, Sense.TIME, Sense.RATE)
 
 
-def _is_given_elsewhere(headline: Reading, bearing: Sequence[Reading], readings: Sequence[Reading]) -> bool:
+def _is_given_elsewhere(headline: FoundClaim, bearing: Sequence[FoundClaim], readings: Sequence[FoundClaim]) -> bool:
     """Where a finer figure outside these rows rounds to the headline, the headline is about that one."""
     claimed, rows = headline.ratio, set(map(id, bearing))
     if not claimed or claimed.value == 1 or headline.claim.dims or headline.claim.sizes:
@@ -68,8 +68,8 @@ def _is_given_elsewhere(headline: Reading, bearing: Sequence[Reading], readings:
 
 def _bears_on(row: Claim, headline: Claim) -> bool:
     """Only what is known to differ rules a row out."""
-    cards = [{key(without_form(card)) for card in claim.hardware} for claim in (row, headline)]
-    if row.against != headline.against or row.metric != headline.metric or (all(cards) and not cards[0] & cards[1]):
+    gpus = [{key(without_form(gpu)) for gpu in claim.hardware} for claim in (row, headline)]
+    if row.against != headline.against or row.metric != headline.metric or (all(gpus) and not gpus[0] & gpus[1]):
         return False
     is_named = headline.baseline and role(headline.baseline) not in (Role.OLD, Role.BASELINE, Role.CURRENT)
     if headline.part and row.part and not _words(headline.part) & _words(row.part):
@@ -87,11 +87,11 @@ def _words(text: str | None) -> set[str]:
     return set((text or "").lower().replace("/", " ").replace("pytorch", "torch").split())
 
 
-def _table_of(row: Reading) -> tuple[int, str]:
-    return row.place.paragraph, row.claim.baseline or ""
+def _table_of(row: FoundClaim) -> tuple[int, str]:
+    return row.context.paragraph, row.claim.baseline or ""
 
 
-def _shortfall(claim: Claim, claimed: Ratio, rows: Sequence[Reading]) -> str | None:
+def _shortfall(claim: Claim, claimed: Ratio, rows: Sequence[FoundClaim]) -> str | None:
     """One table that bears the headline out is enough: the others may be of something else."""
     tables = [[row.ratio for row in group if row.ratio] for _, group in groupby(sorted(rows, key=_table_of), _table_of)]
     least = max(claimed.low, claimed.value * _ROUNDEST)
@@ -120,6 +120,6 @@ def _finding(claim: Claim, fault: str) -> Finding:
         "contradicted",
         "warning",
         f"The description {fault}.",
-        "Correct the claim or the figures, or say which shapes, card and baseline the claim is about.",
+        "Correct the claim or the figures, or say which shapes, GPU and baseline the claim is about.",
         evidence=(claim.text,),
     )

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from rules.claims import ratios
-from rules.claims.clues import LISTING, Clues, clues_at, text_at
-from rules.claims.hardware import starts_with_card
-from rules.claims.quantities import BARE, Token, Unit
-from rules.claims.ratios import Formula
-from rules.claims.roles import ANOTHER_IMPLEMENTATION, Role, role
-from rules.claims.vocabulary import RESULTS_IN, Sense, sense, sense_at, topic_before
+from rules.claims.comparisons.clues import LISTING, Clues, clues_at, text_at
+from rules.claims.figures import ratios
+from rules.claims.figures.gpus import starts_with_gpu
+from rules.claims.figures.ratios import Formula
+from rules.claims.figures.roles import ANOTHER_IMPLEMENTATION, Role, role
+from rules.claims.figures.tokens import BARE, FigureUnit, Term
+from rules.claims.figures.vocabulary import RESULTS_IN, Sense, sense, sense_at, topic_before
 
 _COMPARES = {"vs", "versus", "over", "than", "against", "compared", "relative"}
 _RATIO_WORDS = {"speedup", "speed-up", "speedups", "geomean", "geo-mean"}
@@ -31,27 +31,27 @@ _WHOLE_OF = {"the", "of", "as"}
 
 
 @dataclass(frozen=True)
-class Setting:
+class Surroundings:
     """What the surroundings say of figures that do not explain themselves."""
 
     topic: Sense | None = None
-    unit: Unit | None = None
+    unit: FigureUnit | None = None
     time_ratios: bool = False
     """Multipliers here are of time, so that below 1 is a gain."""
     about_speed: bool = False
     """The description speaks of speed somewhere."""
     in_problem: bool = False
-    """The sentences just before tell of what the change mends."""
+    """The sentences just before tell of what the change fixes."""
 
 
-class Figure(NamedTuple):
+class StatedRatio(NamedTuple):
     at: int
     formula: Formula
 
 
-def figures(words: Sequence[Token], setting: Setting) -> Iterator[Figure]:
-    previous: Figure | None = None
-    other: Token | None = None  # "binary -17%; headers -9%": the second is no more of speed than the first
+def figures(words: Sequence[Term], setting: Surroundings) -> Iterator[StatedRatio]:
+    previous: StatedRatio | None = None
+    other: Term | None = None  # "binary -17%; headers -9%": the second is no more of speed than the first
     for at, word in enumerate(words):
         formula = None
         if word.dimension in ("times", "percent") and not _is_superseded(words, at):
@@ -65,16 +65,16 @@ def figures(words: Sequence[Token], setting: Setting) -> Iterator[Figure]:
         elif word.unit == BARE and _is_bare_ratio(words, at, previous):
             formula = _unexplained(words, at, topic_before(words, at, reach=12, skip=Sense.SPEED), setting)
         if formula:
-            yield (previous := Figure(at, formula))
+            yield (previous := StatedRatio(at, formula))
 
 
-def moved_from(words: Sequence[Token], at: int) -> Token | None:
+def moved_from(words: Sequence[Term], at: int) -> Term | None:
     """The first of `0.7x -> 0.9x`, given the second."""
     is_moved = text_at(words, at - 1) in ("->", "to") and at > 1 and words[at - 2].dimension == words[at].dimension
     return words[at - 2] if is_moved and words[at].unit != BARE else None
 
 
-def _is_superseded(words: Sequence[Token], at: int) -> bool:
+def _is_superseded(words: Sequence[Term], at: int) -> bool:
     """The first of `from 1.1x to 1.3x` and the last of `1.3x (was 1.1x)`: how things stood before. Or a bound."""
     before, after = text_at(words, at - 1), text_at(words, at + 1)
     goes_on = at + 2 < len(words) and words[at + 2].dimension == words[at].dimension
@@ -104,9 +104,9 @@ def _is_gain(direction: Sense | None, topic: Sense | None) -> bool | None:
     return None
 
 
-def _multiplier(words: Sequence[Token], at: int, clues: Clues, setting: Setting) -> Formula | None:
+def _multiplier(words: Sequence[Term], at: int, clues: Clues, setting: Surroundings) -> Formula | None:
     figure, following = words[at], text_at(words, at + 1)
-    if at + 1 < len(words) and (starts_with_card(words, at + 1) or following[0].isdigit() or words[at + 1].unit):
+    if at + 1 < len(words) and (starts_with_gpu(words, at + 1) or following[0].isdigit() or words[at + 1].unit):
         return None
     is_whole = figure.value.is_integer() and "." not in figure.text and not figure.rough and figure.last is None
     explained = any(sense(word) or "/s" in word for word in clues.following)
@@ -144,15 +144,15 @@ def _multiplier(words: Sequence[Token], at: int, clues: Clues, setting: Setting)
     return _unexplained(words, at, topic_before(words, at, skip=Sense.SPEED) or topic, setting)
 
 
-def _says_speedup(words: Sequence[Token], at: int) -> bool:
+def _says_speedup(words: Sequence[Term], at: int) -> bool:
     return any(sense_at(words, index) is Sense.FASTER for index in range(max(at - 12, 0), at))
 
 
-def _is_given(words: Sequence[Token], at: int) -> bool:
+def _is_given(words: Sequence[Term], at: int) -> bool:
     return any(text_at(words, at - back) in _GIVES for back in (1, 2, 3))
 
 
-def _is_a_scale(words: Sequence[Token], at: int) -> bool:
+def _is_a_scale(words: Sequence[Term], at: int) -> bool:
     """A factor in a calculation or a datasheet, and no result."""
     return any(
         words[i].text in _CALCULATION or (words[i].text == "peak" and sense_at(words, i + 1) is Sense.RATE)
@@ -160,7 +160,7 @@ def _is_a_scale(words: Sequence[Token], at: int) -> bool:
     )
 
 
-def _is_of_the_baseline(words: Sequence[Token], at: int, clues: Clues) -> bool:
+def _is_of_the_baseline(words: Sequence[Term], at: int, clues: Clues) -> bool:
     """ "The old kernel was 3x slower" and "cuBLAS is 2x faster than ours" put the change second."""
     after = [word.text for word in words[at + 2 : at + 5]]
     if after[:1] in (["than"], ["of"]) and len(after) > 1:
@@ -173,7 +173,7 @@ def _is_of_the_baseline(words: Sequence[Token], at: int, clues: Clues) -> bool:
     return clues.direction in (Sense.SLOWER, Sense.WORSE) and _has_old_subject(words, at)
 
 
-def _has_old_subject(words: Sequence[Token], at: int) -> bool:
+def _has_old_subject(words: Sequence[Term], at: int) -> bool:
     subject = re.split(r"[,;:(]| and | but ", " ".join(word.text for word in words[max(at - 9, 0) : at]))[-1]
     if re.search(r"\b(?:fix(?:es|ed)?|removes?|avoids?|eliminates?|used to)(?: \S++){0,3}$", subject):
         return "now" not in subject and not subject.startswith(("the fix", "this fix"))
@@ -182,7 +182,7 @@ def _has_old_subject(words: Sequence[Token], at: int) -> bool:
     )
 
 
-def _unexplained(words: Sequence[Token], at: int, topic: Sense | None, setting: Setting) -> Formula | None:
+def _unexplained(words: Sequence[Term], at: int, topic: Sense | None, setting: Surroundings) -> Formula | None:
     if topic is Sense.OTHER:
         return None
     # Authors report gains, so a ratio that has come down from above 1 is one of times.
@@ -194,7 +194,7 @@ def _unexplained(words: Sequence[Token], at: int, topic: Sense | None, setting: 
     return ratios.as_long if of_time and "speedup" not in text_at(words, at - 2) else ratios.as_fast
 
 
-def _is_a_win(words: Sequence[Token], at: int) -> bool:
+def _is_a_win(words: Sequence[Term], at: int) -> bool:
     """Of "beats the old kernel (0.5x, 0.8x)" and "0.8x (20% faster)"."""
     around = words[max(at - 30, 0) : at + 10]
     said = {word.text for word in around}
@@ -208,7 +208,7 @@ def _is_a_win(words: Sequence[Token], at: int) -> bool:
     )
 
 
-def _percentage(words: Sequence[Token], at: int, clues: Clues, setting: Setting) -> Formula | None:
+def _percentage(words: Sequence[Term], at: int, clues: Clues, setting: Surroundings) -> Formula | None:
     figure, topic = words[at], clues.topic or setting.topic
     saves_time = clues.direction is Sense.DOWN and clues.topic is Sense.TIME
     if clues.following[:1] in (["of"], ["efficiency"]) and not saves_time:
@@ -249,7 +249,7 @@ def _percentage(words: Sequence[Token], at: int, clues: Clues, setting: Setting)
 
 
 def _signed(
-    words: Sequence[Token], at: int, topic: Sense | None, gain: bool | None, setting: Setting
+    words: Sequence[Term], at: int, topic: Sense | None, gain: bool | None, setting: Surroundings
 ) -> Formula | None:
     """Where nothing says what rose or fell, authors are reporting a gain: more speed, or less time."""
     rises = words[at].sign > 0
@@ -268,7 +268,7 @@ def _signed(
     return ratios.less_speed if gain is False or (of_speed and not gain) else ratios.less_time
 
 
-def _share(words: Sequence[Token], at: int, clues: Clues) -> Formula | None:
+def _share(words: Sequence[Term], at: int, clues: Clues) -> Formula | None:
     """ "95% of cuBLAS" is a ratio; "95% of peak" and "of the time" are not."""
     rest = [word.text for word in words[at + 2 : at + 5]]
     if clues.topic in (Sense.TIME, Sense.OTHER) or words[at].value < 30:
@@ -281,17 +281,17 @@ def _share(words: Sequence[Token], at: int, clues: Clues) -> Formula | None:
     return ratios.share_of_speed if is_own_speed or (is_library and (clues.topic or len(clues.following) < 3)) else None
 
 
-def _like(previous: Figure | None, words: Sequence[Token], at: int, clues: Clues) -> Formula | None:
+def _like(previous: StatedRatio | None, words: Sequence[Term], at: int, clues: Clues) -> Formula | None:
     """The second of "20% faster on one and 30% on the other" is read as the first."""
     if not previous or words[previous.at].dimension != words[at].dimension or at - previous.at > 20:
         return None
     if (clues.following and clues.following[0] != "in") or clues.direction or words[at].sign != words[previous.at].sign:
         return None
     is_level = text_at(words, at - 1) in ("->", "to") and text_at(words, at - 2) != "up"
-    return None if is_level or starts_with_card(words, at + 1) else previous.formula
+    return None if is_level or starts_with_gpu(words, at + 1) else previous.formula
 
 
-def _is_bare_ratio(words: Sequence[Token], at: int, previous: Figure | None) -> bool:
+def _is_bare_ratio(words: Sequence[Term], at: int, previous: StatedRatio | None) -> bool:
     """`speedup of 1.3`, `geomean(new / old) = 1.09`, `by a factor of 2`, and the next of such a list."""
     if text_at(words, at + 1) in ("->", "/", "vs") or words[at].sign or words[at].value > 100:
         return False

@@ -1,33 +1,32 @@
 """Lines gathered into sentences and tables, each with the words that introduce it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import groupby, islice
 
-from rules.claims.grids import grid_at, is_rule
-from rules.claims.markup import Line
-from rules.claims.patterns import lazy
-from rules.claims.voice import is_asserted
+from rules.description.assertions import is_asserted
+from rules.description.markup import Line
+from rules.description.tables import grid_at, is_rule
 
 LONGEST = 600
 """A longer sentence is read in pieces, so that no pattern ever meets more text than this."""
 
-_BULLET = lazy(r"\s*+(?:[-*+•◦] (?:\[[xX]\] )?|\d{1,2}[.)] |\(\d\) )")
-_UNTICKED = lazy(r"\s*+[-*+] \[ \]")
-_SENTENCE_END = lazy(r"(?<=[.!?])(?<!\bvs\.)(?<!e\.g\.)(?<!i\.e\.)(?<!\bapprox\.)(?<!\bavg\.)(?<!\bincl\.)\s+")
-_PIECE = lazy(rf".{{1,{LONGEST}}}(?: |$)|.{{{LONGEST}}}")
-_QUOTATION = lazy(r'(?<!\w)"[^" ]++ [^"]++"')
-_UNFINISHED = lazy(r"(?:[,(→>=/&+-]|\b(?:to|from|vs\.?|by|of|and|than|at|on|the|is|was|with|for|in|a))$")
-_CONTINUES = lazy(r"\s*+(?:-+>|→|[()]|/ |(?:to|vs|and|than)\b)")
-_RECORD = lazy(r"\s*+(?:[^:.]{1,48}:\s++(?:[A-Z]{3,4} )?[-+~]?\d|\S.{0,60}?\S(?:  +|\t)[-+~]?\d)")
-_ITEM = lazy(r"( ++)[^:.]{1,32}+:\s")
-_BROKEN_AT_A_HYPHEN = lazy(r"(?<=[a-z])-\n *+(?=[a-z])")
-_ARROW = lazy(r"->|→")
+_BULLET = re.compile(r"\s*+(?:[-*+•◦] (?:\[[xX]\] )?|\d{1,2}[.)] |\(\d\) )")
+_UNTICKED = re.compile(r"\s*+[-*+] \[ \]")
+_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\bvs\.)(?<!e\.g\.)(?<!i\.e\.)(?<!\bapprox\.)(?<!\bavg\.)(?<!\bincl\.)\s+")
+_PIECE = re.compile(rf".{{1,{LONGEST}}}(?: |$)|.{{{LONGEST}}}")
+_QUOTATION = re.compile(r'(?<!\w)"[^" ]++ [^"]++"')
+_UNFINISHED = re.compile(r"(?:[,(→>=/&+-]|\b(?:to|from|vs\.?|by|of|and|than|at|on|the|is|was|with|for|in|a))$")
+_CONTINUES = re.compile(r"\s*+(?:-+>|→|[()]|/ |(?:to|vs|and|than)\b)")
+_RECORD = re.compile(r"\s*+(?:[^:.]{1,48}:\s++(?:[A-Z]{3,4} )?[-+~]?\d|\S.{0,60}?\S(?:  +|\t)[-+~]?\d)")
+_ITEM = re.compile(r"( ++)[^:.]{1,32}+:\s")
+_BROKEN_AT_A_HYPHEN = re.compile(r"(?<=[a-z])-\n *+(?=[a-z])")
+_ARROW = re.compile(r"->|→")
 
 
 @dataclass(frozen=True)
-class Place:
+class Context:
     """Where something stands in the description."""
 
     lead: str
@@ -39,14 +38,16 @@ class Place:
 @dataclass(frozen=True)
 class Sentence:
     text: str
-    place: Place
+    context: Context
     listed: bool = False
     """Whether it is one line of a list or a listing."""
     output: bool = False
     """Whether it was pasted from a terminal."""
+    quotations: tuple[str, ...] = ()
+    """The phrases in quotation marks, for each of which `text` has an ellipsis."""
 
     def asserts(self, found: re.Match[str], tools_count: bool = False) -> bool:
-        return is_asserted(self.text, found.start(), found.end(), self.place.lead, tools_count)
+        return is_asserted(self.text, found.start(), found.end(), self.context.lead, tools_count)
 
     def clause(self, found: re.Match[str]) -> str:
         return (
@@ -55,13 +56,13 @@ class Sentence:
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     header: tuple[str, ...]
     rows: tuple[tuple[str, ...], ...]
-    place: Place
+    context: Context
 
 
-Passage = Sentence | Table
+Passage = Sentence | TextTable
 
 
 @dataclass
@@ -76,15 +77,17 @@ class _Page:
 
     def add_heading(self, text: str) -> None:
         self.lead, self.last_said, self.heading = "", "", text[:LONGEST]
-        self.passages += [Sentence(piece, Place("", "", self.paragraph)) for piece in _sentences(text)]
+        self.passages += [
+            Sentence(piece, Context("", "", self.paragraph), quotations=quoted) for piece, quoted in _sentences(text)
+        ]
 
     def add_paragraph(self, lines: Sequence[str], output: bool) -> None:
         start = at = 0
         while at < len(lines):
             if grid := grid_at(lines, at):
                 self._add_text(lines[start:at], output)
-                place = Place(self.lead or self.last_said, self.heading, self.paragraph)
-                self.passages.append(Table(_cut(grid.header), tuple(map(_cut, grid.rows)), place))
+                context = Context(self.lead or self.last_said, self.heading, self.paragraph)
+                self.passages.append(TextTable(_cut(grid.header), tuple(map(_cut, grid.rows)), context))
                 start = at = grid.end
             else:
                 at += 1
@@ -98,10 +101,11 @@ class _Page:
         opening = ""  # a paragraph's first line introduces the lines under it, even with no colon
         for index, item in enumerate(items):
             bullet = _BULLET.match(item)
-            sentences = _sentences(item[bullet.end() :] if bullet else item)
-            place = Place(opening or self.lead, self.heading, self.paragraph)
+            pieces = list(_sentences(item[bullet.end() :] if bullet else item))
+            sentences = [text for text, _ in pieces]
+            context = Context(opening or self.lead, self.heading, self.paragraph)
             listed = bool(is_list or len(items) > 1)
-            self.passages += [Sentence(text, place, listed, output) for text in sentences]
+            self.passages += [Sentence(text, context, listed, output, quoted) for text, quoted in pieces]
             if sentences and not output:
                 self.last_said = " ".join(sentences[-2:])[-LONGEST:]
             if sentences and item.endswith(":"):
@@ -133,9 +137,12 @@ def _cut(cells: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(" ".join(cell[: LONGEST // 3].split()) for cell in cells)
 
 
-def _sentences(text: str) -> list[str]:
-    said = " ".join(_QUOTATION.sub("…", text).split())
-    return [piece.strip() for sentence in _SENTENCE_END.split(said) for piece in _PIECE.findall(sentence)]
+def _sentences(text: str) -> Iterator[tuple[str, tuple[str, ...]]]:
+    """Each with its quotations."""
+    elided = (found[0] for found in re.finditer(f"{_QUOTATION.pattern}|…", text))
+    for sentence in _SENTENCE_END.split(" ".join(_QUOTATION.sub("…", text).split())):
+        for piece in _PIECE.findall(sentence):
+            yield piece.strip(), tuple(each[1:-1] for each in islice(elided, piece.count("…")) if each != "…")
 
 
 def _unwrapped(lines: Sequence[str]) -> list[str]:

@@ -1,4 +1,4 @@
-"""Rates that the named card cannot reach."""
+"""Rates that the named GPU cannot reach."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,17 +6,17 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from rules.claims import scope
-from rules.claims.hardware import cards_run_on, is_product, key, without_form
-from rules.claims.layout import Passage, Place, Table
-from rules.claims.patterns import lazy
-from rules.claims.quantities import Token, tokens
-from rules.claims.reading import Reading
+from rules.claims.attribution import GpuAttribution
+from rules.claims.comparisons.columns import columns
+from rules.claims.figures.gpus import gpus_run_on, is_product, key, without_form
+from rules.claims.figures.tokens import Term, tokens
+from rules.claims.reading import FoundClaim
 from rules.claims.settings import ClaimSettings, Peak
-from rules.claims.venues import Venues
-from rules.claims.voice import is_asserted
+from rules.description.assertions import is_asserted
+from rules.description.passages import Context, Passage, TextTable
 from rules.finding import Finding, stable_id
 
-# docs/claims.md gives the sources. A bare name stands for the card's SXM form.
+# docs/claims.md gives the sources. A bare name stands for the GPU's SXM form.
 PEAKS = {
     "V100": Peak(125),
     "T4": Peak(65, 130, 260),
@@ -36,72 +36,72 @@ PEAKS = {
     "MI300X": Peak(1307, 2615, None, 5300),
     "MI325X": Peak(1307, 2615, None, 6000),
 }
-_NAMES_A_RATE = lazy(r"[mgtp](?:f|op|i?b)", re.I)
+_NAMES_A_RATE = re.compile(r"[mgtp](?:f|op|i?b)", re.I)
 _MOST_RATES = 2000
-_NOT_PHYSICAL = lazy(r"\b(?:effective|equivalent|aggregate|combined|cluster|datasheet|spec|theoretical)\b", re.I)
-_FROM_A_CACHE = lazy(r"(?<!cold-)(?<!cold )\b(?:l[12]|cache[ds]?|smem|shared memory|lds|warm|hot)\b", re.I)
-_CARD_COUNT = lazy(
+_NOT_PHYSICAL = re.compile(r"\b(?:effective|equivalent|aggregate|combined|cluster|datasheet|spec|theoretical)\b", re.I)
+_FROM_A_CACHE = re.compile(r"(?<!cold-)(?<!cold )\b(?:l[12]|cache[ds]?|smem|shared memory|lds|warm|hot)\b", re.I)
+_GPU_COUNT = re.compile(
     r"\b(\d{1,4}) ?(?:[x×] ?(?=[a-z])|[- ]?gpus?\b|(?=[a-z]{1,2}\d00))|\b(?:tp|ep|dp)=?(\d{1,3})\b", re.I
 )
 
 
 class _Rate(NamedTuple):
-    figure: Token
+    figure: Term
     words: Sequence[str]
     """What is said of it, nearest first."""
-    place: Place
+    context: Context
 
 
-def above_peak(passages: Sequence[Passage], readings: Sequence[Reading], settings: ClaimSettings) -> Iterator[Finding]:
+def above_peak(
+    passages: Sequence[Passage], readings: Sequence[FoundClaim], settings: ClaimSettings
+) -> Iterator[Finding]:
     rates = list(islice((rate for passage in passages for rate in _rates(passage)), _MOST_RATES))
     if not rates:
         return
-    venues = Venues(passages, readings)
+    attribution = GpuAttribution(passages, readings)
     peaks = {key(name): peak for name, peak in (PEAKS | settings.peaks).items()}
-    for figure, words, place in rates:
-        near = (*words, place.lead, place.heading)
-        named = next(filter(None, map(cards_run_on, near)), ()) or venues.nearest(place.paragraph)
+    for figure, words, context in rates:
+        near = (*words, context.lead, context.heading)
+        named = next(filter(None, map(gpus_run_on, near)), ()) or attribution.nearest(context.paragraph)
         dtype = next(filter(None, map(scope.dtype_in, near)), None)
         limits = {
-            card: _limit(peaks.get(key(card)) or peaks.get(key(without_form(card))), figure, dtype)
-            for card in named
-            if is_product(card)
+            gpu: _limit(peaks.get(key(gpu)) or peaks.get(key(without_form(gpu))), figure, dtype)
+            for gpu in named
+            if is_product(gpu)
         }
         if not limits or not all(limits.values()) or not figure.unit:
             continue
-        card = max(limits, key=limits.__getitem__)
+        gpu = max(limits, key=limits.__getitem__)
         rate = max(figure.value, figure.last or 0, *(other.value for other in figure.others)) * figure.unit.scale
-        if rate > limits[card] * settings.headroom and rate > limits[card] * settings.headroom * _allowance(
+        if rate > limits[gpu] * settings.headroom and rate > limits[gpu] * settings.headroom * _allowance(
             " ".join(near), figure
         ):
-            yield _finding(figure, rate, card, limits[card], dtype)
+            yield _finding(figure, rate, gpu, limits[gpu], dtype)
 
 
 def _rates(passage: Passage) -> Iterator[_Rate]:
-    if isinstance(passage, Table):
-        texts = (passage.place.lead, passage.place.heading, *passage.header, *chain.from_iterable(passage.rows))
+    if isinstance(passage, TextTable):
+        texts = (passage.context.lead, passage.context.heading, *passage.header, *chain.from_iterable(passage.rows))
         if not _NAMES_A_RATE.search(" ".join(texts)):
             return
-        from rules.claims.columns import columns  # slow to import, and most descriptions have no table
-
         found = columns(passage)
         labels = [column for column in found if column.holds == "label"]
         for row in range(len(passage.rows)):
             label = " ".join(column.cells[row] for column in labels)
             for column in found:
                 figures = (column.figures[row], *tokens(column.cells[row])[1:])
-                yield from (_Rate(f, (label, column.heading), passage.place) for f in figures if f and _is_bounded(f))
+                yield from (_Rate(f, (label, column.heading), passage.context) for f in figures if f and _is_bounded(f))
     elif _NAMES_A_RATE.search(passage.text):
         for figure in filter(_is_bounded, tokens(passage.text)):
-            if is_asserted(passage.text, figure.start, figure.end, passage.place.lead):
-                yield _Rate(figure, (passage.text,), passage.place)
+            if is_asserted(passage.text, figure.start, figure.end, passage.context.lead):
+                yield _Rate(figure, (passage.text,), passage.context)
 
 
-def _is_bounded(figure: Token) -> bool:
+def _is_bounded(figure: Term) -> bool:
     return figure.unit is not None and figure.unit.of in ("flop", "byte")
 
 
-def _limit(peak: Peak | None, figure: Token, dtype: str | None) -> float:
+def _limit(peak: Peak | None, figure: Term, dtype: str | None) -> float:
     """0 where it is not known. Without a dtype, or with several, the narrowest counts."""
     if not peak or not figure.unit:
         return 0
@@ -114,25 +114,25 @@ def _limit(peak: Peak | None, figure: Token, dtype: str | None) -> float:
     return (by_bits[bits] or 0) * 1e12
 
 
-def _allowance(words: str, figure: Token) -> float:
-    """How many peaks the words account for: several cards, sparsity, or a rate that is not the hardware's."""
+def _allowance(words: str, figure: Term) -> float:
+    """How many peaks the words account for: several GPUs, sparsity, or a rate that is not the hardware's."""
     is_bandwidth = figure.unit and figure.unit.of == "byte"
     if _NOT_PHYSICAL.search(words) or (is_bandwidth and _FROM_A_CACHE.search(words)):
         return float("inf")
-    count = max((int(found[1] or found[2]) for found in _CARD_COUNT.finditer(words)), default=1)
+    count = max((int(found[1] or found[2]) for found in _GPU_COUNT.finditer(words)), default=1)
     return count * (2 if re.search(r"(?i)spars|\b2:4\b", words) else 1)
 
 
-def _finding(figure: Token, rate: float, card: str, limit: float, dtype: str | None) -> Finding:
+def _finding(figure: Term, rate: float, gpu: str, limit: float, dtype: str | None) -> Finding:
     is_flops = figure.unit and figure.unit.of == "flop"
     scale, unit = (1e12, "TFLOP/s") if is_flops else (1e9, "GB/s")
     what = (f"{dtype} peak" if dtype else "peak in any precision") if is_flops else "memory bandwidth"
     causes = "the count of operations" if is_flops else "the count of bytes, whether the data stayed in a cache"
     return Finding(
-        stable_id("C", "above-peak", key(card), rate),
+        stable_id("C", "above-peak", key(gpu), rate),
         "claims",
         "above-peak",
         "warning",
-        f"The description reports {rate / scale:,.0f} {unit} on {card}, whose {what} is {limit / scale:,.0f} {unit}.",
+        f"The description reports {rate / scale:,.0f} {unit} on {gpu}, whose {what} is {limit / scale:,.0f} {unit}.",
         f"Check {causes}, and that the timer waits for the kernel to finish; then correct the figure.",
     )

@@ -4,8 +4,6 @@ import re
 from enum import IntEnum
 from functools import lru_cache
 
-from rules.claims.patterns import Phrase, lazy
-
 
 class Role(IntEnum):
     """Of two labels, the one that ranks higher is the change."""
@@ -38,8 +36,8 @@ _WORDS = {
     r"|vanilla|generic",
     Role.SWITCHED_ON: r"head(?! ?_?(?:dim|size))|branch|fused|on$|^with|w/|enabled|fix(?:ed)?",
 }
-_PATTERNS = {role: lazy(rf"(?<![a-z])(?:{words})(?![a-z])", re.I) for role, words in _WORDS.items()}
-_WITH_THE_CHANGE = Phrase(r"(?:\bwith|\+) ?this (?:pr|patch|change|commit)\b", cues="this")
+_PATTERNS = {role: re.compile(rf"(?<![a-z])(?:{words})(?![a-z])", re.I) for role, words in _WORDS.items()}
+_WITH_THE_CHANGE = re.compile(r"(?:\bwith|\+) ?this (?:pr|patch|change|commit)\b", re.I)
 ANOTHER_IMPLEMENTATION = (Role.REFERENCE, Role.LIBRARY)
 
 

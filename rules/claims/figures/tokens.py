@@ -5,21 +5,19 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from rules.claims.patterns import lazy
-
 Dimension = Literal["time", "rate", "times", "percent", "bare", "other"]
 
 
-class Unit(NamedTuple):
+class FigureUnit(NamedTuple):
     dimension: Dimension
     scale: float = 1
     of: str = ""
     """What a rate counts: `flop`, `byte` or `item`."""
 
 
-BARE = Unit("bare")
-SECONDS = Unit("time")
-RATE = Unit("rate", of="item")
+BARE = FigureUnit("bare")
+SECONDS = FigureUnit("time")
+RATE = FigureUnit("rate", of="item")
 _PREFIXES = {"": 1, "k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12, "p": 1e15}
 _SECONDS = {"n": 1e-9, "u": 1e-6, "µ": 1e-6, "mic": 1e-6, "m": 1e-3, "mil": 1e-3, "nan": 1e-9, "": 1}
 _UNIT = (
@@ -31,14 +29,14 @@ _UNIT = (
     r"|elem|elements|ops|rows|seq)(?:/| per )s(?:ec(?:ond)?)?|qps|tps|fps|wps))"
     r"|(?P<other>[kmgt]i?b|bytes?|bits?|[mg]hz|min(?:ute)?s?|h(?:ou)?rs?|ulps?|pp)"
 )
-_UNIT_WORD = lazy(rf"(?<![a-zµ/'])(?:{_UNIT})(?![a-z/\d])", re.I)
-_WHOLE_UNIT = lazy(_UNIT, re.I)
+_UNIT_WORD = re.compile(rf"(?<![a-zµ/'])(?:{_UNIT})(?![a-z/\d])", re.I)
+_WHOLE_UNIT = re.compile(_UNIT, re.I)
 _ANY_UNIT = re.sub(r"\?P<\w+>", "?:", _UNIT)
 _NUMBER = (
     r"(?:\d{1,3}(?:,\d{3}){1,4}(?![\d,]\d*+[x×])|\d{1,12}+|(?=\.\d))(?:\.\d{1,20}+|,\d\d?(?= ?[x×%]))?+"
     r"(?:e[-+]?\d\d?)?+"
 )
-_TOKEN = lazy(
+_TOKEN = re.compile(
     r"(?P<arrow>-{1,3}>|={1,2}>|[→⇒⟶➜➔➡]\ufe0f?)"
     r"|(?P<shape>\d++k?(?:(?:[x×*]| [x×] )\d++k?(?![.,]\d))++(?![\w%])|\d++k?(?:\^\d|[²³]))"
     rf"|(?:(?<![\w%)×.])(?P<sign>[-+–]))?(?P<rough>[~≈] ?)?(?<![\w#.])(?P<number>{_NUMBER})"
@@ -58,12 +56,12 @@ _RANGE_MARKS = {"-", "–", "—", "~", "..", "...", "to"}
 
 
 @dataclass(slots=True)
-class Token:
+class Term:
     text: str
     """In lower case."""
     start: int
     end: int
-    unit: Unit | None = None
+    unit: FigureUnit | None = None
     """Set on numbers alone."""
     value: float = 0
     """Without its sign, in the unit as written. Of a range, the first end."""
@@ -73,7 +71,7 @@ class Token:
     step: float = 0
     """Half of the last digit written: how far rounding may have moved the value."""
     rough: bool = False
-    others: tuple["Token", ...] = ()
+    others: tuple["Term", ...] = ()
     """The rest of a list such as `1.1/1.3/1.2x`."""
 
     @property
@@ -85,28 +83,28 @@ class Token:
         return self.unit is None and self.text[0].isalpha()
 
     @property
-    def named_unit(self) -> Unit | None:
+    def named_unit(self) -> FigureUnit | None:
         """The unit that a word such as `TFLOPS` or `median_us` names."""
         return unit_in(self.text) if self.is_word else None
 
 
 @lru_cache(maxsize=1024)
-def unit_named(name: str) -> Unit:
+def unit_named(name: str) -> FigureUnit:
     if name in ("%", "percent"):
-        return Unit("percent")
+        return FigureUnit("percent")
     found = _WHOLE_UNIT.fullmatch(name)
     if not found:
-        return Unit("times")
+        return FigureUnit("times")
     if found["time"]:
-        return Unit("time", _SECONDS[found["fraction"]])
+        return FigureUnit("time", _SECONDS[found["fraction"]])
     for counted in ("flop", "byte", "item"):
         if found[counted]:
-            return Unit("rate", _PREFIXES[found[f"{counted}_prefix"]], counted)
-    return Unit("other")
+            return FigureUnit("rate", _PREFIXES[found[f"{counted}_prefix"]], counted)
+    return FigureUnit("other")
 
 
 @lru_cache(maxsize=1024)
-def unit_in(text: str) -> Unit | None:
+def unit_in(text: str) -> FigureUnit | None:
     """The time or rate unit that a heading or a caption names, as in `Latency (ms)` and `median_us`."""
     for found in _UNIT_WORD.finditer(text):
         is_letter = found[0].lower() == "s" and text[found.start() - 1 : found.end() + 1] not in ("(s)", "[s]")
@@ -121,8 +119,8 @@ def without_units(text: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def tokens(text: str) -> tuple[Token, ...]:
-    found: list[Token] = []
+def tokens(text: str) -> tuple[Term, ...]:
+    found: list[Term] = []
     for match in _TOKEN.finditer(text):
         if match["number"] or _factor(match):
             found.append(_number(match))
@@ -130,7 +128,7 @@ def tokens(text: str) -> tuple[Token, ...]:
             _join_range(found)
             _join_list(found)
         else:
-            found.append(Token("->" if match["arrow"] else match[0].lower(), *match.span()))
+            found.append(Term("->" if match["arrow"] else match[0].lower(), *match.span()))
     return tuple(found)
 
 
@@ -139,20 +137,20 @@ def _factor(match: re.Match[str]) -> str:
     return match["factor"] or match["factor_"] or match["whole_factor"]
 
 
-def _number(match: re.Match[str]) -> Token:
+def _number(match: re.Match[str]) -> Term:
     written = match["number"] or _factor(match)
     digits = re.sub(r",(?=\d{3})", "", written).replace(",", ".") if "," in written else written
     mantissa, _, exponent = digits.lower().partition("e")
     step = 0.5 * 10.0 ** (int(exponent or 0) - len(mantissa.partition(".")[2]))
-    unit = unit_named(match["unit"].lower()) if match["unit"] else BARE if match["number"] else Unit("times")
+    unit = unit_named(match["unit"].lower()) if match["unit"] else BARE if match["number"] else FigureUnit("times")
     unit = RATE if match["tera"] and float(digits) > _MOST_TRILLIONS else unit
     scale = _PREFIXES[(match["thousands"] or "").lower()]
     sign = 0 if not match["sign"] else 1 if match["sign"] == "+" else -1
     value = float(digits) * scale
-    return Token(match[0].lower(), *match.span(), unit, value, None, sign, step * scale, bool(match["rough"]))
+    return Term(match[0].lower(), *match.span(), unit, value, None, sign, step * scale, bool(match["rough"]))
 
 
-def _drop_spread(found: list[Token]) -> None:
+def _drop_spread(found: list[Term]) -> None:
     """Makes `12.5 ms` of `12.5 ± 0.1 ms`."""
     if len(found) > 2 and found[-2].text == "±" and found[-3].unit:
         value, _, spread = found[-3:]
@@ -162,7 +160,7 @@ def _drop_spread(found: list[Token]) -> None:
         del found[-2:]
 
 
-def _join_list(found: list[Token]) -> None:
+def _join_list(found: list[Term]) -> None:
     """Makes one token of `30/25/20 us`, but not of the fraction `35/35`."""
     while len(found) > 2 and found[-2].text == "/" and found[-3].unit in (BARE, found[-1].unit):
         head, tail = found[-3], found[-1]
@@ -175,7 +173,7 @@ def _join_list(found: list[Token]) -> None:
         del found[-2:]
 
 
-def _join_range(found: list[Token]) -> None:
+def _join_range(found: list[Term]) -> None:
     """Makes one token of `1.2-1.5x`, `5x~12x` or `20% to 80%`, but not of `from 1.2x to 1.5x`."""
     high = found[-1]
     marked = len(found) > 2 and found[-2].text in _RANGE_MARKS

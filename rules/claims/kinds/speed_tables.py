@@ -3,33 +3,33 @@
 import re
 from collections.abc import Iterator
 
-from rules.claims import baselines, ratios, scope
+from rules.claims import baselines, scope
 from rules.claims.baselines import Baseline
 from rules.claims.claim import Over
-from rules.claims.columns import columns, is_another_metric, unit_for
-from rules.claims.comparisons import Comparison, comparisons
-from rules.claims.layout import Place, Table
-from rules.claims.patterns import lazy
-from rules.claims.quantities import Token
-from rules.claims.ratios import Ends, Formula
-from rules.claims.reading import Reading, Words, pass_near, speed_claim
-from rules.claims.roles import Role, role
-from rules.claims.vocabulary import Sense, counted_metric, topic_of
-from rules.claims.voice import is_about_other_work, is_tooling
+from rules.claims.comparisons.column_pairs import ColumnPair, comparisons
+from rules.claims.comparisons.columns import columns, is_another_metric, unit_for
+from rules.claims.figures import ratios
+from rules.claims.figures.ratios import Ends, Formula
+from rules.claims.figures.roles import Role, role
+from rules.claims.figures.tokens import Term
+from rules.claims.figures.vocabulary import Sense, counted_metric, topic_of
+from rules.claims.reading import FoundClaim, Words, pass_near, speed_claim
+from rules.description.assertions import is_about_other_work, is_tooling
+from rules.description.passages import Context, TextTable
 
-_STATISTIC = lazy(
+_STATISTIC = re.compile(
     r"(?:(?P<geomean>geo(?:metric)?[- ]?mean|mean|avg|average|overall)|(?P<best>max|best)|min|worst)\b", re.I
 )
 
 
-def read_table(table: Table, about_speed: bool) -> Iterator[Reading]:
-    place, found = table.place, columns(table)
-    topic = topic_of(place.lead) or topic_of(place.heading)
-    if is_about_other_work(place.lead) or is_tooling(place.lead or place.heading):
+def read_table(table: TextTable, about_speed: bool) -> Iterator[FoundClaim]:
+    context, found = table.context, columns(table)
+    topic = topic_of(context.lead) or topic_of(context.heading)
+    if is_about_other_work(context.lead) or is_tooling(context.lead or context.heading):
         found = [
             column for column in found if column.holds == "label" or re.search("[uµ]s|/s|flop", column.heading, re.I)
         ]
-    caption = f"{place.lead} {place.heading}"
+    caption = f"{context.lead} {context.heading}"
     compared = comparisons(found, caption, unit_for(caption), about_speed or topic not in (None, Sense.OTHER))
     if any({Role.OLD, Role.NEW} <= set(map(role, column.cells)) for column in found if column.holds == "label"):
         compared = [comparison for comparison in compared if comparison.stated]  # the rows are the two sides
@@ -37,10 +37,10 @@ def read_table(table: Table, about_speed: bool) -> Iterator[Reading]:
         names = [name for column in found if column.holds == "label" and (name := column.label(row))]
         if not (names and is_another_metric(names[0])):
             for comparison in compared:
-                yield from _readings(comparison, row, ", ".join(names), place)
+                yield from _readings(comparison, row, ", ".join(names), context)
 
 
-def _readings(comparison: Comparison, row: int, label: str, place: Place) -> Iterator[Reading]:
+def _readings(comparison: ColumnPair, row: int, label: str, context: Context) -> Iterator[FoundClaim]:
     measured = comparison.measured(row)
     figure = comparison.stated.figures[row] if comparison.stated and comparison.stated.holds == "ratio" else None
     ends: Ends = [(measured, None)] if measured else []
@@ -56,16 +56,16 @@ def _readings(comparison: Comparison, row: int, label: str, place: Place) -> Ite
     )
     headings = " ".join(column.heading for column in comparison.columns)
     cells = ", ".join(f"{c.heading} {c.cells[row]}".strip() for c in comparison.columns if c.cells[row])
-    words = Words(f"{label}: {cells}" if label else cells, (label, headings), place)
+    words = Words(f"{label}: {cells}" if label else cells, (label, headings), context)
     summary = None if topic_of(label) in (Sense.TIME, Sense.RATE) else _statistic(label)
     shape = scope.Shape() if summary else scope.labelled(label) or scope.shape_in(headings)
     for ratio, end in ends:
         over = end or summary or (None if measured else _statistic(headings)) or "unstated"
         claim = speed_claim(ratio, words, over, _baseline(comparison), shape, counted_metric(f"{label} {headings}"))
-        yield Reading(claim, place, ratio, not summary, wrong, of_pass=pass_near(words))
+        yield FoundClaim(claim, context, ratio, not summary, wrong, of_pass=pass_near(words))
 
 
-def _stated(comparison: Comparison, row: int, figure: Token) -> Ends:
+def _stated(comparison: ColumnPair, row: int, figure: Term) -> Ends:
     cell = comparison.stated.cells[row].lower() if comparison.stated else ""
     is_percent = figure.dimension == "percent"
     formula: Formula | None = comparison.formula or (None if is_percent else ratios.as_fast)
@@ -83,7 +83,7 @@ def _statistic(text: str) -> Over | None:
     return None if not found else "geomean" if found["geomean"] else "best" if found["best"] else "worst"
 
 
-def _baseline(comparison: Comparison) -> Baseline | None:
+def _baseline(comparison: ColumnPair) -> Baseline | None:
     if comparison.old and comparison.new:
         baseline = baselines.between_labels(comparison.old.heading, comparison.new.heading)
         said = baselines.baseline_in(comparison.stated.heading) if comparison.stated else None

@@ -6,13 +6,12 @@ from collections.abc import Iterator
 from rules.claims import scope
 from rules.claims.baselines import Baseline, baseline_in
 from rules.claims.claim import Asserts, Claim
-from rules.claims.layout import Sentence, Table
-from rules.claims.patterns import Phrase, lazy
-from rules.claims.reading import Reading, Words, cards_near
-from rules.claims.roles import Role, role
+from rules.claims.figures.roles import Role, role
+from rules.claims.reading import FoundClaim, Words, gpus_near
+from rules.description.passages import Sentence, TextTable
 
 _SAME = r"(?:identical|exact|equal|equivalent|match\w*+|the same|parity|accurate)(?:ly)?"
-_IDENTICAL = Phrase(
+_IDENTICAL = re.compile(
     rf"\b(?:(?P<sure>(?:bit|token)(?:-?wise|-level)?[- ](?:outputs? )?{_SAME}"
     rf"|(bit|token)[- ]for[- ]\2|(?:{_SAME}|verified) bit-?wise"
     r"|numeric(?:s|ally) (?:are |is )?(?:identical|exact))"
@@ -20,21 +19,21 @@ _IDENTICAL = Phrase(
     r"|(?:identical|exactly the same) (?:\w++ )?(?:outputs?(?! format)|results|tokens|logits|completions?)"
     r"|(?<!test )(?:outputs?|results|tokens|logits) (?:are |is |remains? |stays? )?"
     r"(?:identical|exactly the same|match(?:es)? exactly|exactly match(?:es)?))\b",
-    cues="bit|token|byte|identical|exact",
+    re.I,
 )
-_OUTPUTS = lazy(
+_OUTPUTS = re.compile(
     r"\b(?:outputs?|results?|logits|tokens?|tensors?|gradients?|grads?|values|decode|completions?|numeric\w*+|greedy"
     r"|verified|ref|reference|oracle|payloads?|indices|scales?|weights|activations?|logprobs|generations?)\b",
     re.I,
 )
-_CODE = lazy(
+_CODE = re.compile(
     r"\b(?:ptx|sass|ir|cubins?|binar(?:y|ies)|codegen|code|configs?|source|files?|assembly|asm|text|docs?|lists?"
     r"|sources|scripts?|headers?|copy|trees?|isa|generated|launch(?:es)?|dispatch|plans?|contract|sites?)\b",
     re.I,
 )
 _SMALL = r"(\d{1,3}(?:\.\d{1,12})?(?:e-?\d{1,2})?)(?![\w%]|\.\d|[-–\d]*+ ?ulp)"
-_TOLERANCE = Phrase(rf"\b((?:[ar]tol ?[=/] ?)?[ar]tol)(?: ?[=:≤<]=? ?| of | ){_SMALL}", cues="tol")
-_ERROR = Phrase(
+_TOLERANCE = re.compile(rf"\b((?:[ar]tol ?[=/] ?)?[ar]tol)(?: ?[=:≤<]=? ?| of | ){_SMALL}", re.I)
+_ERROR = re.compile(
     r"\b(?:(?:max(?:imum)?|mean|abs(?:olute)?|rel(?:ative)?|l2|rms)[-_ .|]{0,2}){1,3}"
     r"(?:err(?:or)?s?|diff(?:erence)?s?|deviation|delta)\b[^.;\d]{0,30}\d"
     r"|\d(?:e-\d++|\.\d++) (?:max |abs\w*+ |rel\w*+ ){1,2}(?:err|diff)|\bmax_(?:abs|rel)\w*+ ?[=:<] ?\d"
@@ -43,46 +42,46 @@ _ERROR = Phrase(
     r"|\b(?:diffs?|err(?:or)?s?|precision|relerr)\b[^.;]{0,40}?(?:\de-\d|\b0\.00\d++(?![%x]| ?[mu]?s\b))"
     r"|\b(?:abs|rel|rms|mean|max)[-_ ]?(?:err(?:or)?|diff)s? (?:is |are )?unchanged|\bmax ?\|[^|]{1,12}\| ?[=<≤] ?\d"
     r"|\bwithin (?:[\w-]++ ){0,3}tolerances?\b|\b(?:within|error of|at most|[<≤]=?) ?~?[\d.–-]++ ?(?:\w++ )?ulps?\b",
-    cues="err|diff|precision|max|devia|delta|within|match|agree|equivalent|accurate|ulp",
+    re.I,
 )
 _METRIC = (
     r"cos(?:ine)?(?:[-_ ]?(?:sim|dist|diff)\w*+)?|[nr]?mse|mae|s?q?[sq]nr|psnr|rel[-_ ]?l2|kld"
     r"|(?:max|mean|avg)[-_ ]?(?:abs|rel|err|diff)\w*+|(?:abs|rel)[-_ .]{0,2}(?:err|diff)\w*+"
 )
-_SCORE = Phrase(
+_SCORE = re.compile(
     rf"(?<![a-z])(?:{_METRIC})(?![a-z(/])[^.;\d]{{0,16}}(?:\d\.\d|\de-|0\b|\d++ ?db)|(?<![a-z])err\d? ?= ?0\b"
     r"|(?:\brel|_diff|_err) ?[=:~<≈ ]{1,3}(?:\d[\d.]*+(?:-[\d.]++)?e-\d|0\.0)"
     r"|\b(?:gsm8k|mmlu|gpqa|hellaswag|perplexity|ppl)\b[^;]{0,60}?(?<![\w.-])\d++\.\d\d|^accuracy: 0\.\d"
     r"|\b(?:0|zero|no) (?:\w++ )?mismatch(?:es|ed)\b|\b100% (?:\w++ )?match"
     r"|(?:all_?close|torch\.equal|assert_close)\W{0,5}(?:true|pass|holds)",
-    cues="cos|mse|mae|nr|l2|kld|abs|rel|err|diff|gsm8k|mmlu|gpqa|hella|perpl|ppl|accuracy|match|close|equal",
+    re.I,
 )
 """A figure of merit, with its value."""
-_ERROR_HEADING = lazy(rf"(?<![a-z])(?:{_METRIC}|max ?¦|gsm8k|mmlu|gpqa|perplexity|ppl)(?![a-z])", re.I)
-_BOUND = Phrase(
+_ERROR_HEADING = re.compile(rf"(?<![a-z])(?:{_METRIC}|max ?¦|gsm8k|mmlu|gpqa|perplexity|ppl)(?![a-z])", re.I)
+_BOUND = re.compile(
     rf"\b(?:(?P<relative>rel)|abs|diff|err|within)[^\d;]{{0,24}}?(?:[<≤]=?|within|below|under|(?<=within)) ?{_SMALL}",
-    cues="<|≤|within|below|under",
+    re.I,
 )
-_HOLDS = lazy(
+_HOLDS = re.compile(
     r"\b(?:match\w*+|agree\w*+|pass\w*+|within|correct\w*+|verified|compared|allclose|checked|validated|holds?)\b", re.I
 )
-_MOVES_A_BOUND = Phrase(
+_MOVES_A_BOUND = re.compile(
     r"\b(?:loosen|relax|rais|bump|increas|tighten|widen|adjust|lower|chang|set|us|updat)(?:e|es|s|ed|ing)? "
     r"(?:\w++ ){0,3}(?:[ar]tol|tolerance)",
-    cues="tol",
+    re.I,
 )
-_FAILURE = lazy(
+_FAILURE = re.compile(
     r"(?<!0 )(?<!no )(?<!zero )\b(?:fail(?:s|ed|ing|ures?)?|mismatched|exceed\w*+"
     r"|collapsed|degraded|corrupted|allowed|violations)\b",
     re.I,
 )
-_TWO_OF_ITS_OWN = Phrase(
+_TWO_OF_ITS_OWN = re.compile(
     r"\b(?:between \S++(?: \S++){0,3} and \S++|eager (?:and|vs\.?) \w++|run[- ]to[- ]run"
     r"|across (?:\w++ )?(?:runs|ranks|batch sizes))",
-    cues="between|eager|run|across",
+    re.I,
 )
 """Outputs that agree with each other, which says nothing of the code before."""
-_CORRECT = Phrase(
+_CORRECT = re.compile(
     r"\b(?P<all>\d{1,5})/(?P=all) (?:[\w-]++ ){0,2}(?:correct|accura|match|numeric|exact"
     r"|(?<!test )(?:cases|shapes|configs) (?:pass|ok|agree))"
     r"|\b(?:accuracy|correctness|numerics|parity)\b[^.;\d]{0,24}(?P<each>\d{1,5})/(?P=each)\b"
@@ -99,11 +98,11 @@ _CORRECT = Phrase(
     r"(?:unchanged|identical|the same|unaffected))"
     r"|\b(?:verified|validated) against (?:the |an? )?(?:[\w-]++ )?(?:reference|eager|(?:py)?torch)\b"
     r"|\b(?:no|zero) (?:accuracy|precision|numerical) (?:loss|drop|regression|change|difference)",
-    cues="/|against|perplexity|ppl|precision|correct|accura|match|numeric|exact|parity|agree|output|result",
+    re.I,
 )
 
 
-def read_accuracy(sentence: Sentence) -> Iterator[Reading]:
+def read_accuracy(sentence: Sentence) -> Iterator[FoundClaim]:
     text = sentence.text
     for same in _IDENTICAL.finditer(text):
         if _is_of_outputs(sentence.clause(same), same) and sentence.asserts(same):
@@ -123,7 +122,7 @@ def read_accuracy(sentence: Sentence) -> Iterator[Reading]:
         yield _accuracy(sentence, "tolerance" if bounds else "correct", text, bounds.get("rtol"), bounds.get("atol"))
 
 
-def read_errors(table: Table) -> Iterator[Reading]:
+def read_errors(table: TextTable) -> Iterator[FoundClaim]:
     """A table with a column of errors or scores says that the outputs are right."""
     for at, heading in enumerate(table.header):
         is_of_errors = _ERROR_HEADING.search(heading) or (
@@ -131,7 +130,7 @@ def read_errors(table: Table) -> Iterator[Reading]:
         )
         if is_of_errors and any(row[at][:1].isdigit() for row in table.rows):
             text = f"{heading}: {', '.join(row[at] for row in table.rows[:4])}"
-            yield _accuracy(Sentence(text, table.place), "correct", "")
+            yield _accuracy(Sentence(text, table.context), "correct", "")
             return
 
 
@@ -146,14 +145,14 @@ def _is_of_outputs(clause: str, found: re.Match[str]) -> bool:
 
 def _accuracy(
     sentence: Sentence, asserts: Asserts, phrase: str, rtol: float | None = None, atol: float | None = None
-) -> Reading:
+) -> FoundClaim:
     whole = baseline_in(sentence.text)
     baseline = (
         whole if whole and whole.knob and whole.knob.name in phrase else baseline_in(phrase, of_outputs=True)
     ) or Baseline()
     if not baseline.written and (own := _TWO_OF_ITS_OWN.search(sentence.text)) and role(own[0]) > Role.BASELINE:
         baseline = Baseline("other", own[0])
-    hardware = cards_near(Words(sentence.text, (sentence.text,), sentence.place))
+    hardware = gpus_near(Words(sentence.text, (sentence.text,), sentence.context))
     claim = Claim(
         "",
         "accuracy",
@@ -168,4 +167,4 @@ def _accuracy(
         rtol=rtol,
         atol=atol,
     )
-    return Reading(claim, sentence.place)
+    return FoundClaim(claim, sentence.context)

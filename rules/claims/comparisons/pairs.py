@@ -5,42 +5,41 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from rules.claims import ratios
-from rules.claims.patterns import lazy
-from rules.claims.quantities import BARE, RATE, SECONDS, Token, Unit
-from rules.claims.ratios import Ratio
-from rules.claims.roles import Role, role
-from rules.claims.vocabulary import Sense, names_another_metric, sense_at, topic_before, topic_of
+from rules.claims.figures import ratios
+from rules.claims.figures.ratios import Ratio
+from rules.claims.figures.roles import Role, role
+from rules.claims.figures.tokens import BARE, RATE, SECONDS, FigureUnit, Term
+from rules.claims.figures.vocabulary import Sense, names_another_metric, sense_at, topic_before, topic_of
 
 _WIDEST = 20
 """A bare number that is further than this from a time or a rate is something else."""
 _LONGEST_GAP = 14
 _VERSUS = {"vs", "versus", "against", "compared", "v.s"}
 _CONNECTS = {*_VERSUS, "->", "to", "was", "from", "previously", "instead", "rather"}
-_WAS = lazy(r"\b(?:was|were|took|ran|used to)\b")
-_TWO_SIDES = lazy(r"(\w++) ?/ ?(\w++)\)?:? ?$")
+_WAS = re.compile(r"\b(?:was|were|took|ran|used to)\b")
+_TWO_SIDES = re.compile(r"(\w++) ?/ ?(\w++)\)?:? ?$")
 _PEAK = {"sol", "mfu", "peak", "roofline"}
-_OLD_COMES_SECOND = lazy(r"\b(?:was|from|previously|instead of|rather than)(?: about| around| roughly|:)? ?$")
-_LOSS = lazy(r"\b(?:slower|slowdown|regress(?:es|ed)|worse|behind|loses|costs?|penalty)\b", re.I)
-_ORDER = lazy(r"([\w-]++(?: [\w-]++)?) ?(?:vs\.?|versus) ?((?:the )?[\w-]++)", re.I)
+_OLD_COMES_SECOND = re.compile(r"\b(?:was|from|previously|instead of|rather than)(?: about| around| roughly|:)? ?$")
+_LOSS = re.compile(r"\b(?:slower|slowdown|regress(?:es|ed)|worse|behind|loses|costs?|penalty)\b", re.I)
+_ORDER = re.compile(r"([\w-]++(?: [\w-]++)?) ?(?:vs\.?|versus) ?((?:the )?[\w-]++)", re.I)
 _AFTER_A_BARE_FIGURE = {"on", "at", "for", "in", "with", "vs", "and", "to", "from", "before", "after", "versus", "was"}
 
 
-class Pair(NamedTuple):
+class FigurePair(NamedTuple):
     ratio: Ratio
     first: int
     last: int
     """The indices of its tokens."""
-    unit: Unit
+    unit: FigureUnit
     old_label: str = ""
     new_label: str = ""
     others: tuple[Ratio | None, ...] = ()
     """Of two lists, such as `30/40 -> 20/25 us`, the ratios after the first."""
 
 
-def pairs(text: str, words: Sequence[Token], unit: Unit | None, lead: str) -> list[Pair]:
+def pairs(text: str, words: Sequence[Term], unit: FigureUnit | None, lead: str) -> list[FigurePair]:
     """`unit` is the one that the surroundings give to bare numbers."""
-    found: list[Pair] = []
+    found: list[FigurePair] = []
     for first, second in _neighbours(words):
         if found and first <= found[-1].last:
             if first != found[-1].last or [word.text for word in words[first + 1 : second]] != ["->"]:
@@ -51,7 +50,7 @@ def pairs(text: str, words: Sequence[Token], unit: Unit | None, lead: str) -> li
     return found or list(_halves(text, words))
 
 
-def _halves(text: str, words: Sequence[Token]) -> Iterator[Pair]:
+def _halves(text: str, words: Sequence[Term]) -> Iterator[FigurePair]:
     """`before/after: 30/20 us`."""
     for at, word in enumerate(words):
         if len(word.others) == 1 and word.unit and word.dimension in ("time", "rate"):
@@ -59,10 +58,10 @@ def _halves(text: str, words: Sequence[Token]) -> Iterator[Pair]:
             ratio = ratios.between(word, word.others[0], word.unit, word.unit)
             if sides and ratio and role(sides[1]) * role(sides[2]) < 0:
                 old, new = sorted(sides.groups(), key=role)
-                yield Pair(ratio if old == sides[1] else ratio.inverse, at, at, word.unit, old, new)
+                yield FigurePair(ratio if old == sides[1] else ratio.inverse, at, at, word.unit, old, new)
 
 
-def _neighbours(words: Sequence[Token]) -> Iterator[tuple[int, int]]:
+def _neighbours(words: Sequence[Term]) -> Iterator[tuple[int, int]]:
     """Figures with units may have bare numbers between them, as in `3 ms at batch 8 -> 2 ms`."""
     measured = [at for at, word in enumerate(words) if word.dimension in ("time", "rate")]
     bare = [at for at, word in enumerate(words) if word.unit == BARE and _stands_alone(words, at)]
@@ -75,13 +74,13 @@ def _neighbours(words: Sequence[Token]) -> Iterator[tuple[int, int]]:
     yield from sorted(close | {(a, b) for a, b in pairwise(measured) if b - a <= _LONGEST_GAP})
 
 
-def _is_share_of_peak(words: Sequence[Token], first: int, second: int) -> bool:
+def _is_share_of_peak(words: Sequence[Term], first: int, second: int) -> bool:
     """The peak stays the same, so two shares of it are two rates."""
     before, after = _gap(words, first - 5, first), _gap(words, second, second + 4)
     return words[second - 1].text in ("->", "to") and bool(_PEAK.intersection(after) or "mfu" in before)
 
 
-def _stands_alone(words: Sequence[Token], at: int) -> bool:
+def _stands_alone(words: Sequence[Term], at: int) -> bool:
     """Not a setting's value, and not a count of something."""
     following = words[at + 1] if at + 1 < len(words) else None
     counts = (
@@ -90,11 +89,13 @@ def _stands_alone(words: Sequence[Token], at: int) -> bool:
     return not counts and not (at and words[at - 1].text in ("=", "/", "±", "#"))
 
 
-def _gap(words: Sequence[Token], first: int, second: int) -> list[str]:
+def _gap(words: Sequence[Term], first: int, second: int) -> list[str]:
     return [word.text for word in words[max(first + 1, 0) : second]]
 
 
-def _pair(text: str, words: Sequence[Token], first: int, second: int, unit: Unit | None, lead: str) -> Pair | None:
+def _pair(
+    text: str, words: Sequence[Term], first: int, second: int, unit: FigureUnit | None, lead: str
+) -> FigurePair | None:
     gap = _gap(words, first, second)
     if not (_CONNECTS.intersection(gap) or (any(not word.unit for word in words[first + 1 : second]) and role(text))):
         return None
@@ -109,7 +110,7 @@ def _pair(text: str, words: Sequence[Token], first: int, second: int, unit: Unit
     one, other = _labels(text, words, first, second)
     others = tuple(ratios.between(a, b, *units) for a, b in zip(*lists, strict=False))
     if _is_forward(words, first, gap, is_bare):
-        return Pair(ratio, first, second, units[1], one if role(one) < 0 or "=" in one else "", other, others)
+        return FigurePair(ratio, first, second, units[1], one if role(one) < 0 or "=" in one else "", other, others)
     order = role(other) - role(one)
     if _is_old_second(gap, is_bare):
         order = -1
@@ -125,11 +126,13 @@ def _pair(text: str, words: Sequence[Token], first: int, second: int, unit: Unit
     elif is_bare or "than" in gap or not (abs(order) >= 2 and min(role(one), role(other)) < 0):
         return None
     if order > 0:
-        return Pair(ratio, first, second, units[1], one, other, others)
-    return Pair(ratio.inverse, first, second, units[1], other, one, tuple(each and each.inverse for each in others))
+        return FigurePair(ratio, first, second, units[1], one, other, others)
+    return FigurePair(
+        ratio.inverse, first, second, units[1], other, one, tuple(each and each.inverse for each in others)
+    )
 
 
-def _is_no_level(words: Sequence[Token], at: int) -> bool:
+def _is_no_level(words: Sequence[Term], at: int) -> bool:
     """A difference, as in "down by 1 ms, to 76 ms" and "1 ms faster", or the end of a range."""
     is_difference = "by" in _gap(words, at - 2, at) or _gap(words, at, at + 2) in (["faster"], ["slower"])
     return is_difference or "ranging" in _gap(words, at - 3, at)
@@ -143,7 +146,7 @@ def _is_old_second(gap: list[str], is_bare: bool) -> bool:
     return is_aside and role(" ".join(gap)) <= Role.BASELINE
 
 
-def _is_forward(words: Sequence[Token], first: int, gap: list[str], is_bare: bool) -> bool:
+def _is_forward(words: Sequence[Term], first: int, gap: list[str], is_bare: bool) -> bool:
     if "->" in gap:
         return ";" not in gap and (gap[0] == "->" or gap[-1] == "->") and (len(gap) == 1 or not is_bare)
     said_from = "from" in _gap(words, first - 5, first) and "range" not in " ".join(_gap(words, first - 5, first))
@@ -154,14 +157,14 @@ def _is_forward(words: Sequence[Token], first: int, gap: list[str], is_bare: boo
     return said_from or (len(gap) == 1 and (is_no_range or any(sense_at(words, at) in _CHANGES for at in around)))
 
 
-def _falls(first: Token, second: Token) -> bool:
+def _falls(first: Term, second: Term) -> bool:
     return first.unit == second.unit and second.value < first.value
 
 
 _CHANGES = (Sense.UP, Sense.DOWN, Sense.BETTER, Sense.FASTER, Sense.WORSE)
 
 
-def _unit_of_a_gain(words: Sequence[Token], first: int, second: int, lead: str) -> Unit | None:
+def _unit_of_a_gain(words: Sequence[Term], first: int, second: int, lead: str) -> FigureUnit | None:
     """A line such as `decode: 20.1 -> 30.5` under "Speed" reports a gain, whatever it counts."""
     one, other = words[first], words[second]
     is_a_line = first <= 6 and _gap(words, first, second) == ["->"] and not any(w.is_word for w in words[second:])
@@ -171,7 +174,9 @@ def _unit_of_a_gain(words: Sequence[Token], first: int, second: int, lead: str) 
     return (SECONDS if other.value < one.value else RATE) if is_speed else None
 
 
-def _units(words: Sequence[Token], first: int, second: int, inherited: Unit | None) -> tuple[Unit, Unit] | None:
+def _units(
+    words: Sequence[Term], first: int, second: int, inherited: FigureUnit | None
+) -> tuple[FigureUnit, FigureUnit] | None:
     written = [word.unit for word in (words[first], words[second]) if word.unit and word.unit != BARE]
     if written and written[0].dimension == "percent":
         return RATE, RATE
@@ -187,7 +192,7 @@ def _units(words: Sequence[Token], first: int, second: int, inherited: Unit | No
     return (unit, unit) if unit else None
 
 
-def _labels(text: str, words: Sequence[Token], first: int, second: int) -> tuple[str, str]:
+def _labels(text: str, words: Sequence[Term], first: int, second: int) -> tuple[str, str]:
     """The words that say whose each figure is. They stand before both figures or after both."""
     middle = text[words[first].end : words[second].start]
     parts = re.split(r"\b(?:vs\b\.?|versus|against|compared (?:to|with)|and|while|but)|[,;|]|->|→| / ", middle)
@@ -204,7 +209,7 @@ def _tidy(label: str) -> str:
     return re.split(r" (?:on|at|for|in|is|takes?|took|gets?) |\(", label + " ")[0].strip(" :=()~")
 
 
-def _guessed_order(text: str, following: Sequence[Token], forward: Ratio) -> int:
+def _guessed_order(text: str, following: Sequence[Term], forward: Ratio) -> int:
     """Authors report gains, unless they speak of a loss or give a speed ratio below 1 with the new value first."""
     stated = (ratios.stated(word, ratios.as_fast) for word in following if word.dimension == "times")
     if any(ratio and ratio.value < 1 and ratio.agrees_with(forward.inverse) for ratio in stated):

@@ -1,0 +1,1 @@
+"""Step 2: which figures are compared, and which way round."""

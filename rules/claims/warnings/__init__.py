@@ -1,0 +1,1 @@
+"""What can be held against a description with no GPU."""

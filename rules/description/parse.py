@@ -1,0 +1,47 @@
+"""A description as its author's own words: without template comments, quotations of others and struck-out text."""
+
+import re
+from functools import cached_property, lru_cache
+
+from rules.description import markup
+from rules.description.passages import Passage, Sentence, passages
+
+MAX_CHARACTERS = 1 << 19
+"""The rest is not looked at. GitHub allows far less, but a long branch's commit messages may stand in for one."""
+
+
+class Description:
+    """Its first line is the title. Each view is worked out when it is first asked for."""
+
+    def __init__(self, text: str) -> None:
+        self._stretches = markup.stretches(text)
+
+    @cached_property
+    def markdown(self) -> str:
+        """The prose outside code blocks, with its links, lists and emphasis."""
+        return "\n\n".join(text for language, text in self._stretches if language is None)
+
+    @cached_property
+    def passages(self) -> list[Passage]:
+        """Sentences and tables in plain text, without unticked boxes and source code."""
+        return passages([line for stretch in self._stretches for line in markup.plain_lines(stretch)])
+
+    @cached_property
+    def sentences(self) -> list[Sentence]:
+        """Those that the author wrote, and did not paste from a terminal."""
+        return [passage for passage in self.passages if isinstance(passage, Sentence) and not passage.output]
+
+    def blocks(self, language: str) -> list[str]:
+        return [stretch.text for stretch in self._stretches if stretch.language == language]
+
+    def declarations(self, name: str) -> list[str]:
+        """What follows `name:` at the start of a line. A report offers such lines in a code block, so those count."""
+        line = re.compile(rf"^[ \t*+`-]*+(?:\[x\] [*`]*+)?{re.escape(name)}[*`]*+:[ \t*`]*+(.*)", re.I | re.M)
+        return [value.strip() for stretch in self._stretches for value in line.findall(stretch.text)]
+
+
+def parse(text: str) -> Description:
+    return _parse(text[:MAX_CHARACTERS])
+
+
+_parse = lru_cache(maxsize=4)(Description)
