@@ -37,7 +37,7 @@ _ARCHITECTURES = {
     "sm_121": r"gb10",
     "gfx908": r"mi100",
     "gfx90a": r"mi210|mi250x?",
-    "gfx942": r"mi3(00[ax]|25x)",
+    "gfx942": r"mi3(00[ax]|08x|25x)",
     "gfx950": r"mi35[05]x",
     "gfx1100": r"w?7900",
 }
@@ -95,6 +95,22 @@ class Card:
     @property
     def is_gpu(self) -> bool:
         return self.arch != "cpu"
+
+    @property
+    def is_generic(self) -> bool:
+        """Its name, such as `AMD Radeon Graphics` or `gfx942`, tells no model."""
+        return self.is_gpu and not any(re.search(r"\d", word) and word != self.arch for word in _words(self.name))
+
+    def corrected(self, stated: str | None) -> "Card":
+        """With the name that a runner's settings state, unless its own is a known model's or the two cannot be one."""
+        if (
+            stated
+            and self.is_gpu
+            and self.named(self.name).arch == "gpu"
+            and self.named(stated).arch in (self.arch, "gpu")
+        ):
+            return Card(stated, self.arch)
+        return self
 
     def matches(self, written: str) -> bool:
         """Whether this is the card that a person means by "H100", "sm_90" or "Hopper"."""

@@ -5,11 +5,13 @@ It stages the job in a shared folder, submits it, passes on what it prints, and 
 
 import json
 import math
+import os
 import re
 import shlex
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -18,7 +20,9 @@ from runners.agent import files, link, start
 from runners.agent.errors import Fault
 
 _POLL = 0.1
-_ASK_SLURM_EVERY = 2
+# Seconds. The output shows a proper end, so the controller is asked only about other ends, and ever less often.
+_FIRST_PAUSE, _LONGEST_PAUSE = 2, 60
+_ABANDONED = 24 * 3600  # seconds since a staging folder was last touched
 _UNANSWERED = 300  # seconds for which Slurm's controller may be away
 _FLUSH = 60  # seconds that a network file system may take to show a finished job's output
 _UNDER_WAY = ("PENDING", "CONFIGURING", "RUNNING", "COMPLETING")
@@ -28,6 +32,7 @@ def main(opening: dict[str, Any]) -> None:
     with link.reporting():
         settings, job, connection = opening["settings"], opening["job"], link.Link()
         shared = files.private_folder(Path(settings["shared_folder"]).expanduser())
+        _sweep(shared)
         with TemporaryDirectory(dir=shared, prefix="batch-") as name:
             folder = Path(name)
             if job:
@@ -35,12 +40,20 @@ def main(opening: dict[str, Any]) -> None:
             staged = {**opening, "entry": "runners.agent.supervisor", "staged_parcel": str(folder / "parcel.zip")}
             (folder / "opening.json").write_text(json.dumps(staged))
             (folder / "output").touch()
-            number = _submit(folder, settings, job)
+            number, cluster = _submit(folder, settings, job)
             try:
                 link.progress(f"submitted as Slurm job {number}")
-                _follow(number, folder / "output", connection)
+                _follow(number, cluster, folder / "output", connection)
             finally:
-                _slurm("scancel", "--quiet", number)
+                _slurm("scancel", "--quiet", *cluster, number)
+
+
+def _sweep(shared: Path) -> None:
+    """Remove the trees of a job whose login node went down."""
+    for folder in shared.glob("batch-*"):
+        with suppress(FileNotFoundError):
+            if time.time() - folder.stat().st_mtime > _ABANDONED:
+                files.delete(folder)
 
 
 def _slurm(*argv: str, stdin: str = "") -> subprocess.CompletedProcess[str]:
@@ -50,7 +63,8 @@ def _slurm(*argv: str, stdin: str = "") -> subprocess.CompletedProcess[str]:
         raise Fault(f"{argv[0]} is not on the PATH; set `host` to one of the cluster's login nodes") from None
 
 
-def _submit(folder: Path, settings: dict[str, Any], job: dict[str, Any] | None) -> str:
+def _submit(folder: Path, settings: dict[str, Any], job: dict[str, Any] | None) -> tuple[str, list[str]]:
+    """The job's number, and the option that names its cluster. Without that, the number may be another job's."""
     options = ["--parsable", "--job-name=kernelgate", "--nodes=1", "--no-requeue", "--chdir=/"]
     options += [f"--output={folder / 'output'}", "--open-mode=append"]
     options += [f"--time={math.ceil(job['seconds'] / 60) if job else 2}"]
@@ -61,15 +75,16 @@ def _submit(folder: Path, settings: dict[str, Any], job: dict[str, Any] | None) 
     command = shlex.join([sys.executable, "-c", start.COMMAND])
     script = f"#!/bin/sh\nexec {command} < {shlex.quote(str(folder / 'opening.json'))}\n"
     done = _slurm("sbatch", *options, *settings["sbatch_options"], stdin=script)
-    if done.returncode or not (number := re.search(r"^\d+", done.stdout, re.M)):
+    if done.returncode or not (number := re.search(r"^(\d+)(?:;(\S+))?$", done.stdout, re.M)):
         raise Fault(f"Slurm did not take the job ({done.stderr.strip()[-300:]}); check `gres` and `sbatch_options`")
-    return number[0]
+    return number[1], [f"--clusters={number[2]}"] if number[2] else []
 
 
-def _follow(number: str, output: Path, connection: link.Link) -> None:
+def _follow(number: str, cluster: list[str], output: Path, connection: link.Link) -> None:
     """The other end hangs up when it has the job's last event, and that ends this too."""
     position, last_line, state = 0, b"", "PENDING"
     asked = answered = time.monotonic()
+    pause = _FIRST_PAUSE
     while True:
         # Opening it anew makes a network file system show what has been added.
         with output.open("rb") as file:
@@ -83,16 +98,18 @@ def _follow(number: str, output: Path, connection: link.Link) -> None:
             said = "" if last_line.startswith(link.MARK) else last_line.decode(errors="replace")[-300:]
             raise Fault(f"Slurm job {number} ended as {state} {said}".strip())
         connection.wait(_POLL)
-        if state in _UNDER_WAY and time.monotonic() - asked > _ASK_SLURM_EVERY:
-            asked = time.monotonic()
-            if answer := _state(number):
+        if state in _UNDER_WAY and time.monotonic() - asked > pause:
+            asked, pause = time.monotonic(), min(2 * pause, _LONGEST_PAUSE)
+            os.utime(output.parent)
+            if answer := _state(number, cluster):
                 state, answered = answer, asked
             elif asked - answered > _UNANSWERED:
                 raise Fault("Slurm's controller does not answer; check `scontrol ping`")
 
 
-def _state(number: str) -> str | None:
-    done = _slurm("squeue", "--noheader", "--states=all", f"--jobs={number}", "--format=%T")
+def _state(number: str, cluster: list[str]) -> str | None:
+    done = _slurm("squeue", *cluster, "--noheader", "--states=all", f"--jobs={number}", "--format=%T")
     if done.returncode and "Invalid job id" not in done.stderr:
         return None
-    return done.stdout.strip() or "COMPLETED"  # Slurm forgets a job soon after its end
+    states = re.findall(r"^[A-Z_]+$", done.stdout, re.M)  # --clusters may add a heading
+    return states[0] if states else "COMPLETED"  # Slurm forgets a job soon after its end

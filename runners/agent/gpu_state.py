@@ -1,4 +1,4 @@
-"""What the card was doing while it was timed on, from the vendor's own tool."""
+"""What the GPU was doing while it was timed on, from the vendor's own tool."""
 
 import json
 import time
@@ -9,7 +9,7 @@ from runners.agent import devices
 from runners.agent.devices import Device
 from runners.agent.result import Failure
 
-# A power cap (0x4) is how a card runs a heavy kernel, and is the same for both arms.
+# A power cap (0x4) is how a GPU runs a heavy kernel, and is the same for both arms.
 _NVIDIA_SLOWDOWNS = {0x8: "hardware slowdown", 0x20: "thermal limit", 0x40: "overheating", 0x80: "power brake"}
 _NVIDIA_FIELDS = "clocks.sm,clocks.mem,temperature.gpu,utilization.gpu,clocks_throttle_reasons.active"
 _QUIET_PATIENCE = 3  # seconds; the load that a driver reports is up to a second old
@@ -19,7 +19,7 @@ _READ_EVERY = 0.25  # seconds; a reading can take longer than a round
 
 @dataclass(frozen=True)
 class Reading:
-    """A figure that the card does not give is None."""
+    """A figure that the GPU does not give is None."""
 
     core_mhz: int | None
     memory_mhz: int | None
@@ -49,7 +49,7 @@ class Monitor:
         while (reading := _read(self._device)) and (reading.busy_percent or 0) > _IDLE_PERCENT:
             if time.monotonic() > deadline:
                 message = (
-                    f"another program keeps the GPU {reading.busy_percent}% busy; give the runner a card of its own"
+                    f"another program keeps the GPU {reading.busy_percent}% busy; give the runner a GPU of its own"
                 )
                 raise Failure("disturbed", None, message)
             time.sleep(0.05)
@@ -103,7 +103,7 @@ def _read_nvidia(device: Device) -> Reading | None:
 
 def _read_amd(device: Device) -> Reading | None:
     try:
-        report = json.loads(_output("amd-smi", "metric", "--gpu", str(device.index), "--json") or "")
+        report = json.loads(_output("amd-smi", "metric", "--gpu", device.pci_address, "--json") or "")
         card = (report["gpu_data"] if isinstance(report, dict) else report)[0]
     except (ValueError, LookupError):
         return None

@@ -34,6 +34,7 @@ def _run(job: dict[str, Any], site: AgentSettings, connection: link.Link) -> Non
         return
     sandbox = _sandbox(job, site, device, folder)
     environment = _environment(site, device, sandbox)
+    device = devices.alone(device) if isinstance(sandbox, Bubblewrap) else device
     link.emit("started", card={"name": device.name, "arch": device.arch}, environment=environment)
     descendants.adopt_orphans()
     # The lock makes this folder ours, along with whatever a killed job has left in it.
@@ -56,7 +57,7 @@ def _run(job: dict[str, Any], site: AgentSettings, connection: link.Link) -> Non
 def _candidates(job: dict[str, Any], site: AgentSettings) -> list[Device]:
     if not job["gpu"]:
         return [devices.processor()]
-    found = [device for device in devices.gpus(site.gpus) if not job["names"] or device.name in job["names"]]
+    found = [gpu for gpu in devices.gpus(site.gpus) if not job["names"] or gpu.name in job["names"]]
     if not found:
         raise Fault(f"it shows no {' or '.join(job['names']) or 'GPU'} now; run `kernelgate doctor`")
     return found

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import IO, Any
 
 from runners.agent.watch import GRACE
@@ -69,7 +69,11 @@ def _routes(order: Order, pool: Pool, causes: dict[str, str]) -> dict[str, list[
     if order.gpu or order.card:
         answers = pool.answers(insist=bool(causes))
         causes.update({name: answer.failure for name, answer in answers.items() if answer.failure})
-        routes = {name: cards for name in routes if (cards := list(filter(order.suits, answers[name].cards)))}
+        routes = {
+            name: cards
+            for name, settings in pool.runners.items()
+            if (cards := [card for card in answers[name].cards if order.suits(card.corrected(settings.card))])
+        }
     # A scheduler never says that it is busy, so it is the last resort.
     return dict(sorted(routes.items(), key=lambda route: BACKENDS[pool.runners[route[0]].backend].SCHEDULED))
 
@@ -120,6 +124,7 @@ def _try(order: Order, pool: Pool, name: str, cards: list[Card], patience: float
             return None
         if not isinstance(started, events.Started):
             raise RunnerError("it answered out of turn; run `kernelgate doctor`")
+        started = replace(started, card=started.card.corrected(settings.card))
         if order.card and not order.suits(started.card):
             raise RunnerError(f"the job was given {started.card.name}, not {order.card}; check `gres` and `card`")
         deadline = time.monotonic() + order.seconds

@@ -20,7 +20,7 @@ _KEEP_FAILURE = 30
 
 @dataclass(frozen=True)
 class Answer:
-    """A runner's cards, or why it could not be asked."""
+    """A runner's cards as it reports them, or why it could not be asked."""
 
     cards: tuple[Card, ...]
     failure: str | None
@@ -48,7 +48,9 @@ class Pool:
 
     def cards(self) -> tuple[Card, ...]:
         """Each kind of card once, GPUs first."""
-        found = dict.fromkeys(card for answer in self.answers().values() for card in answer.cards)
+        stated = {name: settings.card for name, settings in self.runners.items()}
+        answers = self.answers().items()
+        found = dict.fromkeys(card.corrected(stated[name]) for name, answer in answers for card in answer.cards)
         return tuple(sorted(found, key=lambda card: not card.is_gpu))
 
     def unreachable(self) -> dict[str, str]:
@@ -91,7 +93,7 @@ def _ask(settings: RunnerSettings) -> Answer:
 
 
 def _cards(settings: RunnerSettings) -> tuple[Card, ...]:
-    if settings.card:
+    if settings.card and settings.backend == "slurm":
         return Card.named(settings.card), Card("CPU", "cpu")
     deadline = time.monotonic() + _ANSWER_WITHIN
     with connect(settings, None) as connection:

@@ -22,7 +22,7 @@ class RunnerSettings(AgentSettings):
     gres: str = "gpu:1"
     """What a Slurm job that needs a GPU asks for. Empty on a cluster without GPUs."""
     card: str | None = None
-    """The card that `gres` gives, as nvidia-smi names it. Without it, a short Slurm job finds out."""
+    """The GPU's name, where its driver gives a generic one. For Slurm, it also saves the short job that finds out."""
     sbatch_options: tuple[str, ...] = ()
     """Such as `--partition=gpu`."""
     shared_folder: str = "~/.cache/kernelgate/batch"
@@ -36,5 +36,5 @@ class RunnerSettings(AgentSettings):
             raise ValueError("an `ssh` runner needs a `host`")
         if self.backend == "local" and self.host:
             raise ValueError("a runner with a `host` needs `backend: ssh` or `backend: slurm`")
-        if self.backend != "slurm" and (self.card or self.sbatch_options):
-            raise ValueError("`card` and `sbatch_options` need `backend: slurm`")
+        if self.backend != "slurm" and self.sbatch_options:
+            raise ValueError("`sbatch_options` needs `backend: slurm`")

@@ -65,7 +65,7 @@ def examine(name: str, settings: RunnerSettings, progress: Callable[[str], None]
     if cause := pool.unreachable().get(name):
         yield Check("reachable", "failed", cause)
         return
-    stated = " (not asked for its cards, as `card` is set)" if settings.card else ""
+    stated = " (not asked for its cards, as `card` is set)" if settings.card and settings.backend == "slurm" else ""
     yield Check("reachable", "ok", f"{settings.backend} {settings.host or ''}".strip() + stated)
     with TemporaryDirectory(prefix="kernelgate-") as folder:
         commit = _repository(Path(folder))
@@ -87,7 +87,10 @@ def _repository(git_dir: Path) -> str:
 
 
 def _examine_card(card: Card, settings: RunnerSettings, run: Callable[[Task], Measurement]) -> Iterator[Check]:
-    if card.is_gpu:
+    if card.is_generic:
+        remedy = "so a claim that names one does not match it; state the model in `card`"
+        yield Check("card", "warning", f"{card.name} ({card.arch}) tells no model, {remedy}")
+    elif card.is_gpu:
         yield Check("card", "ok", f"{card.name} ({card.arch})")
     else:
         yield Check(

@@ -97,3 +97,10 @@ def test_a_card_known_only_by_name_gets_its_architecture(key):
 def test_an_unknown_card_is_still_a_gpu_of_that_name():
     card = Card.named("NVIDIA X900")
     assert card.is_gpu and card.matches("X900") and not card.matches("sm_90")
+
+
+def test_a_stated_name_corrects_only_one_that_tells_no_known_model():
+    generic, integrated = Card("AMD Radeon Graphics", "gfx942"), Card("gfx1036", "gfx1036")
+    assert generic.is_generic and integrated.is_generic and not any(card.is_generic for card in CARDS.values())
+    assert generic.corrected("MI325X") == Card("MI325X", "gfx942")
+    assert [card.corrected("MI325X") for card in (integrated, *CARDS.values())] == [integrated, *CARDS.values()]

@@ -54,6 +54,13 @@ def test_a_job_goes_to_a_runner_with_its_card(jobs, gpus):
     assert "no runner has" in failure(jobs.run(pool, "true", device="cuda", card="H200"))
 
 
+def test_a_stated_name_lets_a_claim_find_a_gpu_whose_own_is_generic(jobs, gpus, tmp_path):
+    with pretend_gpus(tmp_path / "bin", B200, ("NVIDIA Graphics Device", "9.0")) as (_, uuid):
+        assert "no runner has" in failure(jobs.run(RunnerSettings(), "true", device="cuda", card="H200"))
+        measurement = jobs.run(RunnerSettings(card="NVIDIA H200"), "true", device="cuda", card="H200")
+    assert (measurement.card.name, measurement.environment["device"]) == ("NVIDIA H200", uuid)
+
+
 def test_tasks_for_the_processor_run_where_there_is_no_gpu(jobs):
     tasks = [Trial("gpu", "test", "true", device="cuda"), Trial("cpu", "test", "true")]
     on_gpu, on_cpu = jobs.run_all(RunnerSettings(gpus=()), tasks)
@@ -166,7 +173,7 @@ def test_a_folder_that_others_can_write_to_is_refused(jobs, tmp_path):
     [
         ("backend: ssh", "needs a `host`"),
         ("host: box", "needs `backend: ssh`"),
-        ("sbatch_options: [-x]", "need `backend: slurm`"),
+        ("sbatch_options: [-x]", "needs `backend: slurm`"),
         ("mounts: [relative]", "absolute path"),
         ("limits: {disk_mb: 0}", "1 or more"),
         ("limits: {disk: 5}", "did you mean `disk_mb`"),

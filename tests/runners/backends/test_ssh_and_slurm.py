@@ -94,3 +94,24 @@ def test_a_stated_card_routes_without_a_job_but_is_checked_when_one_runs(batch, 
 
 def test_what_slurm_refuses_is_explained(batch):
     assert "Invalid partition" in cause(replace(batch, sbatch_options=("--partition=none",)))
+
+
+def test_a_job_on_another_cluster_is_followed_and_cancelled_there(batch, cluster, jobs, tmp_path, monkeypatch):
+    """Real --clusters needs an accounting database, so scripts add what it adds, and know no such job at home."""
+    there = tmp_path / "there"
+    servers.script(there / "sbatch", f'echo "$({cluster.bin}/sbatch "$@");far"')
+    for name, heading in (("squeue", "CLUSTER: far"), ("scancel", "")):
+        rest = 'for word; do shift; [ "$word" = --clusters=far ] && found=1 || set -- "$@" "$word"; done'
+        ask = f'echo "{heading}"; {cluster.bin}/{name} "$@"; touch {there}/{name}-asked'
+        servers.script(there / name, f'{rest}; [ "$found" ] || exit 0; {ask}')
+    monkeypatch.setenv("PATH", f"{there}:{os.environ['PATH']}")
+    (abandoned := tmp_path / "shared/batch-old").mkdir(parents=True)
+    os.utime(abandoned, (0, 0))
+
+    with jobs.start(replace(batch, sbatch_options=("--hold",)), "true") as job:
+        wait_until((there / "squeue-asked").exists, seconds=30)
+        with pytest.raises(TimeoutError):
+            job.result(0.5)
+
+    assert "cancelled" in failure(job.result()) and (there / "scancel-asked").exists()
+    assert list((tmp_path / "shared").iterdir()) == []
