@@ -1,13 +1,15 @@
 """The GPU of a claim whose own words name none."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from rules.claims.figures.gpus import MEASURED, gpus_run_on, is_family, is_product, key, side_by_side
+from rules.claims.figures.gpus import MEASURED, gpus_run_on, is_family, is_product, key, side_by_side, without_form
 from rules.claims.reading import FoundClaim
 from rules.description.passages import Passage, Sentence
 
 Gpus = tuple[str, ...]
+_LONGEST_LABEL = 6
+"""In words."""
 
 
 class GpuAttribution:
@@ -28,9 +30,16 @@ class GpuAttribution:
         placed = [reading for reading in readings if reading.claim.kind == "speed" and reading.claim.hardware]
         self._of_one_claim = {reading.claim.text for reading in placed if not reading.is_datum}
         self._of_ratio = {round(r.claim.ratio, 2): r.claim.hardware for r in reversed(placed) if r.claim.ratio}
+        self._labelled = _labelled(passages, readings)
         self._of_data = next((reading.claim.hardware for reading in placed if reading.is_datum), ())
 
     def of(self, reading: FoundClaim) -> Gpus:
+        found = self._without_labels(reading)
+        is_open = reading.is_datum and not gpus_run_on(reading.claim.text)
+        labelled = self._labelled.get(id(reading.context)) if is_open else None
+        return labelled if labelled and _models(labelled) != _models(found) else found
+
+    def _without_labels(self, reading: FoundClaim) -> Gpus:
         own = reading.claim.hardware
         if not all(map(is_family, own)):
             return own if any(map(is_product, own)) else (*own, *self._product_of(own))
@@ -58,6 +67,40 @@ class GpuAttribution:
             return self._said[index - 1][1]
         later = (c for s, c in self._said[:20] if s.text not in self._of_one_claim or MEASURED.search(s.text))
         return next(later, ())
+
+
+def _labelled(passages: Sequence[Passage], readings: Sequence[FoundClaim]) -> dict[int, Gpus]:
+    """Where several GPUs are named, a short line or heading that names one holds until a GPU is named again.
+
+    By the id of the figures' context. Such lines follow their figures if figures come first and such a line last.
+    """
+    texts = {reading.claim.text for reading in readings}
+    data = {id(reading.context) for reading in readings if reading.is_datum}
+    order: list[int | Gpus] = []
+    mentioned: set[str] = set()
+    introduces = False
+    for passage in passages:
+        if id(passage.context) in data:
+            order.append(id(passage.context))
+        elif isinstance(passage, Sentence) and (named := tuple(filter(is_product, gpus_run_on(passage.text)))):
+            is_label = len(named) == 1 and len(passage.text.split()) <= _LONGEST_LABEL and passage.text not in texts
+            order.append(named if is_label else ())
+            mentioned |= _models(named)
+            introduces |= passage.text.endswith(":")
+    marks = list(filter(None, order))
+    follow = not introduces and bool(marks) and marks[0] in data and marks[-1] not in data
+    labelled: dict[int, Gpus] = {}
+    current: Gpus = ()
+    for each in reversed(order) if follow else order:
+        if isinstance(each, int):
+            labelled[each] = current
+        else:
+            current = each
+    return labelled if len(mentioned) > 1 and (not follow or len(set(labelled.values())) > 1) else {}
+
+
+def _models(gpus: Iterable[str]) -> set[str]:
+    return {key(without_form(gpu)) for gpu in gpus if is_product(gpu)}
 
 
 def _statements(passage: Passage) -> Iterator[Sentence]:

@@ -10,7 +10,7 @@ import yaml
 from annotated_types import Ge, Gt, Lt
 from pydantic import StrictInt
 
-from rules.claims.claim import Against, Asserts, Claim, Kind, Knob, Over, stated
+from rules.claims.claim import Against, Asserts, Claim, Clock, Kind, Knob, Over, stated
 from rules.claims.figures.ratios import LARGEST
 from rules.errors import InputError
 from rules.settings_file import load
@@ -20,7 +20,6 @@ _DEEPEST = 50
 Size = Annotated[int, Ge(0), Lt(2**63)]
 Bound = Annotated[float, Ge(0), Lt(1e30)]
 _ASSERTS: dict[Kind, tuple[Asserts, ...]] = {
-    "speed": (),
     "accuracy": ("correct", "identical", "tolerance"),
     "fix": ("test", "build"),
 }
@@ -57,20 +56,23 @@ class StatedClaim:
     asserts: Asserts | None = None
     rtol: Bound | None = None
     atol: Bound | None = None
+    clock: Clock | None = None
 
     def __post_init__(self) -> None:
-        if self.asserts and self.asserts not in _ASSERTS[self.kind]:
+        if self.asserts and self.asserts not in _ASSERTS.get(self.kind, ()):
             fitting = next(kind for kind, allowed in _ASSERTS.items() if self.asserts in allowed)
             raise ValueError(f"`asserts: {self.asserts}` needs `kind: {fitting}`")
-        if self.ratio and self.kind != "speed":
-            raise ValueError("`ratio` needs `kind: speed`")
+        if self.ratio and self.kind not in ("speed", "memory"):
+            raise ValueError("`ratio` needs `kind: speed` or `kind: memory`")
+        if self.clock and self.kind not in ("speed", "intent"):
+            raise ValueError("`clock` needs `kind: speed`")
         if (self.rtol, self.atol) != (None, None) and self.kind != "accuracy":
             raise ValueError("`rtol` and `atol` need `kind: accuracy`")
 
     def as_claim(self) -> Claim:
         """A knob implies its kind of baseline, and a bound its kind of accuracy."""
         has_bound = (self.rtol, self.atol) != (None, None)
-        asserts = self.asserts or ("tolerance" if has_bound else next(iter(_ASSERTS[self.kind]), None))
+        asserts = self.asserts or ("tolerance" if has_bound else next(iter(_ASSERTS.get(self.kind, ())), None))
         claim = replace(Claim(id="", **vars(self)), asserts=asserts)
         if self.knob is None:
             return claim
@@ -99,6 +101,10 @@ def _entries(content: str) -> tuple[StatedClaim, ...]:
 
 class _Dumper(yaml.SafeDumper):
     """Quotes text such as `1e5`, which would be read back as a number."""
+
+    def ignore_aliases(self, data: Any) -> bool:
+        """An author must be able to edit or delete each claim by itself."""
+        return True
 
 
 _Dumper.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[-+.\d]++[eE][-+]?\d++$"), list("-+.0123456789"))

@@ -4,7 +4,9 @@ from typing import Any, Literal
 from rules.finding import stable_id
 
 Status = Literal["not-run", "reproduced", "refuted", "inconclusive", "unverifiable"]
-Kind = Literal["speed", "accuracy", "fix"]
+Kind = Literal["speed", "accuracy", "fix", "memory", "intent", "unread"]
+"""`intent` is speed as a purpose, with no outcome. `unread` is a comparison that could not be read."""
+Clock = Literal["host", "gpu"]
 Against = Literal["parent", "knob", "other"]
 Over = Literal["unstated", "geomean", "best", "worst"]
 Asserts = Literal["identical", "tolerance", "correct", "test", "build"]
@@ -27,7 +29,10 @@ class Claim:
     kind: Kind
     text: str
     ratio: float | None = None
-    """New is this many times as fast. 1 is "no regression"; None is "faster", with no number."""
+    """New is this many times as fast. 1 is "no regression"; None is "faster", with no number.
+
+    Of memory, the old peak over the new.
+    """
     hardware: tuple[str, ...] = ()
     """As written."""
     baseline: str | None = None
@@ -55,11 +60,16 @@ class Claim:
     """Of an accuracy claim, how close the outputs are; of a fix, what fails without it."""
     rtol: float | None = None
     atol: float | None = None
+    clock: Clock | None = None
+    """The time that a speed claim or an intent names: the whole call's, with its launch overhead, or the GPU's."""
 
 
 def identified(claim: Claim) -> Claim:
-    """The claim with an id made of what it says, so that moving or rewrapping it keeps a waiver."""
-    content = sorted((name, repr(value)) for name, value in stated(claim).items())
+    """The claim with an id made of what it says, so that moving or rewrapping it keeps a waiver.
+
+    The clock is left out: stored ids were made without it.
+    """
+    content = sorted((name, repr(value)) for name, value in stated(replace(claim, clock=None)).items())
     return replace(claim, id=stable_id("C", *content))
 
 

@@ -1,53 +1,108 @@
-"""Whether a description admits that the change makes something slower."""
+"""Whether a description admits, on purpose, that the change makes something slower, and by that much."""
 
+import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
+from rules.claims import scope
 from rules.claims.claim import Claim
+from rules.claims.comparisons.pairs import pairs
+from rules.claims.figures import ratios
+from rules.claims.figures.tokens import tokens, with_digits
 from rules.claims.reading import Words, speed_claim
-from rules.description.assertions import is_asserted
 from rules.description.parse import parse
-from rules.description.passages import Sentence
+from rules.description.passages import LONGEST, Context
 
-_SLOWDOWN = re.compile(
-    r"\b(?:slower|slow-?downs?|slows?(?: \w++){0,3} down|regress(?:es|ed)?\b"
-    r"|(?:small|slight|minor|some|perf\w*+|speed) regressions?"
-    r"|regressions? (?:on|for|at)|(?:perf\w*+|speed|throughput|latency) (?:hit|cost|loss|penalty|drop)"
-    r"|(?:costs?|loses|trad(?:es?|ing)|at the (?:cost|expense) of) (?:\w++ ){0,2}"
-    r"(?:perf\w*+|speed|throughput|latency))\b",
+_MORE_LOSS, _NOISE = 1.25, 0.02
+"""Another machine measures another figure: a stated loss of time covers a quarter more, and two points."""
+_MOST_LINES = 500
+_ROW = re.compile(r"`([^`]++)`")
+_STATEMENT = re.compile(
+    r"(?P<cause>\b(?:because|since|given that|as) )?(?P<subject>(?:(?!because |since |as )[^\s,;:(]++ ){1,8}?)"
+    r"(?:is|are|runs?|can be|tends? to be) (?:[^\s,;]++ ){0,4}?(?:slower|as slow)",
     re.I,
 )
-_NOT_CAUSED_HERE = re.compile(
-    r"\b(?:no|zero|0|without|was|were|used to|had|old|previous(?:ly)?|(?<!the )(?<!this )fix(?:es|ed)?"
-    r"|avoid(?:s|ing)?|prevent(?:s|ing)?"
-    r"|remov(?:es|ing)|eliminat(?:es|ing)|resolv(?:es|ing)|recover(?:s|ing)?)\b[^,;]*$",
+_THIS_CHANGE = re.compile(
+    r"\b(?:this|it|we|now|new|here|patch|pr|change|fix|kernel|forward|backward|fwd|bwd|decode|prefill|main|before"
+    r"|shapes?|sizes?|batch(?:es)?|rows?|inputs?|cases?|sequences?)\b|=\d",
     re.I,
 )
 
 
-def discloses_slowdown(description: str, claims: Sequence[Claim], covers: Callable[[Claim], bool]) -> bool:
-    """By a claimed ratio below 1, or in words. `covers` says whether a claim's shape is the one that regressed.
+def discloses_slowdown(
+    description: str,
+    claims: Sequence[Claim],
+    covers: Callable[[Claim], bool],
+    ratio: float | None = None,
+    row: str = "",
+) -> bool:
+    """By a claimed ratio below 1 against the code before, or by a `Slowdown:` line.
 
-    An admission that gives no sizes, such as "small batches are a little slower", covers every shape.
+    `covers` says whether a claim speaks of the row that regressed, `ratio` is that row's speed, and `row` its name.
     """
-    slowdowns = (claim for claim in claims if claim.kind == "speed" and (claim.ratio or 1) < 1)
-    admitted = (claim for claim in (*slowdowns, *_in_words(description)) if claim.against == "parent")
-    return any(not (claim.dims or claim.sizes) or covers(replace(claim, part=None)) for claim in admitted)
+
+    def is_enough(claim: Claim) -> bool:
+        stated = claim.ratio or 1
+        return stated < 1 and (ratio is None or ratio * (1 + (1 / stated - 1) * _MORE_LOSS + _NOISE) >= 1)
+
+    speeds = (claim for claim in claims if claim.kind == "speed" and claim.against == "parent" and not claim.metric)
+    stated = [(claim, ()) for claim in speeds if is_enough(claim) and _is_of_this_change(claim, row)]
+    return any(
+        _plain(row) in rows if row and rows else covers(_without_vague_shape(claim))
+        for claim, rows in (*stated, *_declared(description))
+        if is_enough(claim)
+    )
+
+
+def slowdown_line(row: str, ratio: float) -> str:
+    """The line that discloses a measured slowdown."""
+    return f"Slowdown: {math.ceil(round(100 / ratio - 100, 6))}% on `{_plain(row)}`"
+
+
+def _plain(row: str) -> str:
+    return " ".join(row.replace("`", "'").split())
+
+
+def _is_of_this_change(claim: Claim, row: str) -> bool:
+    """ "Global loads are 3x slower" is a reason for a change, and no word on what the change costs."""
+    statements = list(_STATEMENT.finditer(claim.text))
+    names = set(re.findall(r"[^\W_]{3,}", row.lower()))
+    return not statements or any(
+        not found["cause"]
+        and (
+            _THIS_CHANGE.search(re.split(r"[,;]", claim.text[found.start() :])[0])
+            or names.intersection(re.findall(r"[^\W_]++", found["subject"].lower()))
+        )
+        for found in statements
+    )
+
+
+def _without_vague_shape(claim: Claim) -> Claim:
+    """No row can be matched with "on small batches", so that covers any."""
+    is_vague = claim.shape and not (claim.dims or claim.sizes) and scope.shape_in(f"on {claim.shape}").written
+    return replace(claim, shape=None) if is_vague else claim
 
 
 @lru_cache(maxsize=4)
-def _in_words(description: str) -> list[Claim]:
-    sentences = parse(description).sentences
-    return [claim for sentence in sentences if _SLOWDOWN.search(sentence.text) for claim in _admissions(sentence)]
+def _declared(description: str) -> list[tuple[Claim, tuple[str, ...]]]:
+    """Each `Slowdown:` line that has a figure, with the rows that it names in backticks."""
+    lines = (line[:LONGEST] for line in parse(description).declarations("Slowdown")[:_MOST_LINES])
+    return [(claim, tuple(map(_plain, _ROW.findall(line)))) for line in lines for claim in _losses(line)]
 
 
-def _admissions(sentence: Sentence) -> Iterator[Claim]:
-    for clause in re.split(r";|,? (?:but|while|though|although) ", sentence.text):
-        text = re.sub(r"(?i)\b(?:may|might|could)\b", "can", clause)  # a warning is a disclosure too
-        found = _SLOWDOWN.search(text)
-        if not found or _NOT_CAUSED_HERE.search(text[max(found.start() - 60, 0) : found.start()]):
-            continue
-        if is_asserted(text, found.start(), found.end(), sentence.context.lead):
-            yield speed_claim(None, Words(sentence.text, (text,), sentence.context))
+def _losses(line: str) -> Iterator[Claim]:
+    text = with_digits(_ROW.sub("", line))
+    words = tokens(text)
+    found = [pair.ratio for pair in pairs(text, words, None, "")]
+    for word in words:
+        if word.dimension in ("percent", "times"):
+            formula = (
+                ratios.more_time if word.dimension == "percent" else lambda times: min(times, ratios.as_long(times))
+            )
+            found += [ratio for ratio, _ in ratios.ends(word, formula)]
+            break  # a later one is the gain that it buys
+    if found:
+        claim = speed_claim(min(found), Words(line, (line.replace("`", ""),), Context("", "", 0)))
+        yield replace(claim, against="parent", baseline=None, knob=None)

@@ -4,16 +4,16 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from itertools import islice
+from itertools import chain, islice
 
 from rules.claims import baselines, scope
 from rules.claims.attribution import GpuAttribution
-from rules.claims.claim import Claim, identified
+from rules.claims.claim import Claim, Kind, identified
 from rules.claims.comparisons.multipliers import Surroundings
 from rules.claims.figures.roles import Role, role
 from rules.claims.figures.tokens import unit_in
 from rules.claims.figures.vocabulary import ABOUT_SPEED, LOWER_IS_BETTER, Sense, topic_of
-from rules.claims.kinds import accuracy, fixes, speed_words
+from rules.claims.kinds import accuracy, fixes, intent, memory, speed_words, unread
 from rules.claims.kinds.speed_listings import read_sides
 from rules.claims.kinds.speed_sentences import read_speed
 from rules.claims.kinds.speed_tables import read_table
@@ -26,6 +26,8 @@ from rules.errors import InputError
 MAX_CHARACTERS = 65_536 + 1_024  # GitHub's limit on a body, and room for a title
 MOST_CLAIMS = 500
 """Reading stops here, and the review says so."""
+_MOST_UNREAD = 5
+"""One is enough to withhold approval, and a block answers them all."""
 _SAYS_ANYTHING = re.compile(r"[^\W\d]|[%×>→]")
 _SIDE = re.compile(r"(?:\w++ )?(before|after)(?: (?:this|the) \w++)?(?: \([^()]*+\))?:?", re.I)
 _TEST_PLAN = re.compile(r"test plan", re.I)
@@ -48,14 +50,25 @@ def read(description: str) -> tuple[Claim, ...]:
 
 @lru_cache(maxsize=4)
 def read_prose(description: str) -> list[FoundClaim]:
-    passages = [passage for passage in parse(description).passages if not is_about_other_work(passage.context.heading)]
+    parsed = parse(description)
+    passages = [passage for passage in parsed.passages if not is_about_other_work(passage.context.heading)]
     sentences = [passage for passage in passages if isinstance(passage, Sentence)]
-    whole = "\n".join(sentence.text for sentence in sentences)
-    is_of_tools = bool(sentences) and is_housekeeping(sentences[0].text)
-    setting = Surroundings(Sense.OTHER if is_of_tools else None, about_speed=ABOUT_SPEED.search(whole) is not None)
+    title, whole = sentences[0].text if sentences else "", "\n".join(sentence.text for sentence in sentences)
+    setting = Surroundings(Sense.OTHER if is_housekeeping(title) else None, about_speed=bool(ABOUT_SPEED.search(whole)))
     readings = list(islice(_distinct(_in_order(passages, setting)), MOST_CLAIMS))
-    if not any(reading.claim.kind == "speed" and reading.claim.ratio != 1 for reading in readings):
-        readings += islice((reading for sentence in sentences for reading in speed_words.merely_faster(sentence)), 1)
+    # Words with no figure add a claim only where no figure has made one.
+    written = [sentence for sentence in sentences if not sentence.output]
+    if not _claims_a_change(readings, "speed"):
+        readings += islice(chain.from_iterable(map(speed_words.merely_faster, written)), 1)
+    if not intent.is_upkeep(title):
+        if not _claims_a_change(readings, "memory"):
+            readings += islice(chain.from_iterable(map(memory.merely_less, written)), 1)
+        compared = [reading for reading in readings if reading.claim.kind in ("speed", "memory")]
+        readings += islice(unread.read_unread(passages, compared), _MOST_UNREAD)
+        if not _claims_a_change(readings, "speed"):
+            readings += islice(intent.read_intent(written), 1)
+        if not any(reading.claim.kind in ("speed", "intent", "unread") for reading in readings):
+            readings += islice(unread.read_exhibits(passages, parsed.markdown), 1)
     readings += fixes.read_fixes(sentences)
     if not readings:
         return []
@@ -63,8 +76,11 @@ def read_prose(description: str) -> list[FoundClaim]:
     readings.sort(key=lambda reading: reading.context.paragraph)
     if len({reading.of_pass for reading in readings} - {None}) > 1:
         readings = [_with_its_pass(reading) for reading in readings]
-    title = sentences[0].text if sentences else ""
     return [_completed(reading, attribution, variables, title) for reading in readings]
+
+
+def _claims_a_change(readings: Sequence[FoundClaim], kind: Kind) -> bool:
+    return any(reading.claim.kind == kind and reading.claim.ratio != 1 for reading in readings)
 
 
 def _with_its_pass(reading: FoundClaim) -> FoundClaim:
@@ -95,6 +111,7 @@ def _in_order(passages: Sequence[Passage], whole: Surroundings) -> Iterator[Foun
             found = list(islice(read_table(passage, whole.about_speed), MOST_CLAIMS))
             yield from found
             yield from accuracy.read_errors(passage)
+            yield from memory.read_table(passage)
             is_compared = any(reading.claim.baseline for reading in found)
         elif not _SAYS_ANYTHING.search(passage.text):
             continue
@@ -107,6 +124,7 @@ def _in_order(passages: Sequence[Passage], whole: Surroundings) -> Iterator[Foun
             yield from found or speed_words.wins(passage)
             yield from speed_words.no_regression(passage, whole.about_speed)
             yield from accuracy.read_accuracy(passage)
+            yield from () if whole.topic else memory.read_sentence(passage)
             is_compared = seen[said] = any(reading.is_datum for reading in found)
         if side or not is_compared:
             uncompared.append(passage)
@@ -135,6 +153,8 @@ def _setting(context: Context, whole: Surroundings) -> Surroundings:
 
 def _completed(reading: FoundClaim, attribution: GpuAttribution, variables: frozenset[str], title: str) -> FoundClaim:
     claim = reading.claim
+    if claim.kind == "unread":
+        return reading
     knob = claim.knob and baselines.in_full(claim.knob, variables)
     part = claim.part or scope.component_in(reading.ending, title)
     return replace(reading, claim=replace(claim, hardware=attribution.of(reading), knob=knob, part=part))

@@ -70,6 +70,7 @@ def speed_claim(
         part=shape.part,
         dtype=next(filter(None, map(scope.dtype_in, (*words.near, *captions))), None),
         metric=metric,
+        clock=next(filter(None, map(scope.clock_in, (*words.near, *captions))), None),
     )
 
 

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from rules.claims.claim import Over
+from rules.claims.claim import Clock, Over
 from rules.claims.figures.gpus import without_gpus
 from rules.claims.figures.roles import role
 from rules.claims.figures.tokens import without_units
@@ -53,6 +53,18 @@ _COMPONENT = re.compile(
 )
 _ANY_COMPONENT = {"hot", "host", "fast", "critical", "common", "same", "whole", "full", "entire", "affected", "changed"}
 _PASS = re.compile(r"(?<![a-z])(?:forward|fwd|backward|bwd)(?![a-z]|[- ]compat)", re.I)
+_CLOCKS: dict[Clock, re.Pattern[str]] = {
+    "host": re.compile(
+        r"\b(?:host|cpu|python|launch(?:er)?|dispatch|wrapper)(?:[- ]side)?[-_ ](?:(?:launch|dispatch|call) )?"
+        r"(?:overheads?|time|latency|costs?)\b|\bhost(?:-side|[-_ ]\(?[uµm]s\b)|\bon the host\b",
+        re.I,
+    ),
+    "gpu": re.compile(
+        r"\b(?:gpu|kernel|device|cuda)(?:[- ](?:side|only))?[-_ ](?:(?:execution|run) ?)?(?:time|duration|latency)s?\b"
+        r"|\b(?:gpu|kernel|device)[-_ ]\(?[uµm]s\b",
+        re.I,
+    ),
+}
 _DTYPE = re.compile(
     r"(?<![a-z\d])(?:b?float(?:16|32|64)|(?:nv|mx)?fp(?:4|6|8|16|32|64)|bf16|tf32|(?<!\.)f(?:16|32|64)|e4m3|e5m2"
     r"|u?int[48]"
@@ -175,6 +187,13 @@ def pass_in(text: str) -> str | None:
     """ "forward" or "backward", or both where they are timed together."""
     named = {"forward" if found[0][0] in "fF" else "backward" for found in _PASS.finditer(text)}
     return " ".join(sorted(named, reverse=True)) or None
+
+
+@lru_cache(maxsize=4096)
+def clock_in(text: str) -> Clock | None:
+    """None where the text names both."""
+    named = [clock for clock, pattern in _CLOCKS.items() if pattern.search(text)]
+    return named[0] if len(named) == 1 else None
 
 
 def within(shape: Shape, surroundings: Shape) -> Shape:

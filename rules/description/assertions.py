@@ -4,10 +4,10 @@ import re
 from functools import lru_cache
 
 _TOOL = (
-    r"(?:re)?compil(?:e|es|ation|ing)|(?:re)?build(?:s|ing)?|jit|(?:auto)?tun(?:e|ing)|imports?|install\w*+|linking"
-    r"|pars(?:e|ing)|analysis|lowering|codegen|tracing|search|start-?up|collection|tests?|testing|suite|ci|job|lint\w*+"
-    r"|(?:down|up)loads?|formatt\w++|instantiation"
+    r"(?:re)?compil(?:e|es|ation|ing)|(?:re)?build(?:s|ing)?|jit|(?:auto)?tun(?:e|er|ing)|imports?|install\w*+"
+    r"|linking|lowering|codegen|start-?up|tests?|testing|suite|ci|lint\w*+|downloads?|instantiation"
 )
+"""Not "search", "parsing", "analysis" or "upload": kernels do those too."""
 _TOOLING = re.compile(
     rf"(?<![.\w])(?<!\bat )(?!compile-time(?! (?:reduc|improv|wall|cost|overhead|optim|sav|impact|regress)))"
     rf"(?:{_TOOL})[- ](?:wall[- ](?:clock )?)?"
@@ -26,19 +26,27 @@ _TOOLING = re.compile(
 _HOUSEKEEPING = re.compile(
     r"(?:docs?|ci|tests?|build|bench)(?:\([^()]*+\))?:|(?:\[\w++\] ?)?\[(?:docs?|ci|tests?|build)\]", re.I
 )
-NAMES_A_TOOL = re.compile(rf"(?<![.\w])(?:{_TOOL}|nvcc|ptxas|pytest|ccache|passed|timeouts?|test_\w++)\b", re.I)
+NAMES_A_TOOL = re.compile(
+    rf"(?<![.\w])(?:{_TOOL}|search|analysis|nvcc|ptxas|pytest|ccache|passed|timeouts?|test_\w++)\b", re.I
+)
+
+_MAYBE_A_TOOL = re.compile(r"\b(?:search|analysis|parsing|tracing|collection|upload|job) (?:times?|takes|took)\b", re.I)
+_BRIEF = re.compile(r"\d ?[nuµm]s\b")
 
 _PLAN = re.compile(
-    r"\b(?:(?:should|could|would|might|may)(?! be noted)(?=(?: [^\s:]*+){0,9}$)|todo|future|follow-?ups?|later pr"
-    r"|next steps?|plan(?:s|ned|ning)? (?:is )?to"
-    r"|aim(?:s|ing)?|hope(?:fully)?|goal|expect(?:s|ed)? (?:to|a|an|about|up|speed\w*+|gain|~|\d)|we expect|i expect"
-    r"|potential(?:ly)?|projected|in theory|theoretically|target(?:s|ing)? (?:is |of |a )?~?\d"
-    r"|target:|expected:|whether"
+    r"\b(?:(?:should|could|would|might|may)(?! be noted)(?=(?: [^\s:]*+){0,9}$)|todo|follow-?ups?|later pr|next steps?"
+    r"|future(?= work| pr|[:,])|in the future|plan(?:s|ned|ning)? (?:is )?to|aim(?:s|ing)?(?= to| is| for| at)"
+    r"|hope(?:fully)?|goal(?= is| of|:)|expect(?:s|ed)? (?:to|a|an|about|up|speed\w*+|gain|~|\d)|we expect|i expect"
+    r"|potentially|(?:potential|projected)(?= to| for| at|:| ~?\d| (?:\w++ )?(?:speed|gain|improv|sav|win))"
+    r"|in theory|theoretically|target(?:s|ing)? (?:is |of |a )?~?\d|target:|expected:|whether"
     r"|(?:we|i)(?:'ll| will| want| intend)|will (?:try|add|need|look|follow)|roadmap|next pr"
-    r"|(?:when|once|until)(?= no\b)"
-    r"|if (?:it|this|the|we|a)(?![^,]*+,)|if we"
-    r"|unless|must|needs? to|(?:check|assert|require)(?:s|ing) that|test (?:ensures|asserts|checks)|deferred|pending)"
-    r"(?![a-z])",
+    r"|(?:when|once|until)(?= no\b)|if (?:it|this|the|we|a)(?![^,]*+,)|if we|unless|must|needs? to"
+    r"|(?:check|assert|require)(?:s|ing) that|test (?:ensures|asserts|checks)"
+    r"|(?:deferred|pending)(?=[:),]| to| until| a | the ))(?![a-z])",
+    re.I,
+)
+_LATER = re.compile(
+    r"\b(?:todo|future (?:work|prs?)|in the future|follow-?ups?|(?:later|next|separate) (?:prs?|steps?)|roadmap)\b",
     re.I,
 )
 _PLANNED_AFTER = re.compile(
@@ -114,7 +122,30 @@ def is_asserted(text: str, start: int, end: int, lead: str = "", tools_count: bo
         return False
     if (hearsay := _HEARSAY.search(before)) and not _TURNS_TO_THIS_CHANGE.search(before, hearsay.end()):
         return False
-    return tools_count or not (_TOOLING.search(near[-80:] + text[start:end] + after) or is_tooling(lead))
+    clause = near[-80:] + text[start:end] + after
+    is_a_tools = _TOOLING.search(clause) or (_MAYBE_A_TOOL.search(clause) and not _BRIEF.search(text))
+    return tools_count or not (is_a_tools or is_tooling(lead))
+
+
+def is_about_something_else(text: str, start: int, end: int, lead: str = "") -> bool:
+    """Whether what stands between those offsets is clearly no claim: a tool's time, other work, a question or a denial.
+
+    Much that is not asserted is not this either. "It should be 10% faster" is for somebody to look at.
+    """
+    before = text[max(start - 200, 0) : start].rpartition(";")[2]
+    clause = before + text[start:].partition(";")[0]
+    hearsay = _HEARSAY.search(before)
+    return bool(
+        text.endswith("?")
+        or is_denied(before)
+        or is_tooling(clause)
+        or is_tooling(lead)
+        or is_about_other_work(lead)
+        or is_abandoned(text, start)
+        or _LATER.search(clause)
+        or _CREDITED_AFTER.search(text[end : end + 80])
+        or (hearsay and not _TURNS_TO_THIS_CHANGE.search(before, hearsay.end()))
+    )
 
 
 def is_denied(before: str) -> bool:

@@ -14,7 +14,7 @@ _FENCE = re.compile(r"[ \t]*+(?:[-*+] )?(`{3,}+|~{3,}+)([^`]*)$")
 _QUOTE = re.compile(r" {0,3}>(?!=|\d[\d.]*+ ?[x×%])")  # ">2x faster" is a bound
 _ALERT = re.compile(r" {0,3}> ?\[!\w+\]")
 _HEADING = re.compile(r" {0,3}#{1,6}[ \t]")
-_TRAILER = re.compile(r"\s*+(?:[\w-]{1,30}-by|stack-info|change-id|removes-check|ghstack[\w-]{0,20}):", re.I)
+_TRAILER = re.compile(r"\s*+(?:[\w-]{1,30}-by|stack-info|change-id|removes-check|slowdown|ghstack[\w-]{0,20}):", re.I)
 _OUTPUT_LANGUAGES = {"", "text", "txt", "plain", "plaintext", "console", "bash", "sh", "shell", "log", "md", "markdown"}
 
 _TIMED, _SOURCE = re.compile(r"\d ?[nuµm]s\b"), re.compile(r"[;{}#(=]|//|: *+$", re.M)
@@ -75,7 +75,7 @@ def plain_lines(stretch: Stretch) -> Iterator[Line]:
         language != "kernelgate" and _TIMED.search(text) and not _SOURCE.search(text)
     ):
         text = _CODE_COMMENT.sub("", text).replace("+/-", "±").translate(_LOOKALIKES)
-        yield from (Line("output", line) for line in text.split("\n"))
+        yield from (Line("output", "" if _TRAILER.match(line) else line) for line in text.split("\n"))
     yield Line("prose", "")
 
 

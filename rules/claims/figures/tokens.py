@@ -49,6 +49,21 @@ _TOKEN = re.compile(
     r"|(?P<mark>\.\.++|--|\S)",
     re.I,
 )
+_IN_WORDS = {
+    r"\btwice as (?:fast|quick)": "2x faster",
+    r"\btwice as slow": "2x slower",
+    r"\b(?:doubl(?:es|ed|ing)|twice) (?:the )?(?=(?:\w++ )?(?:throughput|speed|performance|bandwidth)\b)": "2x higher ",
+    r"\b(?:halv(?:es|ed|ing)|half the) (?:the )?(?=(?:\w++ )?(?:latency|time|runtime|memory)\b)": "2x lower ",
+    r"(?<=time |ency |mory )(?:in|by) half\b": "by 50%",
+    r"(?<=time |ency |mory )by a third\b": "by 33%",
+    r"\b(?:doubl(?:es|ed|ing)|twice) (?:the |as much )?(?=(?:\w++ )?memory\b)": "2x more ",
+    r"\b(?:an |one )?order of magnitude (?=faster|speedup)": "~10x ",
+    **{
+        rf"\b{name} times (?=faster|slower|as fast)": f"{n}x "
+        for n, name in enumerate(["two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"], 2)
+    },
+}
+_HAS_WORDED_FIGURE = re.compile(r"twice|doubl|halv|half|third|magnitude|[a-z] times", re.I)
 _LONGEST_LIST = 8
 _MOST_TRILLIONS = 40
 """`15T` counts tokens or parameters; `600T` is TFLOPS."""
@@ -112,6 +127,14 @@ def unit_in(text: str) -> FigureUnit | None:
             is_per_time = found["time"] and text[: found.start()].lower().endswith(("per_", "per "))
             return RATE if is_per_time else unit_named(found[0].lower())
     return None
+
+
+def with_digits(text: str) -> str:
+    """`2x faster` for "twice as fast"."""
+    if _HAS_WORDED_FIGURE.search(text):
+        for pattern, digits in _IN_WORDS.items():
+            text = re.sub(pattern, digits, text, flags=re.I)
+    return text
 
 
 def without_units(text: str) -> str:

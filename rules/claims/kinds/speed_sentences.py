@@ -13,7 +13,7 @@ from rules.claims.comparisons.pairs import FigurePair, pairs
 from rules.claims.figures import ratios
 from rules.claims.figures.ratios import Ratio
 from rules.claims.figures.roles import Role, role
-from rules.claims.figures.tokens import SECONDS, Term, tokens
+from rules.claims.figures.tokens import SECONDS, Term, tokens, with_digits
 from rules.claims.figures.vocabulary import LOWER_IS_BETTER, Sense, counted_metric
 from rules.claims.reading import FoundClaim, Words, pass_near, speed_claim
 from rules.description.assertions import (
@@ -25,20 +25,6 @@ from rules.description.assertions import (
 )
 from rules.description.passages import Sentence
 
-_IN_WORDS = {
-    r"\btwice as (?:fast|quick)": "2x faster",
-    r"\btwice as slow": "2x slower",
-    r"\b(?:doubl(?:es|ed|ing)|twice) (?:the )?(?=(?:\w++ )?(?:throughput|speed|performance|bandwidth)\b)": "2x higher ",
-    r"\b(?:halv(?:es|ed|ing)|half the) (?:the )?(?=(?:\w++ )?(?:latency|time|runtime)\b)": "2x lower ",
-    r"(?<=time |ency )(?:in|by) half\b": "by 50%",
-    r"(?<=time |ency )by a third\b": "by 33%",
-    r"\b(?:an |one )?order of magnitude (?=faster|speedup)": "~10x ",
-    **{
-        rf"\b{name} times (?=faster|slower|as fast)": f"{n}x "
-        for n, name in enumerate(["two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"], 2)
-    },
-}
-_HAS_WORDED_FIGURE = re.compile(r"twice|doubl|halv|half|third|magnitude|[a-z] times", re.I)
 _A_SETTING = re.compile(
     r"(?<![a-z])(?:interval|heartbeat|period|sleep|delay|rep|warm-?up|budget|limit|threshold|timeout|poll\w*+)"
     r"(?![a-z])",
@@ -71,7 +57,7 @@ class _Found:
 
 def read_speed(sentence: Sentence, setting: Surroundings) -> tuple[list[FoundClaim], Surroundings]:
     """The claims, and the setting that the sentence leaves for the next."""
-    text, context = _with_digits(sentence.text), sentence.context
+    text, context = with_digits(sentence.text), sentence.context
     if LOWER_IS_BETTER.search(text):
         setting = replace(setting, time_ratios=True)
     in_problem = goes_on_about_the_problem(text, setting.in_problem and not sentence.listed)
@@ -126,13 +112,6 @@ def _item(before: str) -> scope.Shape | None:
     label = re.split(r"[:;—]|--", before.rstrip(": "))[-1].strip(" ,")
     shape = _labelled(label)
     return shape if shape and shape.part == label.partition(" ")[0] else None
-
-
-def _with_digits(text: str) -> str:
-    if _HAS_WORDED_FIGURE.search(text):
-        for pattern, digits in _IN_WORDS.items():
-            text = re.sub(pattern, digits, text, flags=re.I)
-    return text
 
 
 def _is_shared(closing: str, own_ending: str, found: _Found) -> bool:

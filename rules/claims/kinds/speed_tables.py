@@ -9,6 +9,7 @@ from rules.claims.claim import Over
 from rules.claims.comparisons.column_pairs import ColumnPair, comparisons
 from rules.claims.comparisons.columns import columns, is_another_metric, unit_for
 from rules.claims.figures import ratios
+from rules.claims.figures.gpus import gpus_run_on
 from rules.claims.figures.ratios import Ends, Formula
 from rules.claims.figures.roles import Role, role
 from rules.claims.figures.tokens import Term
@@ -33,14 +34,18 @@ def read_table(table: TextTable, about_speed: bool) -> Iterator[FoundClaim]:
     compared = comparisons(found, caption, unit_for(caption), about_speed or topic not in (None, Sense.OTHER))
     if any({Role.OLD, Role.NEW} <= set(map(role, column.cells)) for column in found if column.holds == "label"):
         compared = [comparison for comparison in compared if comparison.stated]  # the rows are the two sides
+    gpus: tuple[str, ...] = ()  # a row that names a GPU holds for those under it
     for row in range(len(table.rows) if compared else 0):
+        gpus = gpus_run_on(" ".join(table.rows[row][:2])) or gpus
         names = [name for column in found if column.holds == "label" and (name := column.label(row))]
         if not (names and is_another_metric(names[0])):
             for comparison in compared:
-                yield from _readings(comparison, row, ", ".join(names), context)
+                yield from _readings(comparison, row, ", ".join(names), context, gpus)
 
 
-def _readings(comparison: ColumnPair, row: int, label: str, context: Context) -> Iterator[FoundClaim]:
+def _readings(
+    comparison: ColumnPair, row: int, label: str, context: Context, gpus: tuple[str, ...]
+) -> Iterator[FoundClaim]:
     measured = comparison.measured(row)
     figure = comparison.stated.figures[row] if comparison.stated and comparison.stated.holds == "ratio" else None
     ends: Ends = [(measured, None)] if measured else []
@@ -56,7 +61,7 @@ def _readings(comparison: ColumnPair, row: int, label: str, context: Context) ->
     )
     headings = " ".join(column.heading for column in comparison.columns)
     cells = ", ".join(f"{c.heading} {c.cells[row]}".strip() for c in comparison.columns if c.cells[row])
-    words = Words(f"{label}: {cells}" if label else cells, (label, headings), context)
+    words = Words(f"{label}: {cells}" if label else cells, (label, headings, " ".join(gpus)), context)
     summary = None if topic_of(label) in (Sense.TIME, Sense.RATE) else _statistic(label)
     shape = scope.Shape() if summary else scope.labelled(label) or scope.shape_in(headings)
     for ratio, end in ends:

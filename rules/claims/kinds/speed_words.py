@@ -86,5 +86,5 @@ def wins(sentence: Sentence) -> Iterator[FoundClaim]:
 
 
 def merely_faster(sentence: Sentence) -> Iterator[FoundClaim]:
-    if not sentence.output and (found := _FASTER.search(sentence.text)) and sentence.asserts(found):
+    if (found := _FASTER.search(sentence.text)) and sentence.asserts(found):
         yield FoundClaim(speed_claim(None, Words(sentence.text, (sentence.text,), sentence.context)), sentence.context)

@@ -56,7 +56,7 @@ def test_the_offered_block_gives_the_same_claims_and_ids():
         ("claims: [{ratio: fast}]", "valid number"),
         ("claims: [{asserts: identical}]", "needs `kind: accuracy`"),
         ("claims: [{kind: fix, ratio: 2}]", "needs `kind: speed`"),
-        ("claims: [", "mend the YAML"),
+        ("claims: [", "the YAML"),
         ("", "lacks `claims`"),
     ],
 )
@@ -64,3 +64,14 @@ def test_a_bad_block_names_its_fault(content, cause):
     with pytest.raises(InputError) as error:
         read(fenced(content))
     assert cause in str(error.value)
+
+
+def test_a_written_block_has_no_anchors_and_keeps_every_kind():
+    claims = read(
+        "On H100:\n\n| N | old (us) | new (us) |\n|-|-|-|\n| 8 | 3 | 2 |\n| 9 | 4 | 2 |\n\nIt needs half the memory."
+    )
+    claims += read("Reduce launch overhead")
+    written = write(claims)
+    assert [claim.kind for claim in claims] == ["speed", "speed", "memory", "intent"]
+    assert "&id" not in written
+    assert read(f"```kernelgate\n{written}```") == claims

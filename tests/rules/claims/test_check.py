@@ -3,7 +3,6 @@ from pathlib import Path
 import pytest
 
 from rules.claims.check import check
-from rules.claims.disclosure import discloses_slowdown
 from rules.claims.read import read
 from rules.claims.settings import ClaimSettings, Peak
 from rules.claims.warnings.peaks import PEAKS
@@ -126,28 +125,6 @@ def test_the_policy_adds_cards_and_sets_the_headroom():
     settings = load(ClaimSettings, "peaks: {R200: {tflops_16: 4000}}\nheadroom: 1.0", "policy")
     assert settings.peaks == {"R200": Peak(4000)}
     assert len(warnings("4100 TFLOPS in bf16 on R200. 1020 TFLOPS in bf16 on H100.", **vars(settings))) == 2
-
-
-@pytest.mark.parametrize(
-    ("text", "disclosed"),
-    [
-        ("It is 5% slower.", True),
-        ("Small batches are a little slower.", True),
-        ("This may be slower, but it is correct.", True),
-        ("The fix costs some throughput.", True),
-        ("2x faster at N=64, but slower at N=256.", True),
-        (TABLE, True),
-        ("Slower at N=64.", False),
-        ("It is still slower than cuBLAS.", False),
-        ("It is not slower.", False),
-        ("No slowdown was seen.", False),
-        ("The old kernel was slower.", False),
-        ("Fixes a performance regression.", False),
-        ("<!-- Is it slower? Say so. -->", False),
-    ],
-)
-def test_disclosure_of_a_regression_at_one_shape(text, disclosed):
-    assert discloses_slowdown(text, read(text), lambda claim: claim.dims == {"N": 256}) == disclosed
 
 
 def test_the_manual_lists_the_built_in_peaks_and_a_block_that_reads():

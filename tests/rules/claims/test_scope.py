@@ -168,3 +168,46 @@ def test_a_baseline_holds_for_the_rest_of_its_list():
 def test_a_predicted_time_is_another_metric():
     (claim,) = read("The predicted time drops from 900 ns to 600 ns.")
     assert (claim.ratio, claim.metric) == (1.5, "predicted time")
+
+
+@pytest.mark.parametrize(
+    ("text", "clocks"),
+    [
+        ("It is 2x faster.", [None]),
+        ("Cuts launch overhead by 50%.", ["host"]),
+        ("Host time goes from 30 us to 20 us.", ["host"]),
+        ("Reduce Python overhead", ["host"]),
+        ("Kernel time drops by 20%.", ["gpu"]),
+        ("GPU time drops by 20%, and CPU overhead by 50%.", ["gpu", "host"]),
+        ("Host latency:\n\n| N | before | after |\n|-|-|-|\n| 8 | 3 us | 2 us |", ["host"]),
+    ],
+)
+def test_the_clock_that_a_claim_names(text, clocks):
+    assert [claim.clock for claim in read(text)] == clocks
+
+
+def test_the_clock_is_no_part_of_an_id():
+    assert read("Kernel time drops by 20%.")[0].id == "C-c25589c9"
+
+
+def table(before):
+    return f"| M | before (us) | after (us) |\n|-|-|-|\n| 64 | {before} | 10 |"
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "Measured on H100 and B200.\n\n## H100\n\n### fp16\n\n{}\n\n## B200\n\n### fp16\n\n{}",
+        "Results on H100 and B200:\n\n**H100**\n{}\n\n**B200**\n{}",
+        "I benchmarked on H100 and B200. First the H100.\n\n{}\n\nAnd the B200.\n\n{}",
+        "Benchmarked on H100.\n\n{}\n\n## B200\n\n### Larger batches\n\n{}",
+        "{}\n\nMeasured on H100.\n\n{}\n\nMeasured on B200.",
+        "{}\n*H100*\n\n{}\n*B200*",
+        "Tested on H100 and B200.\n\n```\nDevice 0: NVIDIA H100\n{}\n```\n\n```\nDevice 0: NVIDIA B200\n{}\n```",
+        "Tested on H100 and B200.\n\n| M | before (us) | after (us) |\n|-|-|-|\n"
+        "| H100 | | |\n| 64 | 20 | 10 |\n| B200 | | |\n| 64 | 30 | 10 |",
+    ],
+)
+def test_each_table_gets_its_own_gpu(layout):
+    claims = read("Widen the tile\n\n" + layout.format(table(20), table(30)))
+    assert [(claim.ratio, claim.hardware) for claim in claims] == [(2, ("H100",)), (3, ("B200",))]

@@ -304,7 +304,7 @@ NO_CLAIMS = [
     # tools
     "Speed up cold kernel compilation 3x\n\nWith 8 workers (90 s -> 30 s):\n\n- Most of the win is one lock (2.5x).",
     "This doubles the download speed.",
-    # the fault that is mended, other experiments, and other voices
+    # the fault that is fixed, other experiments, and other voices
     "## Problem\n\nOdd sizes are 30% slower.",
     "The extra copy caused a 20% regression.",
     "The 2.5x penalty on odd sizes is gone.",

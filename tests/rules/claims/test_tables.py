@@ -83,7 +83,11 @@ def test_each_row_may_have_its_own_metric():
         "Peak memory (GB) | 8 | 4",
         "Requests | 9 | 9",
     )
-    assert [(c.ratio, c.shape) for c in read(table("Metric | Before | After", *rows))] == [(1.5, None), (1.25, None)]
+    assert [(c.ratio, c.shape) for c in read(table("Metric | Before | After", *rows))] == [
+        (1.5, None),
+        (1.25, None),
+        (2, None),
+    ]
 
 
 def test_each_baseline_gives_a_claim():
@@ -97,7 +101,7 @@ def test_each_baseline_gives_a_claim():
 def test_two_unnamed_variants_are_compared_but_not_taken_for_the_parent():
     (claim,) = read(table("N | narrow tile | wide tile", "8 | 20 us | 25 us"))
     assert (claim.ratio, claim.against, claim.baseline) == (0.8, "other", "narrow tile")
-    assert read(table("N | forward | backward", "8 | 20 us | 25 us")) == ()
+    assert [claim.kind for claim in read(table("N | forward | backward", "8 | 20 us | 25 us"))] == ["unread"]
 
 
 def test_the_variant_that_the_caption_beats_is_the_baseline():
@@ -193,7 +197,7 @@ def test_how_things_stood_before_is_no_claim():
     ],
 )
 def test_tables_that_claim_no_speed(text):
-    assert read(text) == ()
+    assert [claim for claim in read(text) if claim.kind == "speed"] == []
 
 
 @pytest.mark.parametrize("width", range(24, 80, 7))

@@ -1,0 +1,60 @@
+"""Speed as the stated purpose, with no outcome: `perf: tile the loop`, or "this improves performance"."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from rules.claims.reading import FoundClaim, Words, speed_claim
+from rules.description.assertions import is_about_something_else, is_housekeeping
+from rules.description.passages import Sentence
+
+_SPEED = r"(?:perf(?:ormance)?|speed|throughput|latency|bandwidth|[tg]flops|(?<!memory )efficiency)"
+_COST = r"(?:latency|overheads?|(?:run|kernel|execution|gpu|host|cpu|launch|step|decode|prefill) time)"
+_SOME = r"(?:[\w./-]++ ){0,4}?"
+_PURPOSE = re.compile(
+    r"\b(?:faster|quicker|speed(?:s|ing)?[- ]?ups?|sped up|speeds? (?:\w++ ){1,2}up|outperform\w*+|more performant"
+    r"|accelerat(?:es|ing)|(?:much|far|way) less time"
+    rf"|(?:improv|boost|increas|enhanc|optimi[sz]|maximi[sz]|restor|recover|better|higher|best)\w*+ {_SOME}{_SPEED}"
+    rf"|(?:(?:reduc|minimi[sz]|eliminat)(?:e|es|ed|ing)|lowers?|cut(?:s|ting)?|less) {_SOME}{_COST}"
+    rf"|{_SPEED} (?:is |was |has |also )*+(?:improv|gain|boost|win|optimi[sz]|uplift|increas|benefit|better)\w*+"
+    rf"|{_COST} (?:is |was )?(?:reduc|improv|drop|lower)\w*+"
+    rf"|(?:fix|resolv|address|avoid|alleviat|mitigat)\w*+ {_SOME}"
+    rf"(?:{_SPEED} (?:regress|issue|drop|degrad|bug|penalt|hit)\w*+|slow-?down))\b|^perf(?=[(:])",
+    re.I,
+)
+_TITLE = re.compile(
+    r"(?:^|(?<=[][(/,]))opt(?=[]:(),/!])"
+    r"|\b(?:optimi[sz](?:e|es|ed|ing|ations?)|perf(?:ormance)?|speed|throughput)\b"
+    r"|(?:^|(?<=[]:] ))(?:accelerate|(?:re)?tune|vectori[sz]e|add (?:\S++ ){0,4}fast[- ]?path)\b",
+    re.I,
+)
+"""Words that say less in a body, which may only be telling how the code works."""
+_ABOUT_FIGURES = (
+    r"(?:tests?|testing|bench\w*+|dashboards?|reports?|scripts?|tables?|graphs?|plots?|numbers|results|columns?|docs?"
+    r"|readme|ci)"
+)
+_OF_SOMETHING_ELSE = re.compile(
+    rf"[- ](?:(?:the|of|for|peak|gpu|local|unit) )*+(?:{_ABOUT_FIGURES}|memory(?! (?:access|load|layout|bandw|cop))|mem"
+    r"|vram|imports?|logs?|logging|errors?|build|binary|wheels?|docker\w*+|compil\w++|data|pass|tools?|metrics?|model)\b",
+    re.I,
+)
+"""What follows the word: "perf dashboard", "optimize imports"."""
+_UPKEEP = re.compile(rf"(?:(?!\b(?:and|with)\b|[,+]).)*\b{_ABOUT_FIGURES}\b(?!.*\band\b)|revert\b|.*memory opt", re.I)
+
+
+def is_upkeep(title: str) -> bool:
+    """Of a change to tests, benchmarks or docs, whose words about speed are not about itself."""
+    purpose = _TITLE.search(title) or _PURPOSE.search(title)
+    return is_housekeeping(title) or _UPKEEP.match(title, 0, purpose.end() if purpose else len(title)) is not None
+
+
+def read_intent(sentences: Sequence[Sentence]) -> Iterator[FoundClaim]:
+    """The first of these is the title."""
+    for sentence in sentences:
+        text = sentence.text
+        found = (sentence is sentences[0] and _TITLE.search(text)) or _PURPOSE.search(text)
+        if not found or _OF_SOMETHING_ELSE.match(text, found.end()):
+            continue
+        if not is_about_something_else(text, found.start(), found.end(), sentence.context.lead):
+            claim = speed_claim(None, Words(text, (text,), sentence.context))
+            yield FoundClaim(replace(claim, kind="intent"), sentence.context)

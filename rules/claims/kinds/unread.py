@@ -1,0 +1,128 @@
+"""The net under the other readers: comparisons that none of them read, and that are not clearly of something else.
+
+It asks only whether figures are compared, never which way or by how much, so it can be much less choosy than they are.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from rules.claims.claim import Claim
+from rules.claims.comparisons.clues import clues_at
+from rules.claims.comparisons.columns import columns
+from rules.claims.figures import ratios
+from rules.claims.figures.gpus import starts_with_gpu
+from rules.claims.figures.roles import Role, role
+from rules.claims.figures.tokens import Term, tokens, with_digits
+from rules.claims.figures.vocabulary import Sense, topic_of
+from rules.claims.reading import FoundClaim
+from rules.description.assertions import is_about_something_else, is_bygone, is_tooling
+from rules.description.passages import LONGEST, Context, Passage, Sentence, TextTable
+
+_MOST_RESTATED = 100
+_LONGEST_CAPTION = 160
+_OF_SPEED = (Sense.TIME, Sense.RATE, Sense.SPEED)
+_CONTRAST = re.compile(
+    r"->|→|=>|\b(?:vs|versus|than|compared|against|instead of|before|after|was|now|from|down to|up to)\b", re.I
+)
+_OF_A_SETTING = re.compile(r"timeout|interval|sleep|delay|heartbeat|poll|warm-?up|budget|backoff|deadline", re.I)
+_TEST_LOG = re.compile(r"\[ *+(?:OK|FAILED|SKIPPED|[-=]++) *+\]|\bpassed\b")
+_PICTURE = re.compile(r"!\[[^\[\]]*+\]|<img\b[^<>]*+>", re.I)
+_ADDRESS = re.compile(r"https?://\S++")
+_OF_A_BENCHMARK = re.compile(r"(?<![a-z])(?:speed|perf(?!orm(?!ance)|ect)|benchmark|latency|throughput|tflops)", re.I)
+
+
+def read_unread(passages: Sequence[Passage], found: Sequence[FoundClaim]) -> Iterator[FoundClaim]:
+    """`found` are the claims of speed and memory."""
+    texts = {each.claim.text for each in found}
+    with_data = {each.context.paragraph for each in found if each.is_datum or each.claim.kind == "memory"}
+    known = [each.ratio for each in found if each.ratio][:_MOST_RESTATED]
+    for passage in passages:
+        if isinstance(passage, TextTable):
+            compares = passage.context.paragraph not in with_data and _table_compares(passage, bool(with_data))
+        else:
+            compares = passage.text not in texts and _sentence_compares(passage, known)
+        if compares:
+            yield _unread(passage)
+
+
+def read_exhibits(passages: Sequence[Passage], markdown: str) -> Iterator[FoundClaim]:
+    """Timings that stand apart, and pictures of a benchmark. For a description in which nothing else was found."""
+    timed = [passage for passage in passages for _ in range(min(_timings(passage), 2))]
+    if timed[1:]:
+        yield _unread(timed[0])
+    for picture in _PICTURE.finditer(markdown):
+        caption = markdown[max(picture.start() - _LONGEST_CAPTION, 0) : picture.start()]
+        if _OF_A_BENCHMARK.search(caption + _ADDRESS.sub("", picture[0])) and not is_tooling(caption):
+            yield FoundClaim(Claim("", "unread", "A picture of a benchmark's results"), Context("", "", 0))
+
+
+def _is_timing(word: Term) -> bool:
+    """Whole seconds are seldom a kernel's."""
+    return word.unit is not None and (word.dimension == "rate" or (word.dimension == "time" and word.unit.scale < 1))
+
+
+def _timings(passage: Passage) -> int:
+    if isinstance(passage, TextTable):
+        if is_tooling(passage.context.lead):
+            return 0
+        return sum(_is_timing(figure) for column in columns(passage) for figure in column.figures if figure)
+    text = passage.text
+    if not any(map(str.isdigit, text)) or _OF_A_SETTING.search(text) or _TEST_LOG.search(text):
+        return 0
+    timings = (word for word in tokens(text) if _is_timing(word))
+    return sum(not is_about_something_else(text, word.start, word.end, passage.context.lead) for word in timings)
+
+
+def _sentence_compares(sentence: Sentence, known: Sequence[ratios.Ratio]) -> bool:
+    text = with_digits(sentence.text)
+    words = tokens(text) if any(map(str.isdigit, text)) else ()
+    figures = [
+        word
+        for at, word in enumerate(words)
+        if word.dimension in ("times", "percent")
+        and _is_of_speed(words, at)
+        and not any(ratios.restates(word, ratio) for ratio in known)
+    ]
+    timings = [word for word in words if _is_timing(word)]
+    if (
+        len(timings) > len({word.dimension for word in timings})
+        and _CONTRAST.search(text)
+        and not _OF_A_SETTING.search(text)
+    ):
+        figures.append(timings[0])
+    if known:  # beside a claim, how slow the old code was is only its reason
+        figures = [word for word in figures if not is_bygone(text[: word.start], text, sentence.context.heading)]
+    return any(not is_about_something_else(text, word.start, word.end, sentence.context.lead) for word in figures)
+
+
+def _is_of_speed(words: Sequence[Term], at: int) -> bool:
+    clues = clues_at(words, at)
+    if clues.direction in (Sense.FASTER, Sense.SLOWER):
+        return True
+    return clues.topic in _OF_SPEED and bool(clues.direction or words[at].sign) and not starts_with_gpu(words, at + 1)
+
+
+def _table_compares(table: TextTable, others_were_read: bool) -> bool:
+    """A table of timings with no ratios may be the other half of one that was read."""
+    caption = f"{table.context.lead} {table.context.heading}"
+    if is_tooling(f"{caption} {' '.join(table.header)}"):
+        return False
+    found = columns(table)
+    timed = [c for c in found if any(figure and _is_timing(figure) for figure in c.figures)]
+    labels = (*table.header, *(cell for column in found if column.holds == "label" for cell in column.cells[:64]))
+    has_sides = any(role(label) < Role.NONE for label in labels)
+    has_ratios = any(c.holds in ("ratio", "pair") and topic_of(c.heading) in _OF_SPEED for c in found)
+    numeric = [c for c in found if c.holds in ("measure", "number") and role(c.heading)]
+    return (
+        has_ratios
+        or (has_sides and bool(timed) and not others_were_read)
+        or (len(numeric) > 1 and topic_of(caption) is not Sense.OTHER)
+    )
+
+
+def _unread(passage: Passage) -> FoundClaim:
+    if isinstance(passage, TextTable):
+        text = "; ".join(" | ".join(row) for row in (passage.header, passage.rows[0]))[:LONGEST]
+    else:
+        text = passage.text
+    return FoundClaim(Claim("", "unread", text), passage.context)

@@ -1,0 +1,99 @@
+"""A description that speaks of a gain never reads as nothing, and housekeeping always does."""
+
+import pytest
+
+from rules.claims.read import read
+
+
+def kinds(text):
+    return [claim.kind for claim in read(text)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Binary search latency drops from 40 us to 20 us.",
+        "The search takes 20 us, down from 40 us.",
+        "Draining pending tiles is now 2x faster.",
+        "The deferred reduction is 2x faster.",
+        "Masking future tokens is 2x faster.",
+        "The potential kernel is 2x faster.",
+        "Projected queries load 2x faster.",
+        "2x faster JSON parsing.",
+        "Upload latency is cut by 50%.",
+    ],
+)
+def test_one_word_does_not_hide_a_claim(text):
+    assert [(claim.kind, claim.ratio) for claim in read(text)] == [("speed", 2)]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "```\nM before after\n64 20us 10us\n```",
+        "Tiled: 20 us\nPlain: 30 us",
+        "Rows that must be masked are 2x faster.",
+        "Radix search time drops by 30%.",
+        "| N | A | B | C |\n|-|-|-|-|\n| 8 | 3 us | 4 us | 5 us |",
+        "## Benchmark\n\n![](https://example.com/a.png)",
+        '<img alt="scan_speed" src="https://example.com/a.png">',
+    ],
+)
+def test_a_comparison_that_cannot_be_read_is_listed(body):
+    assert "unread" in kinds(f"Rework the scan\n\n{body}")
+
+
+def test_what_is_unread_is_listed_beside_what_is_read():
+    assert kinds("It is 2x faster. Rows that must be masked are 5x faster.") == ["speed", "unread"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "perf: tile the loop",
+        "perf(scan): tile the loop",
+        "[Kernel][Perf] Tile the loop",
+        "Optimize the scale kernel",
+        "Speed up the scan and add tests",
+        "Speed up binary search",
+        "Faster scan",
+        "[sm90] Tune the tile sizes",
+        "Fix a performance regression",
+        "Reduce launch overhead",
+        "Tile the loop\n\nThis improves decode throughput.",
+        "Tile the loop\n\nThe loads are reordered for better performance.",
+    ],
+)
+def test_speed_as_a_purpose_is_an_intent(text):
+    assert [(claim.kind, claim.ratio) for claim in read(text)] == [("intent", None)]
+
+
+def test_an_outcome_takes_the_place_of_the_intent_and_no_regression_does_not():
+    assert kinds("perf: tile the loop\n\nIt is 2x faster.") == ["speed"]
+    assert sorted(kinds("perf: tile the loop\n\nNo regression on H100.")) == ["intent", "speed"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Speed up CI",
+        "Speed up the build\n\nIt goes from 9 min to 4 min.",
+        "docs: explain how to optimize a kernel",
+        "Add a perf dashboard",
+        "Update the benchmark script\n\n```\nscan 20 us\nsort 30 us\n```",
+        "Optimize imports",
+        "Fix the Adam optimizer",
+        "[optim] Fix the step count",
+        'Revert "Optimize the scan"',
+        "Bump torch 2.4 -> 2.5",
+        "Fix the tail\n\nCI time drops by 30%. Compilation is 3x faster.",
+        "Fix the tail\n\n#412 made the scan 2x faster.",
+        "Fix the tail\n\nA follow-up will make it 2x faster.",
+        "Fix the tail\n\nRaise the timeout from 100 ms to 500 ms.",
+        "Fix the tail\n\n```\n[ OK ] Scan.Tail (12 ms)\n[ OK ] Scan.Head (30 ms)\n```",
+        "Fix the tail\n\n- [ ] Performance improvement\n- [x] Bug fix",
+        "Fix the tail\n\nThe page now looks like this:\n\n![](https://example.com/perf.png)",
+    ],
+)
+def test_what_is_clearly_about_something_else_passes_quietly(text):
+    assert read(text) == ()
