@@ -3,12 +3,12 @@
 import random
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from runners.agent.building import build_trees
 from runners.agent.gpu_state import Monitor
-from runners.agent.pairing import Readings, paired_rows, report_gaps, report_inexact
+from runners.agent.pairing import Readings, marks_clash, paired_rows, report_gaps, report_inexact
 from runners.agent.program import Program
 from runners.agent.result import Failure, Result
 from runners.agent.sequential import LOOKS, Series, estimate, settled
@@ -53,11 +53,15 @@ def as_times(old: Sequence[float], new: Sequence[float], better: str) -> Series:
 def _compare(plan: Plan, workspace: Workspace, result: Result) -> None:
     output = OutputSettings(**plan.output)
     monitor = Monitor(workspace.device)
-    programs = [
+    old, new = programs = [
         Program(side, arm, plan.command, output, workspace.place(side, arm["tree"])) for side, arm in plan.arms.items()
     ]
     workspace.progress(f"{plan.name}: running each arm once")
     first = _first_round(programs, workspace, result)
+    if marks_clash(first) and not result.problems:
+        for program in programs:
+            program.output = replace(output, decimal=",")
+        first = _first_round(programs, workspace, result)
     if result.problems:
         return
     # The first processes filled the caches and compiled what they need, so their timings do not count.
@@ -70,11 +74,21 @@ def _compare(plan: Plan, workspace: Workspace, result: Result) -> None:
             monitor.demand_quiet()
         finally:
             result.environment.update(monitor.environment() if workspace.device.is_gpu else {})
+    if marks_clash(readings):
+        raise Failure("bad-output", None, "some figures have a decimal comma, and others may; set `decimal`")
+    _report_passed_over(old, new, result)
     rows = paired_rows(readings)
     if output.deterministic:
         report_inexact(rows, result)
     result.rows = [] if result.problems else rows
     report_gaps({side: first[side] + readings[side] for side in first}, {p.side: p.log for p in programs}, result)
+
+
+def _report_passed_over(old: Program, new: Program, result: Result) -> None:
+    """A part that fails on both sides, as an `rm` may, is no part of the measurement."""
+    if statuses := new.passed_over - old.passed_over:
+        message = f"a part of the command ended with status {min(statuses)}, which a later part hid"
+        result.report("crash", "new", message, log=new.log)
 
 
 def _first_round(programs: Sequence[Program], workspace: Workspace, result: Result) -> Readings:

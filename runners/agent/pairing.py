@@ -1,6 +1,7 @@
 """Sets the rows of an existing benchmark's two arms side by side, and tells of those that have no partner."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from runners.agent.result import Result
@@ -15,6 +16,7 @@ _MOST_NAMED = 5
 
 def paired_rows(readings: Readings) -> list[dict[str, Any]]:
     """The rows that every process of both arms gave, in one unit."""
+    readings = _with_lookalikes(readings)
     processes = [reading.results for arm in readings.values() for reading in arm]
     return [
         {
@@ -29,8 +31,31 @@ def paired_rows(readings: Readings) -> list[dict[str, Any]]:
     ]
 
 
+def _with_lookalikes(readings: Readings) -> Readings:
+    """A row is a summary of others only if it is one in every process."""
+    proper = {name for arm in readings.values() for reading in arm for name in reading.results}
+
+    def whole(reading: Reading) -> Reading:
+        back = {name: result for name, result in reading.summaries.items() if name in proper}
+        return replace(reading, results=reading.results | back)
+
+    return {side: list(map(whole, arm)) for side, arm in readings.items()}
+
+
+def marks_clash(readings: Readings) -> bool:
+    """Whether 1,234 was taken for a thousand or so in one process, while another shows a decimal comma."""
+    return {"comma", "unclear"} <= {mark for arm in readings.values() for reading in arm for mark in reading.marks}
+
+
 def report_gaps(readings: Readings, logs: Mapping[str, str], result: Result) -> None:
     """Every row that is not compared is accounted for."""
+    readings = _with_lookalikes(readings)
+    for side, arm in readings.items():
+        if unread := next((reading.unread for reading in arm if reading.unread), None):
+            count = f" (and {len(unread) - 1} more)" if unread[1:] else ""
+            remedy = "print it like the others, fit the settings to it, or leave it out with `rows`"
+            message = f"`{unread[0][:120]}`{count} looks like a row, and was not read; {remedy}"
+            result.report("bad-output", None, message, log=logs[side])
     failures = {side: {f.name: f for reading in arm for f in reading.failures} for side, arm in readings.items()}
     # What only the new arm fails comes first, so that no number of old failures can hide it.
     failed = sorted({*failures["old"], *failures["new"]}, key=lambda name: (name in failures["old"], name))

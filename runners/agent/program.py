@@ -1,4 +1,4 @@
-"""One arm of an existing benchmark: runs its command once, and reads what it wrote."""
+"""One side of an existing benchmark: runs its command once, and reads what it wrote."""
 
 import errno
 import re
@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Mapping
 from typing import Any
 
+from runners.agent import shell
 from runners.agent.process import FLOODED, KILLED, Finished
 from runners.agent.result import Failure
 from runners.agent.settings import MIB
@@ -14,9 +15,6 @@ from runners.formats.figure import OutputError
 from runners.formats.read import Reading, failure_line, read
 from runners.formats.settings import STREAMS, OutputSettings
 from runners.formats.text import plain
-
-TREE_FIRST = 'export PYTHONPATH="$PWD:$PWD/src:$PWD/python${PYTHONPATH:+:$PYTHONPATH}"; '
-"""Goes before a shell command. Without it, both arms might import one installed copy of the package."""
 
 _MOST_FILES = 100
 _MOST_BYTES = 64 * MIB
@@ -29,9 +27,11 @@ class Program:
         self.side = side
         self.log = ""
         self.slowest = 0.0
-        self._command = f"{TREE_FIRST}{command.strip()} {shlex.join(arm['flags'])}".rstrip()
+        self.passed_over: set[int] = set()
+        """The statuses of the command's parts that failed without ending it."""
+        self._command = f"{command.strip()} {shlex.join(arm['flags'])}".rstrip()
         self._env = arm["env"]
-        self._output = output
+        self.output = output
         self._place = place
 
     def run(self, patience: float) -> Reading:
@@ -40,7 +40,8 @@ class Program:
             # A file from the repository or from the last process must not be taken for this one's.
             for path in self._files():
                 self._place.remove(path)
-            finished = self._place.run(self._command, patience, self._env)
+            finished, passed_over = shell.run(self._place, self._command, patience, self._env)
+            self.passed_over |= passed_over
             self.log = plain(finished.log)
             self._check_ending(finished)
             self.slowest = max(self.slowest, finished.seconds)
@@ -50,7 +51,7 @@ class Program:
         except OSError as error:
             if error.errno not in _NO_PLAIN_FILE:
                 raise
-            raise self._failure("bad-output", f"`{self._output.output}` is not a plain file; check `output`") from None
+            raise self._failure("bad-output", f"`{self.output.output}` is not a plain file; check `output`") from None
 
     def _check_ending(self, finished: Finished) -> None:
         if finished.timed_out:
@@ -67,12 +68,12 @@ class Program:
     def _read(self, finished: Finished) -> Reading:
         stdout, stderr = (stream.decode(errors="replace") for stream in (finished.stdout, finished.stderr))
         files = self._contents()
-        if line := failure_line(self._output, [stdout, stderr, *files.values()]):
+        if line := failure_line(self.output, [stdout, stderr, *files.values()]):
             raise self._failure("crash", f"the command says `{line[:200]}`; if that is no failure, set `failure`")
-        return read(self._output, stdout, stderr, files)
+        return read(self.output, stdout, stderr, files)
 
     def _files(self) -> list[str]:
-        pattern = self._output.output
+        pattern = self.output.output
         found = self._place.glob(pattern) if pattern and pattern not in STREAMS else []
         if len(found) > _MOST_FILES:
             raise OutputError(f"`output` matches more than {_MOST_FILES} files; narrow it")

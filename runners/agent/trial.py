@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from runners.agent import shell
 from runners.agent.process import FLOODED, KILLED, Finished
-from runners.agent.program import TREE_FIRST
-from runners.agent.workspace import Workspace
+from runners.agent.workspace import Place, Workspace
 from runners.formats.frameworks import tally
 from runners.formats.text import plain, short_lines
 
@@ -34,9 +34,13 @@ def _try(task: Mapping[str, Any], workspace: Workspace, tree: str, share: float)
     if task["build"] and not (built := workspace.build(tree, task["build"])).ok:
         return _ending("broken", built, "the build ran out of time" if built.timed_out else "the build failed")
     workspace.progress(f"running the {task['of']} command on the {tree}")
+    finished, _ = run_tests(workspace.place("trial", tree), task["command"], workspace.remaining() * share, {})
+    return judge(task["of"], finished)
+
+
+def run_tests(place: Place, command: str, timeout: float, env: Mapping[str, str]) -> tuple[Finished, frozenset[int]]:
     # One stream keeps the lines in order, and pytest cuts its messages to the terminal's width.
-    command, env = f"exec 2>&1; {TREE_FIRST}{task['command']}", {"COLUMNS": "300"}
-    return judge(task["of"], workspace.place("trial", tree).run(command, workspace.remaining() * share, env))
+    return shell.run(place, f"exec 2>&1\n{command}", timeout, {"COLUMNS": "300", **env})
 
 
 def judge(kind: str, finished: Finished) -> dict[str, Any]:

@@ -52,6 +52,11 @@ def _unlike(key: str) -> OutputError:
 
 def documents(text: str, key: str) -> Iterator[Record]:
     """The outermost JSON objects that have `key`."""
+    return (Record(found) for found in objects(text, key) if key in found)
+
+
+def objects(text: str, key: str) -> Iterator[dict[str, Any]]:
+    """All the outermost JSON objects. One that is broken is an error if it mentions `key`."""
     decoder, position, false_starts = json.JSONDecoder(), 0, 0
     while opening := _OPENING.search(text, position):
         try:
@@ -65,5 +70,4 @@ def documents(text: str, key: str) -> Iterator[Record]:
         except (RecursionError, ValueError):
             raise OutputError("the JSON is nested too deeply or has an endless number; check the command") from None
         else:
-            if key in found:
-                yield Record(found)
+            yield found

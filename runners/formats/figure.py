@@ -3,8 +3,11 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 Shape = dict[str, bool | int | float | str]
+Mark = Literal["comma", "unclear"] | None
+"""`comma` where the output shows a decimal comma; `unclear` where it has only such figures as 1,234 or 1.234."""
 
 
 class OutputError(Exception):
@@ -13,12 +16,31 @@ class OutputError(Exception):
 
 @dataclass(frozen=True)
 class Figure:
-    """One row's result. Rows of one name are repeats; a value of NaN is a row that was not run."""
+    """One row's result. Rows of one name and heading are repeats; a value of NaN is a row that was not run."""
 
     name: str
     value: float
     unit: str
     shape: Shape = field(default_factory=dict)
+    line: int = -1
+    """Of the output, in a format that has lines."""
+    table: object = None
+    """Rows of different tables are never repeats."""
+    details: tuple[str, ...] = ()
+    """What else its row says, which may set it apart from another of its name."""
+    summary: bool = False
+    """It is the total or the average of other rows."""
+    mark: Mark = None
+    heading: str = ""
+
+
+@dataclass(frozen=True)
+class Unread:
+    """A line that looks like a row, and could not be read as one."""
+
+    name: str
+    line: int
+    text: str = ""
 
 
 @dataclass(frozen=True)
@@ -31,7 +53,7 @@ class Failure:
     """It ran, and gave the wrong result."""
 
 
-Entry = Figure | Failure
+Entry = Figure | Failure | Unread
 
 
 def shape_of(parameters: Mapping[str, object]) -> Shape:
@@ -48,6 +70,11 @@ def _typed(value: object) -> bool | int | float | str:
     if text.lstrip("-").isdigit():
         return int(text)
     return int(float(text)) if float(text).is_integer() else float(text)
+
+
+def sizes_in(name: str) -> Shape:
+    """Of `MUL_MAT(type=q4_0,m=4096)`, its m."""
+    return shape_of(dict(re.findall(r"(?<!\w)([A-Za-z_]\w*)=(\d+)(?![\w.])", name)))
 
 
 def row_name(title: str, shape: Shape) -> str:

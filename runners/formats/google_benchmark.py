@@ -14,7 +14,7 @@ _RUN_OPTIONS = ("min_time", "min_warmup_time", "iterations", "repeats")
 
 def read(text: str, settings: OutputSettings) -> Iterator[Entry]:
     column = settings.column or "real_time"
-    for report in documents(text, "benchmarks"):
+    for number, report in enumerate(documents(text, "benchmarks")):
         runs = list(filter(_is_measurement, report.records("benchmarks")))
         if runs and not any(column in run.fields or run.flag("error_occurred") or run.flag("skipped") for run in runs):
             raise OutputError(f"no benchmark reports `{column}`; check `format` and `column`")
@@ -25,7 +25,7 @@ def read(text: str, settings: OutputSettings) -> Iterator[Entry]:
             else:
                 unit = run.text("time_unit") if column in ("real_time", "cpu_time") else unit_in(column)
                 value = math.nan if run.flag("skipped") else run.number(column, math.nan)
-                yield Figure(name, value, unit, _arguments(name))
+                yield Figure(name, value, unit, _arguments(name), table=(number, run.fields.get("family_index")))
 
 
 def _is_measurement(run: Record) -> bool:

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise, takewhile
 
-from runners.formats.delimited import fold
 from runners.formats.figure import Entry, Figure, OutputError, row_name, shape_of
 from runners.formats.numbers import quantities
 from runners.formats.settings import OutputSettings
+from runners.formats.tables import fold
 from runners.formats.units import unit_in
 
 _FIGURE = re.compile(r"-?\d+(?:\.\d+)?(?:e[-+]\d+)?|nan|-?inf|none|", re.IGNORECASE)
@@ -31,7 +31,7 @@ def read(text: str, settings: OutputSettings) -> Iterator[Entry]:
     lines = [line.rstrip() for line in text.split("\n") if line.strip()]
     found = list(_printed(lines)) or _saved(lines)
     wanted = [table for table in found if any(_is_chosen(heading, settings) for heading in table.headings)]
-    for table in wanted or found:
+    for number, table in enumerate(wanted or found):
         keys = _keys(table, settings)
         providers = [heading for heading in table.headings if heading not in keys]
         chosen = [heading for heading in providers if not settings.column or _is_chosen(heading, settings)]
@@ -41,9 +41,9 @@ def read(text: str, settings: OutputSettings) -> Iterator[Entry]:
             # Another library's column is the same on both arms, and would water a true gain down to a refutation.
             raise OutputError(f"set `column` to the provider to compare, one of: {', '.join(providers[:10])}")
         sizes = {key: table.column(key) for key in keys}
-        for position, (value, _) in enumerate(quantities(table.column(chosen[0]))):
+        for position, (value, _, _) in enumerate(quantities(table.column(chosen[0]))):
             shape = shape_of({key: cells[position] for key, cells in sizes.items()})
-            yield Figure(row_name(table.title, shape), value, unit_in(chosen[0]), shape)
+            yield Figure(row_name(table.title, shape), value, unit_in(chosen[0]), shape, table=number)
 
 
 def _is_chosen(heading: str, settings: OutputSettings) -> bool:
@@ -54,7 +54,7 @@ def _keys(table: _Table, settings: OutputSettings) -> list[str]:
     if settings.keys:
         keys = [heading for heading in table.headings if fold(heading) in map(fold, settings.keys)]
         if not keys:
-            raise OutputError(f"none of `keys` is among the columns {', '.join(table.headings[:10])}; mend it")
+            raise OutputError(f"none of `keys` is among the columns {', '.join(table.headings[:10])}; fix it")
         return keys
     unmarked = list(takewhile(lambda heading: not _WITH_UNIT.fullmatch(heading), table.headings))
     if not unmarked:

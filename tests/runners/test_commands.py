@@ -110,6 +110,38 @@ def test_each_failure_is_clear_and_the_other_benchmarks_still_report(run):
     assert sound.geomean.ratio == approx(2)
 
 
+def test_a_failure_is_not_hidden_by_a_pipe_or_by_a_later_command(run):
+    bench = {"bench.sh": "echo 'a n=1: 2 ms'; grep -q base side || exit 3"}
+    commands = ["sh bench.sh | tee log", "sh bench.sh | cat > log && cat log", "for n in 1 2; do sh bench.sh; :; done"]
+    for measured in run(*(comparison(command, deterministic=True) for command in commands), base=bench):
+        assert (problems(measured), measured.rows) == ([("crash", "new")], ())
+        assert "status 3" in measured.problems[0].message
+
+
+def test_a_program_that_is_cut_off_and_a_part_that_always_fails_are_no_failures(run):
+    endless = "python -Sc \"while True: print('a n=1: 2 ms')\""
+    commands = ["yes 'a n=1: 2 ms' | head -3 > log && cat log", f"{endless} | head -1", f"{endless} 2>&1 | head -1"]
+    commands += ["rm absent; absent | cat; printf '%s\\n' 'a n=1: 2 ms' # a comment"]
+    measured = run(*(comparison(command, deterministic=True) for command in commands))
+    assert [(problems(each), len(each.rows)) for each in measured] == [([], 1)] * len(commands)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "ratios", "found"),
+    [
+        ('add,"1,900"', 'add,"0,950"', {"name=add": 2}, []),
+        ('add,"1,900"', "add,950", {"name=add": 2}, []),
+        ("a,1\nb,3\nmean,2", "a,1\nb,3\nmean,8", {"name=a": 1, "name=b": 1, "name=mean": 0.25}, []),
+        ("a,1\nb,3\nmean,2", "a,1\nb,1\nmean,1", {"name=a": 1, "name=b": 3}, []),
+        ("a,1\nb,7,3", "a,1\nb,7,9", {"name=a": 1}, [("bad-output", None)]),
+    ],
+)
+def test_what_one_side_leaves_unclear_the_other_settles_or_it_is_reported(run, old, new, ratios, found):
+    task = comparison("echo name,ms; cat rows", format="csv", column="ms", deterministic=True)
+    (measured,) = run(task, base={"rows": old}, head={"rows": new})
+    assert ({row.name: row.speed.ratio for row in measured.rows}, problems(measured)) == (approx(ratios), found)
+
+
 def test_a_hang_is_ended(run):
     (measured,) = run(comparison("echo started; sleep 600", timeout=2))
     assert (measured.rows, [problem.kind for problem in measured.problems]) == ((), ["timeout", "timeout"])

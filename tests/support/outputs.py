@@ -74,5 +74,6 @@ SAMPLES = {
     "triton": (TRITON, {"column": "Fused FP16"}),
     "cutlass": (CUTLASS, {}),
     "csv": (CSV, CSV_SETTINGS),
+    "json": ('{"op": "add", "n": 8, "ms": 1.5}\n{"op": "add", "n": 64, "ms": 4.25}\n', {"column": "ms"}),
     "pattern": (LOG, {"pattern": LOG_PATTERN}),
 }

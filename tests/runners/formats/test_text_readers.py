@@ -114,7 +114,7 @@ def test_a_kernel_called_mean_is_no_summary_but_a_closing_total_is():
 
 
 def test_padding_at_the_end_of_a_line_changes_nothing():
-    assert values("a: 2 ms  \n", "pattern", pattern=r"^a: (?P<value>\d+) ms$", unit="s") == {"result": 2}
+    assert values("a: 2 ms  \n", "pattern", pattern=r"^a: (?P<value>\d+) ms$", unit="ms") == {"result": 0.002}
 
 
 def test_an_old_tritons_provider_may_have_brackets_of_its_own():
