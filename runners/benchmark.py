@@ -27,6 +27,8 @@ class Benchmark(OutputSettings):
     command: str | None = None
     build: str | None = None
     """A shell command, run once in each tree."""
+    check: str | None = None
+    """A shell command that tests the results of a `command`, or `self` if that fails on a wrong result by itself."""
     files: tuple[str, ...] = ()
     """Globs of the benchmark's other files, which come from the trusted branch as the case file does."""
     device: Literal["cuda", "cpu"] | None = None
@@ -57,5 +59,7 @@ class Benchmark(OutputSettings):
             raise ValueError("remove `seed` from the shapes: kernelgate draws the seeds")
         if self.memcheck and (self.case is None or self.device == "cpu"):
             raise ValueError("`memcheck` needs a `case` with `device: cuda`")
+        if self.check is not None and (self.command is None or not self.check.strip()):
+            raise ValueError("`check` needs a `command`, and is a shell command or `self`")
         if self.command is not None:
             self.check_output()
