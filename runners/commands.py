@@ -15,7 +15,7 @@ from runners.formats.read import MOST_ROWS
 from runners.formats.settings import OutputSettings
 from runners.formats.units import Better
 from runners.job import Comparison
-from runners.measurement import Interval, Measurement, Problem, Row
+from runners.measurement import Interval, Measurement, Problem, Row, Side, TrialRun
 
 _PROCESSES = 5
 _BUDGET = 120
@@ -39,6 +39,7 @@ class _Result:
     rows: Annotated[tuple[_Row, ...], MaxLen(MOST_ROWS)]
     problems: tuple[Problem, ...]
     environment: dict[str, str]
+    checks: dict[Side, TrialRun]
 
 
 def describe(task: Comparison) -> dict[str, Any]:
@@ -48,6 +49,7 @@ def describe(task: Comparison) -> dict[str, Any]:
         name=task.name,
         command=benchmark.command,
         build=benchmark.build,
+        check=benchmark.check,
         output={field.name: getattr(benchmark, field.name) for field in fields(OutputSettings)},
         arms={"old": asdict(task.old), "new": asdict(task.new)},
         goals=statistics.describe_goals(task.goals),
@@ -73,7 +75,14 @@ def interpret(task: Comparison, raw: dict[str, Any], card: Card) -> Measurement:
     # Without the rows that the new arm lost, a geomean would flatter it.
     is_whole = not any(problem.side == "new" for problem in result.problems)
     return Measurement(
-        task, card, rows, geomean if is_whole else None, problems=result.problems, environment=result.environment
+        task,
+        card,
+        rows,
+        geomean if is_whole else None,
+        old_run=result.checks.get("old"),
+        new_run=result.checks.get("new"),
+        problems=result.problems,
+        environment=result.environment,
     )
 
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+from runners.agent import check
 from runners.agent.building import build_trees
 from runners.agent.gpu_state import Monitor
 from runners.agent.pairing import Readings, marks_clash, paired_rows, report_gaps, report_inexact
@@ -24,6 +25,7 @@ class Plan:
     name: str
     command: str
     build: str | None
+    check: str | None
     output: dict[str, Any]
     """The fields of OutputSettings."""
     arms: dict[str, dict[str, Any]]
@@ -38,23 +40,38 @@ def run(description: Mapping[str, Any], workspace: Workspace) -> dict[str, Any]:
     plan, result = Plan(**description["plan"]), Result()
     result.environment["command"] = plan.command
     trees = sorted({arm["tree"] for arm in plan.arms.values()})
+    checks: check.Runs = {}
     try:
         if build_trees(workspace, plan.build, trees, plan.arms, result) == trees:
-            _compare(plan, workspace, result)
+            if plan.check and plan.check != check.SELF:
+                checks = check.run(plan.check, plan.arms, workspace, result)
+            if not result.new_arm_is_wrong() and all(problem["side"] for problem in result.problems):
+                result.problems += _timed(plan, workspace, result)
+            if plan.check == check.SELF and result.rows and not result.problems:
+                checks = {side: {"outcome": "passed"} for side in plan.arms}
     except Failure as failure:
         result.report(failure.kind, failure.side, failure.message, log=failure.log)
-    return asdict(result)
+    return {**asdict(result), "checks": checks}
 
 
 def as_times(old: Sequence[float], new: Sequence[float], better: str) -> Series:
     return Series(old, new) if better == "lower" else Series([1 / rate for rate in old], [1 / rate for rate in new])
 
 
+def _timed(plan: Plan, workspace: Workspace, result: Result) -> list[dict[str, Any]]:
+    """The problems of the timing alone. One that the check has found does not void the figures."""
+    own = Result(environment=result.environment)
+    _compare(plan, workspace, own)
+    result.rows = own.rows
+    return own.problems
+
+
 def _compare(plan: Plan, workspace: Workspace, result: Result) -> None:
     output = OutputSettings(**plan.output)
     monitor = Monitor(workspace.device)
     old, new = programs = [
-        Program(side, arm, plan.command, output, workspace.place(side, arm["tree"])) for side, arm in plan.arms.items()
+        Program(side, arm, plan.command, output, workspace.place(side, arm["tree"]), plan.check == check.SELF)
+        for side, arm in plan.arms.items()
     ]
     workspace.progress(f"{plan.name}: running each arm once")
     first = _first_round(programs, workspace, result)

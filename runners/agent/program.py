@@ -17,13 +17,22 @@ from runners.formats.settings import STREAMS, OutputSettings
 from runners.formats.text import plain
 
 _MOST_FILES = 100
+_NOT_ITS_OWN = 126  # from here on, a status is the shell's or a signal's
 _MOST_BYTES = 64 * MIB
 _NO_PLAIN_FILE = (errno.ELOOP, errno.EACCES, errno.EISDIR, errno.ENOTDIR, errno.ENXIO)
 _OUT_OF_MEMORY = re.compile(r"out of memory|MemoryError|bad_alloc|ErrorMemoryAllocation|OutOfMemory", re.IGNORECASE)
 
 
 class Program:
-    def __init__(self, side: str, arm: Mapping[str, Any], command: str, output: OutputSettings, place: Place) -> None:
+    def __init__(
+        self,
+        side: str,
+        arm: Mapping[str, Any],
+        command: str,
+        output: OutputSettings,
+        place: Place,
+        checks_itself: bool = False,
+    ) -> None:
         self.side = side
         self.log = ""
         self.slowest = 0.0
@@ -33,6 +42,7 @@ class Program:
         self._env = arm["env"]
         self.output = output
         self._place = place
+        self._failed_kind = "wrong-result" if checks_itself else "crash"
 
     def run(self, patience: float) -> Reading:
         """Raises Failure, unless the process ends well and gives figures."""
@@ -63,13 +73,16 @@ class Program:
         if finished.status == KILLED:
             raise self._failure("crash", "the command was killed, perhaps for lack of memory")
         if finished.status:
-            raise self._failure("crash", f"the command ended with status {finished.status}")
+            kind = self._failed_kind if finished.status < _NOT_ITS_OWN else "crash"
+            raise self._failure(kind, f"the command ended with status {finished.status}")
 
     def _read(self, finished: Finished) -> Reading:
         stdout, stderr = (stream.decode(errors="replace") for stream in (finished.stdout, finished.stderr))
         files = self._contents()
         if line := failure_line(self.output, [stdout, stderr, *files.values()]):
-            raise self._failure("crash", f"the command says `{line[:200]}`; if that is no failure, set `failure`")
+            raise self._failure(
+                self._failed_kind, f"the command says `{line[:200]}`; if that is no failure, set `failure`"
+            )
         return read(self.output, stdout, stderr, files)
 
     def _files(self) -> list[str]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from runners.agent import shell
@@ -34,13 +35,15 @@ def _try(task: Mapping[str, Any], workspace: Workspace, tree: str, share: float)
     if task["build"] and not (built := workspace.build(tree, task["build"])).ok:
         return _ending("broken", built, "the build ran out of time" if built.timed_out else "the build failed")
     workspace.progress(f"running the {task['of']} command on the {tree}")
-    finished, _ = run_tests(workspace.place("trial", tree), task["command"], workspace.remaining() * share, {})
+    finished = run_tests(workspace.place("trial", tree), task["command"], workspace.remaining() * share, {})
     return judge(task["of"], finished)
 
 
-def run_tests(place: Place, command: str, timeout: float, env: Mapping[str, str]) -> tuple[Finished, frozenset[int]]:
+def run_tests(place: Place, command: str, timeout: float, env: Mapping[str, str], strict: bool = False) -> Finished:
+    """If `strict`, a part of the command that fails is a failure, whatever follows it."""
     # One stream keeps the lines in order, and pytest cuts its messages to the terminal's width.
-    return shell.run(place, f"exec 2>&1\n{command}", timeout, {"COLUMNS": "300", **env})
+    finished, earlier = shell.run(place, f"exec 2>&1\n{command}", timeout, {"COLUMNS": "300", **env})
+    return replace(finished, status=finished.status or min(earlier)) if strict and earlier else finished
 
 
 def judge(kind: str, finished: Finished) -> dict[str, Any]:

@@ -142,6 +142,40 @@ def test_what_one_side_leaves_unclear_the_other_settles_or_it_is_reported(run, o
     assert ({row.name: row.speed.ratio for row in measured.rows}, problems(measured)) == (approx(ratios), found)
 
 
+def test_a_check_runs_on_both_trees_and_a_wrong_head_is_not_timed(run):
+    def gtest(*failing):
+        return (
+            "echo '[==========] 2 tests'; " + "".join(f"echo '[  FAILED  ] Op.{name}'; " for name in failing) + "exit 1"
+        )
+
+    checks = {
+        "test -e built": ("passed", "passed", []),
+        "grep base side | cat\ntrue": ("passed", "failed", [("wrong-result", "new")]),
+        "grep head side": ("failed", "passed", [("wrong-result", "old")]),
+        gtest("add"): ("failed", "failed", [("wrong-result", "old"), ("wrong-result", "new")]),
+        on_head(gtest("add", "mul"), gtest("add")): (
+            "failed",
+            "failed",
+            [("wrong-result", "old"), ("wrong-result", "new")],
+        ),
+        on_head("echo 'No tests were found!!!'", "true"): ("passed", "broken", [("crash", "new")]),
+    }
+    settings = {"build": "touch built", "deterministic": True}
+    measured = run(*(comparison("echo 'a n=1: 2 ms'", check=check, **settings) for check in checks))
+
+    assert [(m.old_run.outcome, m.new_run.outcome, problems(m)) for m in measured] == list(checks.values())
+    assert [len(m.rows) for m in measured] == [1, 0, 1, 1, 0, 1]
+    shared, worse = ([problem.shape for problem in m.problems] for m in measured[3:5])
+    assert shared[0] == shared[1] and worse[0] != worse[1] and "`Op.mul`" in measured[4].problems[1].message
+
+
+def test_a_benchmark_that_checks_itself(run):
+    commands = ("echo 'a n=1: 2 ms'", on_head("echo 'a n=1: 1 ms'; exit 1"))
+    sound, wrong = run(*(comparison(command, check="self", deterministic=True) for command in commands))
+    assert (sound.new_run.outcome, problems(sound)) == ("passed", [])
+    assert (wrong.new_run, problems(wrong)) == (None, [("wrong-result", "new")])
+
+
 def test_a_hang_is_ended(run):
     (measured,) = run(comparison("echo started; sleep 600", timeout=2))
     assert (measured.rows, [problem.kind for problem in measured.problems]) == ((), ["timeout", "timeout"])
