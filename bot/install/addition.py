@@ -1,13 +1,14 @@
 """Adds one benchmark to a policy, leaving the rest of its text as its owner wrote it."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bot.gate.policy import POLICY_PATH, parse_policy
 from bot.install.checkout import Checkout
-from bot.install.discover import Found, recognise
-from bot.install.measured import subject
+from bot.install.discover import Found, is_timing_program, recognise, unread_script
+from bot.install.measured import NATIVE, subject
 from bot.install.scaffold import case_for
 from bot.install.starter import entry, free_name
 from rules.errors import InputError
@@ -25,15 +26,32 @@ class Addition:
     """Of a case file that is to be written at `found.source`."""
 
 
-def add(checkout: Checkout, file: Path, policy: bytes) -> Addition:
-    """`file` is a benchmark, a case file, or a kernel's module, for which a case file is begun."""
+def add(checkout: Checkout, file: Path, policy: bytes, settle: Callable[[Found], Found] | None = None) -> Addition:
+    """`file` is a benchmark, a case file, or a kernel's module, for which a case file is begun.
+
+    `settle` tries a benchmark.
+    """
     path = _tracked(checkout, file)
-    found, case_text = (known, None) if (known := recognise(checkout, path)) else case_for(checkout, path)
+    found, case_text = recognise(checkout, path), None
+    if not found and (is_timing_program(checkout, path) or (settle and path.endswith(NATIVE))):
+        if not settle:
+            raise InputError(
+                f"{path} prints its figures in a way of its own; add `--try`, which finds how to read them"
+            )
+        found = unread_script(checkout, path)
+    elif not found:
+        found, case_text = case_for(checkout, path)
     before = parse_policy(policy, POLICY_PATH)
     for name, benchmark in before.benchmarks.items():
-        if found.source in (benchmark.case, *benchmark.files, *(benchmark.command or "").split()):
+        if found.source in (benchmark.case, *benchmark.files[:1], *(benchmark.command or "").split()) or (
+            benchmark.command and benchmark.command == found.settings.get("command")
+        ):
             raise InputError(f"{found.source} is already in the policy, as benchmark `{name}`")
-    name = free_name(subject(found.source), before.benchmarks)
+    if settle and not case_text and (found := settle(found)).to_do:
+        raise InputError(f"{path} was not added: {found.to_do}")
+    # An entry that is commented out may be turned on later.
+    dormant = re.findall(r"(?m)^ *# ?([\w-]+):", policy.decode(errors="replace"))
+    name = free_name(subject(found.source), {*before.benchmarks, *dormant})
     text = entry(name, found, is_on=True)
     edited = _inserted(policy.decode("utf-8-sig", "replace"), text)
     try:

@@ -1,23 +1,27 @@
 """Finds a repository's case files and existing benchmarks."""
 
 import ast
-import posixpath
 import re
 import shlex
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 
+from bot.install.builds import Recipe, extension_build, python_tests, recipe
 from bot.install.checkout import Checkout
 from bot.install.measured import NATIVE, measured_paths
 from runners.formats.units import unit_in
 
 _CASE_NAMES = {"generate_input", "custom_kernel", "ref_kernel"}
 _GUESSED_SIZE = 256
+GPU_SOURCES = (".cu", ".cuh", ".hip")
+_CHECKS_ITSELF = re.compile(r"(?:validate|verify|assert_close|allclose|check_?(?:result|correct))\w*\s*[(<]", re.I)
 USES_A_GPU = re.compile(r"cuda|triton|cupy|\bhip|gpu|device|nvbench|cutlass|__global__", re.IGNORECASE)
 _OTHER_LIBRARY = re.compile(r"torch|cublas|rocblas|cudnn|eager|naive|native|ref|baseline|compile", re.IGNORECASE)
 _BENCHMARK_NAME = re.compile(r"(?:bench|(?<![a-z])perf(?![a-z]))[^/]*(?:/(?:main|run)[^/]*)?$", re.IGNORECASE)
 _TIMING_HELPER = re.compile(r"(?:do_bench|bench(?:mark)?_(?:kineto|kernel|forward|fwd|main|gpu))\w*\(")
-_CLOCK = re.compile(r"perf_counter|time\.time|timeit|Timer|lapsed_?[tT]ime|chrono|_time_us|[gG][bB]/s|FLOP")
+_CLOCK = re.compile(
+    r"perf_counter|time\.time|timeit|Timer|lapsed_?[tT]ime|chrono|clock(?:_gettime)?\(|gettimeofday|get_wtime|rdtsc|_time_us|[gG][bB]/s|FLOP"
+)
 _LIGER_RESULTS = "benchmark/data/all_benchmark_data.csv"
 
 
@@ -45,13 +49,14 @@ def other_scripts(checkout: Checkout, found: list[Found]) -> list[str]:
     """Programs that time something, and print their figures in a way of their own. The likeliest come first."""
     known = {one.source for one in found}
     sources = (path for path in checkout.files if path not in known and path.endswith((".py", *NATIVE)))
-    timing = (path for path in sources if _times_something(path, checkout.text(path)))
-    programs = [path for path in timing if _is_program(checkout, path)]
+    programs = [path for path in sources if is_timing_program(checkout, path)]
     return sorted(programs, key=lambda path: not _BENCHMARK_NAME.search(path))
 
 
-def _times_something(path: str, text: str) -> bool:
-    return bool(_TIMING_HELPER.search(text) or (_BENCHMARK_NAME.search(path) and _CLOCK.search(text)))
+def is_timing_program(checkout: Checkout, path: str) -> bool:
+    text = checkout.text(path)
+    times = _TIMING_HELPER.search(text) or (_BENCHMARK_NAME.search(path) and _CLOCK.search(text))
+    return bool(times) and _is_program(checkout, path)
 
 
 def _is_program(checkout: Checkout, path: str) -> bool:
@@ -66,6 +71,10 @@ def _found(checkout: Checkout, path: str, settings: dict[str, object], to_do: st
         to_do = "; ".join(filter(None, ["list the kernel's files in `paths`", to_do]))
     texts = map(checkout.text, [path, *paths])
     on_cpu = not any("*" in glob for glob in paths) and not any(map(USES_A_GPU.search, texts))
+    if build := extension_build(checkout):
+        settings = {"build": build, **settings}
+    if "command" in settings and (tests := python_tests(checkout, path)):
+        settings = {**settings, "check": f"python -m pytest {shlex.join(tests)}"}
     return Found(path, {"paths": paths or [path], **settings, "device": "cpu" if on_cpu else "cuda"}, to_do, note)
 
 
@@ -148,27 +157,55 @@ def _compiled(marker: str, form: str, arguments: str) -> Callable[[Checkout, str
     def recognise(checkout: Checkout, path: str) -> Found | None:
         if not path.endswith(NATIVE) or not re.search(marker, checkout.text(path), re.MULTILINE):
             return None
-        folder, target = _cmake_target(checkout, path)
-        settings: dict[str, object] = {
-            "build": f"cmake -B build -DCMAKE_BUILD_TYPE=Release && cmake --build build --target {shlex.quote(target)}",
-            "command": f"{shlex.quote(posixpath.join('build', folder, target))} {arguments}",
-            "format": form,
-            "files": [path],
-        }
-        return _found(checkout, path, settings, "check `build` and `command`")
+        return _native(checkout, path, recipe(checkout, path), arguments, {"format": form})
 
     return recognise
 
 
-def _cmake_target(checkout: Checkout, path: str) -> tuple[str, str]:
-    """The folder and name of the program that is built from a file, as far as the nearest CMakeLists.txt tells."""
-    folder, name = posixpath.split(path)
-    while folder and f"{folder}/CMakeLists.txt" not in checkout.files:
-        folder = posixpath.dirname(folder)
-    lists = checkout.text(posixpath.join(folder, "CMakeLists.txt"))
-    programs = re.findall(r"add_executable\(\s*([\w.-]+)\s([^)]*)", lists)
-    built_from_it = (target for target, sources in programs if name in sources or len(programs) == 1)
-    return folder, next(built_from_it, posixpath.splitext(name)[0])
+def _native(checkout: Checkout, path: str, made: Recipe, arguments: str, output: Mapping[str, object]) -> Found:
+    text = checkout.text(path)
+    used = [*made.inputs, *measured_paths(checkout, path)]
+    # A header that holds the timing loop is the benchmark's, and no kernel.
+    helpers = [each for each in used if _TIMING_HELPER.search(checkout.text(each))]
+    paths = [each for each in dict.fromkeys(used) if each not in helpers and not _lies_in(each, used)]
+    holds_kernels = "__global__" in text or not paths
+    check = made.check or ("self" if _CHECKS_ITSELF.search(text) else None)
+    on_gpu = any(each.endswith(GPU_SOURCES) for each in (path, *paths))
+    settings = {
+        "paths": [path] * holds_kernels + paths,
+        "build": made.build,
+        "command": f"{made.program} {arguments}".strip(),
+        **output,
+        "check": check,
+        "files": [path] * (not holds_kernels) + helpers + list(made.tests),
+        "device": "cuda" if on_gpu else None,
+    }
+    note = "`check: self` is a guess: make sure that it fails on a wrong result" if check == "self" else ""
+    return Found(path, {key: value for key, value in settings.items() if value}, "check `build` and `command`", note)
+
+
+def _lies_in(path: str, globs: list[str]) -> bool:
+    return any(glob != path and glob.endswith("/**") and path.startswith(glob[:-2]) for glob in globs)
+
+
+def _backend_ops(checkout: Checkout, path: str) -> Found | None:
+    """ggml's tool, which llama.cpp and whisper.cpp carry too. Unfiltered, it runs for hours."""
+    if not path.endswith(NATIVE) or not all(sign in checkout.text(path) for sign in ("us/run", "MODE_PERF")):
+        return None
+    # On the CPU its own test has the same dot products on both sides, so those need the other one.
+    made = recipe(checkout, path, tests=("test-quantize-fns",))
+    made = replace(made, check=" && ".join(filter(None, [made.check, f"{made.program} test -b CPU -o MUL_MAT"])))
+    output = {"format": "pattern", "pattern": r"^\s*(?P<name>\S+):\s+\d+ runs -\s+(?P<value>[\d.]+) (?P<unit>us)/run"}
+    found = _native(checkout, path, made, "perf -b CPU -o MUL_MAT -p 'type_a=q4_0,.*,n=1,'", output)
+    note = "choose what to time with -o and -p; for a GPU, build with -DGGML_CUDA=ON and set -b and `device`"
+    return replace(found, settings={**found.settings, "device": "cpu"}, note=note)
+
+
+def unread_script(checkout: Checkout, path: str) -> Found:
+    """One of `other_scripts`. It lacks a `format`, which a run of it can show."""
+    if path.endswith(NATIVE):
+        return _native(checkout, path, recipe(checkout, path), "", {})
+    return _found(checkout, path, {"command": f"python {shlex.quote(path)}"})
 
 
 _RECOGNISERS = (
@@ -176,6 +213,7 @@ _RECOGNISERS = (
     _triton,
     _pytest_benchmark,
     _liger,
+    _backend_ops,
     _compiled(
         r"^\s*BENCHMARK(?:_TEMPLATE|_CAPTURE|_REGISTER_F|_F)?\(\w", "google-benchmark", "--benchmark_format=json"
     ),

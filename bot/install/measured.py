@@ -3,7 +3,7 @@
 import ast
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath
 
 from bot.install.checkout import Checkout
@@ -15,6 +15,11 @@ _TOOLING = re.compile(r"bench|(?:^|[/_])(?:tests?|testing)[/_.]")
 _FILLER = re.compile(r"(?<![a-z])(?:bench(?:mark)?s?|tests?|perf|cases?|main|run|src)(?![a-z])", re.IGNORECASE)
 _DEPTH = 3
 _MOST_PATHS = 6
+
+
+def is_tooling(path: str) -> bool:
+    """A test or a benchmark, as opposed to what they are of."""
+    return bool(_TOOLING.search(path))
 
 
 def subject(path: str) -> str:
@@ -36,6 +41,32 @@ def measured_paths(checkout: Checkout, benchmark: str) -> list[str]:
     kernels = [path for path in sources if not path.endswith("__init__.py")] or sources
     named = [path for path in kernels if subject(benchmark).replace("-", "_").lower() in path.lower()]
     return _as_few_globs(named or kernels)
+
+
+def covering_globs(checkout: Checkout, used: Iterable[str]) -> list[str]:
+    """For the files that a build used. A folder is taken whole if half of its sources were, so that new ones count."""
+    sources = [path for path in used if path in checkout.files and not _TOOLING.search(path)]
+    if len(sources) <= _MOST_PATHS:
+        return sorted(sources)
+    native, globs = [path for path in checkout.files if path.endswith(NATIVE)], set()
+    for path in sources:
+        folders = [f"{parent}/" for parent in reversed(PurePosixPath(path).parents[:-1])]
+        dense = (f for f in folders if 2 * _count_in(f, sources) >= _count_in(f, native))
+        if whole := next(dense, None):
+            globs.add(f"{whole}**")
+        else:
+            beside = {
+                PurePosixPath(other).suffix[1:]
+                for other in sources
+                if posixpath.dirname(other) == posixpath.dirname(path)
+            }
+            endings = ",".join(sorted(beside))
+            globs.add(f"{folders[-1] if folders else './'}*.{f'{{{endings}}}' if len(beside) > 1 else endings}")
+    return sorted(globs)
+
+
+def _count_in(folder: str, paths: Iterable[str]) -> int:
+    return sum(path.startswith(folder) for path in paths)
 
 
 def _as_few_globs(paths: list[str]) -> list[str]:

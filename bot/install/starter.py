@@ -1,14 +1,14 @@
 """A first policy for a repository: commented, and working as it stands."""
 
 import math
-from collections.abc import Container, Iterable
+from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass
 from itertools import count
 
 import yaml
 
 from bot.install.checkout import Checkout
-from bot.install.discover import Found, discover, other_scripts
+from bot.install.discover import Found, discover, other_scripts, unread_script
 from bot.install.measured import subject
 from bot.install.templates import render
 
@@ -26,11 +26,17 @@ class Starter:
     other_scripts: int
 
 
-def starter_policy(checkout: Checkout) -> Starter:
+def starter_policy(checkout: Checkout, settle: Callable[[list[Found]], list[Found]] | None = None) -> Starter:
+    """`settle` tries the benchmarks, and gives back those that it has tried, as they should be written."""
     found = discover(checkout)
-    scripts = other_scripts(checkout, found)
+    scripts, tried = other_scripts(checkout, found), {}
+    if settle:
+        tried = {one.source: one for one in settle([*found, *(unread_script(checkout, path) for path in scripts)])}
+        usable = [tried[path] for path in scripts if path in tried and "format" in tried[path].settings]
+        found = [*(tried.get(one.source, one) for one in found), *usable]
+        scripts = [path for path in scripts if all(one.source != path for one in usable)]
     # Each benchmark that is on holds every pull request that touches its files, so many are for a person to choose.
-    commands = [one for one in found if "command" in one.settings]
+    commands = [one for one in found if "command" in one.settings and (one.source not in tried or one.to_do)]
     to_choose = commands if len(commands) > _MOST_COMMANDS_ON else []
     written = [one for one in found if one not in to_choose]
     is_on = [not one.to_do for one in written]

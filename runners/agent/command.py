@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from runners.agent import check
+from runners.agent import check, tryout
 from runners.agent.building import build_trees
 from runners.agent.gpu_state import Monitor
 from runners.agent.pairing import Readings, marks_clash, paired_rows, report_gaps, report_inexact
@@ -37,6 +37,8 @@ class Plan:
 
 
 def run(description: Mapping[str, Any], workspace: Workspace) -> dict[str, Any]:
+    if "tryout" in description:
+        return tryout.run(description["tryout"], workspace)
     plan, result = Plan(**description["plan"]), Result()
     result.environment["command"] = plan.command
     trees = sorted({arm["tree"] for arm in plan.arms.values()})

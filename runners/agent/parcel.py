@@ -31,8 +31,7 @@ class Parcel:
         }
 
     def unpack(self, tree: str, harness: Mapping[str, str], folder: Path) -> None:
-        laid = self._harness_entries(harness)
-        entries = {**_without_clashes(self._trees[tree], laid), **laid}
+        entries = self._entries(tree, harness)
         self._check(tree, entries)
         folder.mkdir(parents=True)
         links = {path: entry for path, entry in entries.items() if entry[0] == LINK}
@@ -48,6 +47,15 @@ class Parcel:
             if self._trees["base"].get(path) != links[path]:
                 raise Refused(f"{path} is a link that leads out of the repository; remove it")
             (folder / path).unlink()  # the base has it too, so it must not stop every pull request
+
+    def edits(self, harness: Mapping[str, str]) -> dict[str, tuple[Entry | None, Entry | None]]:
+        """Where the trees differ once the harness is laid over them: the base's entry, and the head's."""
+        base, head = self._entries("base", harness), self._entries("head", harness)
+        return {path: (base.get(path), head.get(path)) for path, _ in base.items() ^ head.items()}
+
+    def _entries(self, tree: str, harness: Mapping[str, str]) -> dict[str, Entry]:
+        laid = self._harness_entries(harness)
+        return {**_without_clashes(self._trees[tree], laid), **laid}
 
     def restore(self, harness: Mapping[str, str], folder: Path) -> None:
         """Put back harness files that a build has changed. No process may be using the folder."""

@@ -1,12 +1,13 @@
 """A process of untrusted code, with bounded output."""
 
 import os
+import re
 import selectors
 import signal
 import subprocess
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +18,7 @@ from runners.agent.settings import MIB
 KILLED = 128 + signal.SIGKILL
 FLOODED = "printed more than `limits.output_mb` allows"
 LOG_BYTES = 8000
+_TELL_EVERY = 10  # seconds
 _LAST_WORDS = 2  # seconds to wait for the output of a process that has ended
 
 
@@ -128,11 +130,14 @@ class Process:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self._child.pid, signal.SIGKILL)
 
-    def finish(self, timeout: float) -> Finished:
+    def finish(self, timeout: float, progress: Callable[[str], None] | None = None) -> Finished:
         """Close its stdin, let it run to its end or to the timeout, and end whatever it leaves behind."""
         with suppress(BrokenPipeError):
             self._stdin.close()
-        status = self.wait(timeout)
+        deadline = time.monotonic() + timeout
+        while progress and deadline - time.monotonic() > _TELL_EVERY and self.wait(_TELL_EVERY) is None:
+            progress(self._how_far())
+        status = self.wait(max(0, deadline - time.monotonic()))
         seconds = time.monotonic() - self._started
         self.kill()
         self._reader.join(_LAST_WORDS)
@@ -146,6 +151,12 @@ class Process:
                 seconds=seconds,
                 flooded=self.flooded,
             )
+
+    def _how_far(self) -> str:
+        """Only the counters of make and ninja are passed on, as the rest of its output may be anybody's text."""
+        with self._changed:
+            counters = re.findall(rb"^\[ *(\d{1,3}%|\d{1,6}/\d{1,6})\]", self._tail, re.MULTILINE)
+        return f"{time.monotonic() - self._started:.0f} s" + "".join(f", {last.decode()}" for last in counters[-1:])
 
     def _read(self) -> None:
         assert self._child.stdout and self._child.stderr

@@ -3,7 +3,8 @@
 import errno
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from runners.agent import shell
@@ -46,7 +47,10 @@ class Program:
 
     def run(self, patience: float) -> Reading:
         """Raises Failure, unless the process ends well and gives figures."""
-        try:
+        return self.read(self.execute(patience))
+
+    def execute(self, patience: float) -> Finished:
+        with self._as_failures():
             # A file from the repository or from the last process must not be taken for this one's.
             for path in self._files():
                 self._place.remove(path)
@@ -55,7 +59,12 @@ class Program:
             self.log = plain(finished.log)
             self._check_ending(finished)
             self.slowest = max(self.slowest, finished.seconds)
-            return self._read(finished)
+            return finished
+
+    @contextmanager
+    def _as_failures(self) -> Iterator[None]:
+        try:
+            yield
         except OutputError as error:
             raise self._failure("bad-output", str(error)) from None
         except OSError as error:
@@ -75,6 +84,10 @@ class Program:
         if finished.status:
             kind = self._failed_kind if finished.status < _NOT_ITS_OWN else "crash"
             raise self._failure(kind, f"the command ended with status {finished.status}")
+
+    def read(self, finished: Finished) -> Reading:
+        with self._as_failures():
+            return self._read(finished)
 
     def _read(self, finished: Finished) -> Reading:
         stdout, stderr = (stream.decode(errors="replace") for stream in (finished.stdout, finished.stderr))

@@ -1,5 +1,7 @@
 import json
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import jsonschema
@@ -225,3 +227,25 @@ def test_the_schema_agrees_with_the_loader(text, valid):
     else:
         with pytest.raises(InputError):
             parse_policy(text.encode(), "policy")
+
+
+def test_a_case_gives_each_parameter_its_kind_and_hides_none_of_its_own_names(repo):
+    module = """\
+def is_fast(): ...
+def block_for(n): ...
+class Layer:
+    def __init__(self, width): ...
+    def forward(self, x): ...
+def custom_kernel(data, rows, scale: float, dim): return data.shape, rows, scale, dim
+"""
+    repo.commit({"ops.py": module, "sizes.py": "def block_for(n, dtype): ...", "test_ops.py": "def test_it(x): ..."})
+    (repo.path / ".github").mkdir()
+    (repo.path / POLICY_PATH).write_text("benchmarks:\n  # ops:\n  #   paths: [a]\n")
+    init(repo.path, add=Path("ops.py"))
+
+    call = "from bench.ops_case import *; print(custom_kernel(generate_input(0, rows=2, cols=3)))"
+    done = subprocess.run([sys.executable, "-c", call], cwd=repo.path, capture_output=True, text=True)
+    assert (done.stdout, list(policy_in(repo).benchmarks)) == ("((2, 3), 3, 1e-05, -1)\n", ["ops-2"])
+    for path in ("sizes.py", "test_ops.py"):
+        with pytest.raises(InputError, match="a function of arrays"):
+            init(repo.path, add=Path(path))
