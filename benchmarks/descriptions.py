@@ -53,7 +53,10 @@ BACKTRACKING = {
     "lone rates": ("```\n", "@ GB/s\t:"),
     "denials": ("", "not a no @ without the "),
     "failures": ("", "fails before @ on the max abs "),
-    "cards": ("", "rtx pro H100 sm_@ "),
+    "memory": ("", "peak memory @ GB of "),
+    "purposes": ("", "improve a@ fix b "),
+    "pictures": ("", "![a@] <img "),
+    "GPUs": ("", "rtx pro H100 sm_@ "),
 }
 CROWDED = {
     "multipliers": ("faster ", "@x, "),
@@ -65,6 +68,10 @@ CROWDED = {
     "versus": ("", "@us vs 2us old "),
     "sides": ("", "old:@us\nnew:2us\n"),
     "rates": ("On H100:\n", "@TF "),
+    "memory claims": ("", "@% less memory. "),
+    "memory table": ("Memory:\n\n|N" + "|old MB|new MB" * 6 + "|\n", "|@" + "|3|2" * 6 + "|\n"),
+    "slowdowns": ("", "Slowdown: @% at M=@\n"),
+    "unread": ("", "a @us b 2us\n"),
     "accuracy": ("", "Bit-exact @. "),
     "long table": ("|N|old us|new us|\n|-|-|-|\n", "|@|3|2|\n"),
     "wide table": ("|N" + "|speedup" * 30 + "|\n" + "|-" * 31 + "|\n", "|@" + "|2" * 30 + "|\n"),

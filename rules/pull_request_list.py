@@ -23,7 +23,7 @@ class _Stack(BaseModel):
     base_ref: str = Field(validation_alias=AliasPath("base", "ref"))
 
 
-class _Row(BaseModel, alias_generator=lambda name: name.replace("_", "")):
+class _ListedPull(BaseModel, alias_generator=lambda name: name.replace("_", "")):
     """PullRequest's fields under gh's names, in lower case."""
 
     number: int = Field(gt=0)
@@ -76,7 +76,7 @@ def read(content: bytes, source: str) -> tuple[PullRequest, ...]:
 
 def _pull_request(entry: object, where: str) -> PullRequest:
     try:
-        row = _Row.model_validate(entry)
+        row = _ListedPull.model_validate(entry)
     except ValidationError as error:
         first = error.errors()[0]
         if not first["loc"]:

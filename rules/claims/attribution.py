@@ -31,7 +31,6 @@ class GpuAttribution:
         self._of_one_claim = {reading.claim.text for reading in placed if not reading.is_datum}
         self._of_ratio = {round(r.claim.ratio, 2): r.claim.hardware for r in reversed(placed) if r.claim.ratio}
         self._labelled = _labelled(passages, readings)
-        self._of_data = next((reading.claim.hardware for reading in placed if reading.is_datum), ())
 
     def of(self, reading: FoundClaim) -> Gpus:
         found = self._without_labels(reading)
@@ -43,7 +42,7 @@ class GpuAttribution:
         own = reading.claim.hardware
         if not all(map(is_family, own)):
             return own if any(map(is_product, own)) else (*own, *self._product_of(own))
-        found = self._restated(reading) or self.nearest(reading.context.paragraph) or self._of_data
+        found = self._restated(reading) or self.nearest(reading.context.paragraph)
         return found if not own or any(map(is_product, found)) else own
 
     def _product_of(self, targets: Gpus) -> Gpus:

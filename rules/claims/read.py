@@ -60,15 +60,18 @@ def read_prose(description: str) -> list[FoundClaim]:
     written = [sentence for sentence in sentences if not sentence.output]
     if not _claims_a_change(readings, "speed"):
         readings += islice(chain.from_iterable(map(speed_words.merely_faster, written)), 1)
-    if not intent.is_upkeep(title):
-        if not _claims_a_change(readings, "memory"):
-            readings += islice(chain.from_iterable(map(memory.merely_less, written)), 1)
+    is_upkeep = intent.is_upkeep(title)
+    if not is_upkeep and not _claims_a_change(readings, "memory"):
+        readings += islice(chain.from_iterable(map(memory.merely_less, written)), 1)
+    if not is_housekeeping(title):
         compared = [reading for reading in readings if reading.claim.kind in ("speed", "memory")]
-        readings += islice(unread.read_unread(passages, compared), _MOST_UNREAD)
+        # A change to a benchmark pastes its output, and claims nothing by that.
+        readings += islice(unread.read_unread(written if is_upkeep else passages, compared), _MOST_UNREAD)
         if not _claims_a_change(readings, "speed"):
-            readings += islice(intent.read_intent(written), 1)
-        if not any(reading.claim.kind in ("speed", "intent", "unread") for reading in readings):
-            readings += islice(unread.read_exhibits(passages, parsed.markdown), 1)
+            listed = {reading.claim.text for reading in readings if reading.claim.kind == "unread"}
+            readings += islice((each for each in intent.read_intent(written) if each.claim.text not in listed), 1)
+    if not is_upkeep and not any(reading.claim.kind in ("speed", "intent", "unread") for reading in readings):
+        readings += islice(unread.read_exhibits(passages, parsed), 1)
     readings += fixes.read_fixes(sentences)
     if not readings:
         return []

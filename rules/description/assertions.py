@@ -23,6 +23,7 @@ _TOOLING = re.compile(
     re.I,
 )
 """Time that the tools take, and not the kernel."""
+_BUILDS_DATA = re.compile(r"\b(?:index|tree|graph|table|histogram|mask|metadata)[- ](?:re)?build\w*+", re.I)
 _HOUSEKEEPING = re.compile(
     r"(?:docs?|ci|tests?|build|bench)(?:\([^()]*+\))?:|(?:\[\w++\] ?)?\[(?:docs?|ci|tests?|build)\]", re.I
 )
@@ -46,7 +47,8 @@ _PLAN = re.compile(
     re.I,
 )
 _LATER = re.compile(
-    r"\b(?:todo|future (?:work|prs?)|in the future|follow-?ups?|(?:later|next|separate) (?:prs?|steps?)|roadmap)\b",
+    r"\b(?:todo|future (?:work|prs?)|in the future|(?:an?|in|for) follow-?ups?\b(?! to| on| of)|(?:later|next) prs?"
+    r"|(?:follow-?up|next step)s?(?::| prs?| work| will| is)|roadmap)",
     re.I,
 )
 _PLANNED_AFTER = re.compile(
@@ -63,7 +65,7 @@ _HEARSAY = re.compile(
     r"|showed|shows|reported|reports|measured|claimed|claims|brought|delivered|landed|added|introduced|improved|sped"
     r"|was"
     r"|saw|cut|reduced))\b|^(?:in|see|per|from) (?:pr )?#\d|\(from (?:pr )?#\d"
-    r"|\baccording to\b|^revert\b|\bthis reverts\b"
+    r"|^in,? (?:we|i)\b|\breported to\b|\baccording to\b|^revert\b|\bthis reverts\b"
     r"|\b(?:paper|blog|authors?|issue|readme|docs|users?|vendor|nvidia|amd) (?:\w++ )?"
     r"(?:reports?|reported|claims?|claimed|says?|said|shows?|quotes?)\b",
     re.I,
@@ -78,14 +80,16 @@ _DENIED = re.compile(
     re.I,
 )
 _OTHER_WORK = re.compile(
-    r"^\W*+(?:future|follow-?ups?|next steps?|to-?do|roadmap|related (?!issue)|out of scope|planned|summary by \w++$"
+    r"^\W*+(?:future|follow-?ups?(?! to| on| of)|next steps?|to-?do|roadmap"
+    r"|related (?!issue)|out of scope|planned|summary by \w++$"
     r"|(?:\w++ ){0,3}(?:tried|rejected|abandoned)\b(?: \w++){0,3}:?$|alternatives|negative results|dead ends)\b",
     re.I,
 )
 """Headings over what this change does not do, and over a review bot's summary."""
 _NOT_KEPT = re.compile(
     r"\b(?:(?:i|we|also|was|were) (?:also |first )?(?:tried|attempted|experimented|prototyped)|^tried"
-    r"|(?:is|are|was|were|so|and) (?:\w++ )?(?:rejected|discarded|abandoned|left (?:alone|out))"
+    r"|(?:is|are|was|were|so|and) (?:\w++ )?(?:rejected|abandoned|left (?:alone|out))"
+    r"|(?:was|so) (?:\w++ )?discarded"
     r"|not (?:kept|adopted|included|shipped|worth|pursued|wired|taken|retained)|deliberately not"
     r"|(?:an|the) earlier (?:version|revision|draft))\b",
     re.I,
@@ -123,7 +127,7 @@ def is_asserted(text: str, start: int, end: int, lead: str = "", tools_count: bo
     if (hearsay := _HEARSAY.search(before)) and not _TURNS_TO_THIS_CHANGE.search(before, hearsay.end()):
         return False
     clause = near[-80:] + text[start:end] + after
-    is_a_tools = _TOOLING.search(clause) or (_MAYBE_A_TOOL.search(clause) and not _BRIEF.search(text))
+    is_a_tools = is_tooling(clause) or (_MAYBE_A_TOOL.search(clause) and not _BRIEF.search(text))
     return tools_count or not (is_a_tools or is_tooling(lead))
 
 
@@ -137,7 +141,7 @@ def is_about_something_else(text: str, start: int, end: int, lead: str = "") -> 
     hearsay = _HEARSAY.search(before)
     return bool(
         text.endswith("?")
-        or is_denied(before)
+        or is_denied(" ".join(before.split()[-2:]))
         or is_tooling(clause)
         or is_tooling(lead)
         or is_about_other_work(lead)
@@ -178,7 +182,7 @@ def is_housekeeping(title: str) -> bool:
 
 @lru_cache(maxsize=1024)
 def is_tooling(text: str) -> bool:
-    return _TOOLING.search(text) is not None
+    return _TOOLING.search(_BUILDS_DATA.sub("", text)) is not None
 
 
 @lru_cache(maxsize=1024)

@@ -7,7 +7,10 @@ from rules.description import markup
 from rules.description.passages import Passage, Sentence, passages
 
 MAX_CHARACTERS = 1 << 19
-"""The rest is not looked at. GitHub allows far less, but a long branch's commit messages may stand in for one."""
+"""A longer text is not looked at, and `claims.read` refuses it.
+
+GitHub allows far less, but a long branch's commit messages may stand in for a description.
+"""
 
 
 class Description:
@@ -31,8 +34,9 @@ class Description:
         """Those that the author wrote, and did not paste from a terminal."""
         return [passage for passage in self.passages if isinstance(passage, Sentence) and not passage.output]
 
-    def blocks(self, language: str) -> list[str]:
-        return [stretch.text for stretch in self._stretches if stretch.language == language]
+    def blocks(self, language: str | None = None) -> list[str]:
+        """The content of the fenced blocks in that language, or in any."""
+        return [text for own, text in self._stretches if own is not None and language in (None, own)]
 
     def declarations(self, name: str) -> list[str]:
         """What follows `name:` at the start of a line. A report offers such lines in a code block, so those count."""
@@ -41,7 +45,7 @@ class Description:
 
 
 def parse(text: str) -> Description:
-    return _parse(text[:MAX_CHARACTERS])
+    return _parse(text if len(text) <= MAX_CHARACTERS else "")
 
 
 _parse = lru_cache(maxsize=4)(Description)

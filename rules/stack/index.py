@@ -13,7 +13,7 @@ from rules.pull_request import PullRequest
 from rules.stack import history
 from rules.stack.fingerprints import Fingerprints
 from rules.stack.history import Graph
-from rules.stack.references import Reference, named
+from rules.stack.references import PullReference, named
 
 _GHSTACK_BASE = re.compile(r"gh/[^/]+/\d+/base")
 _PULL_URL = re.compile(r"/([^/]+/[^/]+)/pull/\d+$")
@@ -25,7 +25,7 @@ def is_ghstack(pr: PullRequest) -> bool:
 
 @dataclass(frozen=True)
 class Dependency:
-    reference: Reference
+    reference: PullReference
     pr: PullRequest | None
     """None when it is in another repository, or not in the list."""
     in_stack: bool = False
@@ -96,21 +96,21 @@ class PullRequestIndex(Sequence[PullRequest]):
         found = []
         if pr and pr.stack:
             members = sorted(self._by_stack[pr.stack.id], key=lambda member: -member[0])
-            found += [Dependency(Reference(o.number), o, True) for place, o in members if place < pr.stack.position]
+            found += [Dependency(PullReference(o.number), o, True) for place, o in members if place < pr.stack.position]
         if pr and (owner := self.owner_of_base(pr)):
-            found.append(Dependency(Reference(owner.number), owner))
+            found.append(Dependency(PullReference(owner.number), owner))
         found += map(self._resolve, named(description))
-        distinct: dict[Reference, Dependency] = {}
+        distinct: dict[PullReference, Dependency] = {}
         for dependency in found:
-            if not (pr and dependency.reference == Reference(pr.number)):
+            if not (pr and dependency.reference == PullReference(pr.number)):
                 distinct.setdefault(dependency.reference, dependency)
         return tuple(distinct.values())
 
-    def _resolve(self, reference: Reference) -> Dependency:
+    def _resolve(self, reference: PullReference) -> Dependency:
         # A list without URLs does not say which repository it is of, so a link is taken to stay within it.
         if reference.repository and self._repository not in (None, reference.repository):
             return Dependency(reference, None)
-        return Dependency(Reference(reference.number), self.numbered(reference.number))
+        return Dependency(PullReference(reference.number), self.numbered(reference.number))
 
     def owner_of_base(self, pr: PullRequest) -> PullRequest | None:
         """The pull request whose branch `pr` is based on."""

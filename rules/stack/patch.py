@@ -26,7 +26,7 @@ _LINE_WEIGHT = 3  # a whole line counts as this many runs of tokens
 
 
 @dataclass(frozen=True)
-class Hunk:
+class PatchHunk:
     path: str
     start: int
     """Its first line in the old file."""
@@ -41,7 +41,7 @@ class Patch:
     commit: str
     edits: Mapping[str, Edit]
     """Every file that the commit changes."""
-    hunks: tuple[Hunk, ...]
+    hunks: tuple[PatchHunk, ...]
     """Those of the files that were read."""
 
     @cached_property
@@ -88,12 +88,14 @@ def read(
     }
 
 
-def _hunks(path: str, edit: Edit, diffs: Mapping[Edit, bytes]) -> list[Hunk]:
+def _hunks(path: str, edit: Edit, diffs: Mapping[Edit, bytes]) -> list[PatchHunk]:
     if edit not in diffs:  # binary, empty or very large: the blob stands for its lines
         sides = ((b"-", edit.old), (b"+", edit.new))
-        return [Hunk(path, 0, tuple(sign + f"(blob {blob})".encode() for sign, blob in sides if blob))]
+        return [PatchHunk(path, 0, tuple(sign + f"(blob {blob})".encode() for sign, blob in sides if blob))]
     texts = diffs[edit].removeprefix(b"@@ ").split(b"\n@@ ")
-    return [Hunk(path, int(start[1]), tuple(text.split(b"\n")[1:])) for text in texts if (start := _START.match(text))]
+    return [
+        PatchHunk(path, int(start[1]), tuple(text.split(b"\n")[1:])) for text in texts if (start := _START.match(text))
+    ]
 
 
 def total(parts: Iterable[Mapping[K, int]]) -> dict[K, int]:

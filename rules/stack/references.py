@@ -39,7 +39,7 @@ _NEXT_IN_LIST = re.compile(r"[^\n]*\n[ \t]*(?:[-*+•]|\d+\.) +(?:\[[ x]\] )?[<*
 
 
 @dataclass(frozen=True)
-class Reference:
+class PullReference:
     number: int
     repository: str | None = None
     """`owner/name` in lower case, where the text gives one."""
@@ -48,7 +48,7 @@ class Reference:
         return f"{self.repository or ''}#{self.number}"
 
 
-def named(description: str) -> tuple[Reference, ...]:
+def named(description: str) -> tuple[PullReference, ...]:
     """Those below this pull request in its stack list, then those that it says it depends on. Nearest first."""
     text = _LINK.sub(_unlink, parse(description).markdown)
     return tuple(dict.fromkeys([*_below_in_stack(text), *reversed([*_depended_on(text)])]))
@@ -59,12 +59,12 @@ def _unlink(link: re.Match[str]) -> str:
     return address if _REFERENCE.match(address) else label
 
 
-def _reference(match: re.Match[str]) -> Reference:
+def _reference(match: re.Match[str]) -> PullReference:
     repository = match["linked"] or match["named"]
-    return Reference(int(match["number"]), repository.lower() if repository else None)
+    return PullReference(int(match["number"]), repository.lower() if repository else None)
 
 
-def _below_in_stack(text: str) -> list[Reference]:
+def _below_in_stack(text: str) -> list[PullReference]:
     """A stack list marks the pull request itself: with an arrow before or after it, or in bold.
 
     stack-pr, ghstack, Sapling and spr list the newest first. In any other list, the numbers show the order.
@@ -81,14 +81,14 @@ def _below_in_stack(text: str) -> list[Reference]:
     return list(filter(None, map(_entry, list(dropwhile(lambda line: not _MARKER.match(line), items))[1:])))
 
 
-def _entry(item: str) -> Reference | None:
+def _entry(item: str) -> PullReference | None:
     """A title may mention other numbers. The entry's own comes first, or else after the title."""
     found = list(_REFERENCE.finditer(item))
     leads = found and not re.search(r"[A-Za-z]", item[: found[0].start()])
     return _reference(found[0 if leads else -1]) if found else None
 
 
-def _depended_on(text: str) -> Iterator[Reference]:
+def _depended_on(text: str) -> Iterator[PullReference]:
     end = 0
     for phrase in _PHRASE.finditer(text):
         before = text[max(0, phrase.start() - 40) : phrase.start()].rpartition("\n")[2]

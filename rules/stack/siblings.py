@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 
 from rules.git import Repository
 from rules.stack.match import Match
-from rules.stack.patch import WORD, Hunk, Line, Patch, additions
+from rules.stack.patch import WORD, Line, Patch, PatchHunk, additions
 
 _DEFINITION = re.compile(
     rb"\s*(?:(?:async |pub )?(?:def|class|struct|fn|func|function|#\s*define)\s+(\w+)"
@@ -104,7 +104,7 @@ def _in_same_place(match: Match, old: dict[str, bytes]) -> bool:
     return near * 2 >= far
 
 
-def _span(hunk: Hunk) -> tuple[int, int]:
+def _span(hunk: PatchHunk) -> tuple[int, int]:
     """From its first changed line to its last, counted from 0."""
     return hunk.start, max(hunk.start, hunk.start + len(hunk.side(b" ", b"-")) - 2)
 

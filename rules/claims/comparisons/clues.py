@@ -34,11 +34,8 @@ def text_at(words: Sequence[Term], at: int) -> str:
 def clues_at(words: Sequence[Term], at: int) -> Clues:
     """The phrase that follows a figure speaks for it; failing that, the words that lead up to it."""
     start = at + 1
-    while (
-        start < min(at + 16, len(words) - 1)
-        and words[start].text in LISTING
-        and words[start + 1].unit == words[at].unit
-    ):
+    last = min(at + 16, len(words) - 1)
+    while start < last and words[start].text in LISTING and words[start + 1].unit == words[at].unit:
         start += 2
     start += text_at(words, start) in (")", "+")
     if text_at(words, start) == "(":  # "2x (at M=8) faster"
@@ -54,41 +51,23 @@ def clues_at(words: Sequence[Term], at: int) -> Clues:
     topics = [sense for sense in senses if sense in TOPICS]
     topic = next((sense for sense in topics if sense is not Sense.SPEED), topics[0] if topics else None)
     following = [words[index].text for index in phrase]
-    if direction is None and not (topic is Sense.OTHER and following[0] != "in"):
-        direction = _direction_before(words, at)
+    direction = direction or _direction_before(words, at)
     if direction in (Sense.UP, Sense.DOWN) and following and not topic and sense_at(words, phrase[-1]) is None:
         return Clues(direction, Sense.OTHER if senses[0] is direction else topic_before(words, at), following)
     topic = topic or topic_before(words, at)
     said = {word.text for word in words[max(at - 16, 0) : start + 5]}
     if direction is Sense.DOWN and topic is Sense.SPEED and not said & _LOST_SPEED:
         topic = Sense.TIME  # "benchmarks show a 20% reduction"
-    return Clues(
-        None if topic is Sense.OTHER and direction not in senses and _nearer(words, at) else direction, topic, following
-    )
-
-
-def _nearer(words: Sequence[Term], at: int) -> bool:
-    """Whether, going back from a figure, something other than speed comes before any word of speed."""
-    senses = (sense_at(words, index) for index in range(at - 1, max(at - 12, -1), -1))
-    return next((s for s in senses if s in (Sense.OTHER, Sense.FASTER, Sense.SLOWER)), None) is Sense.OTHER
+    return Clues(direction, topic, following)
 
 
 def _direction_before(words: Sequence[Term], at: int) -> Sense | None:
     """Of "improves decode by about 5%" and "speedup: 1.2x", but not of a verb that is far off or already used."""
     index = at - 1
-    while (
-        text_at(words, index) in _HEDGES
-        and sense_at(words, index) is not Sense.DOWN
-        and not (index == at - 1 and sense_at(words, index) is Sense.UP)
-    ):
+    while text_at(words, index) in _HEDGES and not (index == at - 1 and sense_at(words, index) is Sense.UP):
         index -= 1
-    reach = (
-        14
-        if text_at(words, index) in ("by", "from")
-        else 7
-        if text_at(words, index) in _LEADS_TO_A_FIGURE or words[at].rough
-        else 4
-    )
+    link = text_at(words, index)
+    reach = 14 if link in ("by", "from") else 7 if link in _LEADS_TO_A_FIGURE or words[at].rough else 4
     for earlier in range(index, max(index - reach, -1), -1):
         if words[earlier].text == ";" or (words[earlier].dimension in ("times", "percent") and reach != 14):
             return None

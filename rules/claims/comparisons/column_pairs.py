@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 
-from rules.claims import baselines, scope
+from rules.claims import scope
 from rules.claims.comparisons.columns import Column
 from rules.claims.comparisons.pairs import pairs
 from rules.claims.figures import ratios
@@ -177,17 +177,12 @@ def _is_upside_down(comparison: ColumnPair, stated: Column) -> bool:
 
 def _by_heading(measures: Sequence[Column]) -> Iterator[ColumnPair]:
     """Each column that is named as a baseline, with the change's column for the same thing."""
-    for at, old in enumerate(measures):
+    for old in measures:
         rivals = [column for column in measures if column is not old and _are_alike(column, old)]
         newer = [column for column in rivals if _is_newer(column.heading, old.heading, only_rival=len(rivals) == 1)]
         twins = [column for column in newer if without_roles(column.heading) == without_roles(old.heading)]
         if newer:
             yield ColumnPair(old, max(reversed(twins or newer), key=lambda column: role(column.heading)))
-        elif role(old.heading) == Role.NONE:
-            later = [column for column in measures[at + 1 :] if _are_alike(column, old) and not role(column.heading)]
-            yield from (
-                ColumnPair(old, new) for new in later[:1] if baselines.between_labels(old.heading, new.heading).knob
-            )
 
 
 def _unnamed(measures: Sequence[Column], caption: str) -> list[ColumnPair]:

@@ -17,14 +17,8 @@ _COMPARES = {"vs", "versus", "over", "than", "against", "compared", "relative"}
 _RATIO_WORDS = {"speedup", "speed-up", "speedups", "geomean", "geo-mean"}
 _GIVES = {*RESULTS_IN, "give", "gets", "adds", "extra", "another"}
 _CALCULATION = {
-    "theoretical",
-    "datasheet",
-    "specifications",
-    "multiply",
-    "multiplied",
-    "multiplier",
-    *("overcount", "undercount", "overcounted", "overstates", "understates", "inflates", "inflated", "inflating"),
-    "counted",
+    *("theoretical", "datasheet", "specifications", "multiply", "multiplied", "multiplier", "counted", "overcount"),
+    *("undercount", "overcounted", "overstates", "understates", "inflates", "inflated", "inflating"),
 }
 _STATISTICS = {"min", "max", "median", "mean", "avg", "average"}
 _WHOLE_OF = {"the", "of", "as"}
@@ -78,14 +72,10 @@ def _is_superseded(words: Sequence[Term], at: int) -> bool:
     """The first of `from 1.1x to 1.3x` and the last of `1.3x (was 1.1x)`: how things stood before. Or a bound."""
     before, after = text_at(words, at - 1), text_at(words, at + 1)
     goes_on = at + 2 < len(words) and words[at + 2].dimension == words[at].dimension
+    is_compound = after == "-" and text_at(words, at + 2).isalpha() and words[at + 1].start == words[at].end
     return (
         (goes_on and after in ("->", "to"))
-        or (
-            after == "-"
-            and words[at + 1].start == words[at].end
-            and text_at(words, at + 2).isalpha()
-            and not sense(text_at(words, at + 2))
-        )
+        or (is_compound and not sense(text_at(words, at + 2)))
         or before in ("previously", "±")
         or after in ("target", "goal", "threshold", "means")
         or (before == "from" and (words[at].last is None or after == "slower") and "rang" not in text_at(words, at - 2))
@@ -131,8 +121,7 @@ def _multiplier(words: Sequence[Term], at: int, clues: Clues, setting: Surroundi
     if figure.value > 1 and any(word.text == "gap" for word in words[max(at - 6, 0) : at + 2]):
         return None  # it does not say who is ahead
     is_level = any(text_at(words, at - back) == "to" and text_at(words, at - back - 1) != "up" for back in (1, 2))
-    is_likely = (setting.about_speed or "." in figure.text) and not is_level
-    looks_measured = not is_whole and (setting.topic or is_likely or _is_given(words, at))
+    looks_measured = not is_whole and (setting.topic or ((setting.about_speed or "." in figure.text) and not is_level))
     if following in _WHOLE_OF and (clues.topic is Sense.TIME or "long" in clues.following):
         return ratios.as_long
     says_speedup = _says_speedup(words, at)
@@ -146,10 +135,6 @@ def _multiplier(words: Sequence[Term], at: int, clues: Clues, setting: Surroundi
 
 def _says_speedup(words: Sequence[Term], at: int) -> bool:
     return any(sense_at(words, index) is Sense.FASTER for index in range(max(at - 12, 0), at))
-
-
-def _is_given(words: Sequence[Term], at: int) -> bool:
-    return any(text_at(words, at - back) in _GIVES for back in (1, 2, 3))
 
 
 def _is_a_scale(words: Sequence[Term], at: int) -> bool:
@@ -200,12 +185,8 @@ def _is_a_win(words: Sequence[Term], at: int) -> bool:
     said = {word.text for word in around}
     are_below = all(word.value < 1 for word in around if word.dimension == "times")
     has_risen = (earlier := moved_from(words, at)) and earlier.value < words[at].value
-    return (
-        are_below
-        and not has_risen
-        and bool(said & {"beats", "outperforms", "faster"})
-        and not said & {"not", "but", "slower"}
-    )
+    is_won = bool(said & {"beats", "outperforms", "faster"}) and not said & {"not", "but", "slower"}
+    return are_below and is_won and not has_risen
 
 
 def _percentage(words: Sequence[Term], at: int, clues: Clues, setting: Surroundings) -> Formula | None:
@@ -226,18 +207,10 @@ def _percentage(words: Sequence[Term], at: int, clues: Clues, setting: Surroundi
     if gain is None:
         if clues.following[:1] in (["overhead"], ["longer"]):
             return ratios.more_time
-        if (
-            text_at(words, at + 1) == "over"
-            and text_at(words, at + 2) != "the"
-            and setting.about_speed
-            and topic in (None, Sense.SPEED)
-        ):
-            return ratios.more_speed
-        return (
-            ratios.more_speed
-            if _is_given(words, at) and clues.following and clues.topic in (Sense.RATE, Sense.SPEED)
-            else None
-        )
+        is_over = text_at(words, at + 1) == "over" and text_at(words, at + 2) != "the" and topic in (None, Sense.SPEED)
+        is_given = any(text_at(words, at - back) in _GIVES for back in (1, 2, 3))
+        is_more = (is_over and setting.about_speed) or (is_given and clues.topic in (Sense.RATE, Sense.SPEED))
+        return ratios.more_speed if is_more else None
     if _is_of_the_baseline(words, at, clues):
         return ratios.more_time if gain else ratios.more_speed
     if clues.direction is Sense.WORSE and text_at(words, at - 1) == ">":
@@ -278,7 +251,7 @@ def _share(words: Sequence[Term], at: int, clues: Clues) -> Formula | None:
         role(word) in ANOTHER_IMPLEMENTATION for word in names[: 1 if text_at(words, at + 1) == "of" else 2]
     )
     is_own_speed = clues.following[-1] in ("performance", "speed", "perf", "throughput") and "peak" not in rest
-    return ratios.share_of_speed if is_own_speed or (is_library and (clues.topic or len(clues.following) < 3)) else None
+    return ratios.share_of_speed if is_own_speed or is_library else None
 
 
 def _like(previous: StatedRatio | None, words: Sequence[Term], at: int, clues: Clues) -> Formula | None:

@@ -9,7 +9,7 @@ from rules.claims.figures import ratios
 from rules.claims.figures.ratios import Ratio
 from rules.claims.figures.roles import Role, role
 from rules.claims.figures.tokens import BARE, RATE, SECONDS, FigureUnit, Term
-from rules.claims.figures.vocabulary import Sense, names_another_metric, sense_at, topic_before, topic_of
+from rules.claims.figures.vocabulary import DIRECTIONS, Sense, names_another_metric, sense_at, topic_before, topic_of
 
 _WIDEST = 20
 """A bare number that is further than this from a time or a rate is something else."""
@@ -105,7 +105,8 @@ def _pair(
     if not units or not ratio or (is_bare and gap != ["->"] and not 1 / _WIDEST < ratio.value < _WIDEST):
         return None
     lists = words[first].others, words[second].others
-    if _is_no_level(words, first) or (is_bare and len(lists[0]) != len(lists[1])):
+    is_difference = "by" in _gap(words, first - 2, first)  # "down by 1 ms, to 76 ms"
+    if is_difference or (is_bare and len(lists[0]) != len(lists[1])):
         return None
     one, other = _labels(text, words, first, second)
     others = tuple(ratios.between(a, b, *units) for a, b in zip(*lists, strict=False))
@@ -132,12 +133,6 @@ def _pair(
     )
 
 
-def _is_no_level(words: Sequence[Term], at: int) -> bool:
-    """A difference, as in "down by 1 ms, to 76 ms" and "1 ms faster", or the end of a range."""
-    is_difference = "by" in _gap(words, at - 2, at) or _gap(words, at, at + 2) in (["faster"], ["slower"])
-    return is_difference or "ranging" in _gap(words, at - 3, at)
-
-
 def _is_old_second(gap: list[str], is_bare: bool) -> bool:
     """Of `20 ms, down from 30` and `300 GB/s (main: 200)`."""
     if _OLD_COMES_SECOND.search(" ".join(gap[-4:])) and len(gap) <= (3 if is_bare else 8):
@@ -152,16 +147,10 @@ def _is_forward(words: Sequence[Term], first: int, gap: list[str], is_bare: bool
     said_from = "from" in _gap(words, first - 5, first) and "range" not in " ".join(_gap(words, first - 5, first))
     if "to" not in gap[-3:] or "compared" in gap:
         return False
-    around = range(max(first - 8, 0), first)
-    is_no_range = not is_bare and words[first].dimension == "time" and _falls(words[first], words[first + 2])
-    return said_from or (len(gap) == 1 and (is_no_range or any(sense_at(words, at) in _CHANGES for at in around)))
-
-
-def _falls(first: Term, second: Term) -> bool:
-    return first.unit == second.unit and second.value < first.value
-
-
-_CHANGES = (Sense.UP, Sense.DOWN, Sense.BETTER, Sense.FASTER, Sense.WORSE)
+    one, other = words[first], words[first + 2]
+    falls = one.dimension == "time" and one.unit == other.unit and other.value < one.value  # a range would rise
+    is_a_change = any(sense_at(words, at) in DIRECTIONS for at in range(max(first - 8, 0), first))
+    return said_from or (len(gap) == 1 and (falls or is_a_change))
 
 
 def _unit_of_a_gain(words: Sequence[Term], first: int, second: int, lead: str) -> FigureUnit | None:

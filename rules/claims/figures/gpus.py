@@ -1,4 +1,4 @@
-"""Cards, by the patterns in which vendors name them, so that a GPU need not be known to be read."""
+"""GPUs, by the patterns in which vendors name them, so that a GPU need not be known to be read."""
 
 import re
 from collections.abc import Sequence

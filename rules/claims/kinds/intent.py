@@ -13,25 +13,28 @@ _COST = r"(?:latency|overheads?|(?:run|kernel|execution|gpu|host|cpu|launch|step
 _SOME = r"(?:[\w./-]++ ){0,4}?"
 _PURPOSE = re.compile(
     r"\b(?:faster|quicker|speed(?:s|ing)?[- ]?ups?|sped up|speeds? (?:\w++ ){1,2}up|outperform\w*+|more performant"
-    r"|accelerat(?:es|ing)|(?:much|far|way) less time"
+    r"|accelerat(?:es|ing)|(?:less|(?:third|quarter|fraction) of the) time|beats (?:the )?(?:old|main|base\w*+)"
     rf"|(?:improv|boost|increas|enhanc|optimi[sz]|maximi[sz]|restor|recover|better|higher|best)\w*+ {_SOME}{_SPEED}"
     rf"|(?:(?:reduc|minimi[sz]|eliminat)(?:e|es|ed|ing)|lowers?|cut(?:s|ting)?|less) {_SOME}{_COST}"
-    rf"|{_SPEED} (?:is |was |has |also )*+(?:improv|gain|boost|win|optimi[sz]|uplift|increas|benefit|better)\w*+"
-    rf"|{_COST} (?:is |was )?(?:reduc|improv|drop|lower)\w*+"
+    rf"|{_SPEED} (?:is |was |has |also )*+(?:improv|gain|boost|win|optimi[sz]|uplift|increas|benefit|better|doubl)\w*+"
+    rf"|{_COST} (?:is |was )?(?:reduc|improv|drop|lower|halve|fall|fell|decreas)\w*+"
     rf"|(?:fix|resolv|address|avoid|alleviat|mitigat)\w*+ {_SOME}"
     rf"(?:{_SPEED} (?:regress|issue|drop|degrad|bug|penalt|hit)\w*+|slow-?down))\b|^perf(?=[(:])",
     re.I,
 )
 _TITLE = re.compile(
     r"(?:^|(?<=[][(/,]))opt(?=[]:(),/!])"
-    r"|\b(?:optimi[sz](?:e|es|ed|ing|ations?)|perf(?:ormance)?|speed|throughput)\b"
+    r"|\b(?:(?<!-)optimi[sz](?:e|es|ed|ing|ations?)|perf(?:ormance)?|speed|throughput)\b"
     r"|(?:^|(?<=[]:] ))(?:accelerate|(?:re)?tune|vectori[sz]e|add (?:\S++ ){0,4}fast[- ]?path)\b",
     re.I,
 )
 """Words that say less in a body, which may only be telling how the code works."""
+_TAGGED = re.compile(r"\[perf\]|optimi[sz]e(?= )", re.I)
+_LONGEST_ITEM = 10
+"""In words."""
 _ABOUT_FIGURES = (
     r"(?:tests?|testing|bench\w*+|dashboards?|reports?|scripts?|tables?|graphs?|plots?|numbers|results|columns?|docs?"
-    r"|readme|ci)"
+    r"|readme|ci|skills?|agents?|conda|docker|deps)"
 )
 _OF_SOMETHING_ELSE = re.compile(
     rf"[- ](?:(?:the|of|for|peak|gpu|local|unit) )*+(?:{_ABOUT_FIGURES}|memory(?! (?:access|load|layout|bandw|cop))|mem"
@@ -49,10 +52,15 @@ def is_upkeep(title: str) -> bool:
 
 
 def read_intent(sentences: Sequence[Sentence]) -> Iterator[FoundClaim]:
-    """The first of these is the title."""
+    """The first of these is the title. A short item of a list is one too: a squashed commit lists its parts."""
+    in_upkeep = bool(sentences) and is_upkeep(sentences[0].text)
     for sentence in sentences:
         text = sentence.text
-        found = (sentence is sentences[0] and _TITLE.search(text)) or _PURPOSE.search(text)
+        is_item = sentence.listed and len(text.split()) <= _LONGEST_ITEM
+        if (in_upkeep and not is_item) or (is_item and is_upkeep(text)):
+            continue
+        as_title = _TITLE.search(text) if sentence is sentences[0] else is_item and _TAGGED.match(text)
+        found = as_title or _PURPOSE.search(text)
         if not found or _OF_SOMETHING_ELSE.match(text, found.end()):
             continue
         if not is_about_something_else(text, found.start(), found.end(), sentence.context.lead):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import pairwise, permutations
+from itertools import chain, pairwise, permutations
 
 from rules.claims import baselines, scope
 from rules.claims.baselines import Baseline
@@ -21,7 +21,8 @@ from rules.description.passages import Sentence, TextTable
 
 _MEMORY = (
     r"(?<!shared[- ])(?<!local )(?<!host )(?<!cpu )(?<!tensor )(?<!global )(?<!constant )(?<!of )(?<!-of-)"
-    r"(?<![a-z])(?:memory|mem|vram)(?![a-z]|[- ](?:bandwidth|bw|traffic|throughput|access|load|read|write|bound"
+    r"(?<![a-z])(?:memory|mem|vram|(?<=peak )allocations?)"
+    r"(?![a-z]|[- ](?:bandwidth|bw|traffic|throughput|access|load|read|write|bound"
     r"|transaction|cop|latency|op|io|move|transfer|effici|leak|bank|layout|format|fence|barrier|error))"
 )
 MEMORY = re.compile(rf"{_MEMORY}|\bof (?:\w++ )?(?:memory|vram)\b(?! (?:bandwidth|traffic|access))", re.I)
@@ -37,12 +38,14 @@ _NO_MORE = re.compile(
 )
 _LESS = re.compile(
     rf"\b(?:reduc(?:e|es|ed|ing)|lower(?:s|ed)?|cuts?|sav(?:e|es|ed|ing)|less|optimi[sz]e[sd]?) {_WHOSE}{_MEMORY}"
+    rf"|{_MEMORY}{_USE} (?:is|was) (?:now |much )?(?:reduced|lower)"
     rf"|\bsav(?:es|ed|ing) ~?[\d.]++ ?[mg]i?b(?: of)? {_WHOSE}(?:memory|vram)",
     re.I,
 )
-_BYTES = re.compile(r"(?<![a-z])([kmgt])(i?)b(?![a-z/])", re.I)
-_METRIC = re.compile(rf"{_BYTES.pattern}|(?<![a-z])(?:peak|max|memory|mem|vram|usage|used|allocated)(?![a-z])", re.I)
+BYTES = re.compile(r"(?<![a-z])([kmgt])(i?)b(?![a-z/])", re.I)
+_METRIC = re.compile(rf"{BYTES.pattern}|(?<![a-z])(?:peak|max|memory|mem|vram|usage|used|allocated)(?![a-z])", re.I)
 _CLAUSE = re.compile(r"(?:(?!; |, (?!down |up from )| and | but | while | with ).)++")
+_MOST_COLUMNS = 8
 _SMALLER = {"smaller", "halves", "shrinks"}
 
 
@@ -121,7 +124,7 @@ def _between(old: Term, new: Term, caption: str) -> Ends:
 
 def _bytes(text: str) -> FigureUnit | None:
     """As with a time, less is better."""
-    found = _BYTES.search(text)
+    found = BYTES.search(text)
     return SECONDS._replace(scale=1024 ** "kmgt".index(found[1].lower())) if found else None
 
 
@@ -130,17 +133,18 @@ def read_table(table: TextTable) -> Iterator[FoundClaim]:
     context = table.context
     caption = f"{context.lead} {context.heading}"
     found = columns(table)[: len(table.header)]
-    labels = [c for c in found if c.holds == "label" and not (role(c.heading) or _BYTES.search(c.heading))]
-    amounts = [c for c in found if c not in labels and c.holds != "ratio"][:12]
+    labels = [c for c in found if c.holds == "label" and not (role(c.heading) or BYTES.search(c.heading))]
+    amounts = [c for c in found if c not in labels and c.holds != "ratio"][:_MOST_COLUMNS]
     sides = [
         (old, new)
         for old, new in permutations(amounts, 2)
         if role(old.heading) < min(Role.NONE, role(new.heading)) and role(new.heading) >= Role.LIBRARY
     ]
     twins = [(old, new) for old, new in sides if without_roles(old.heading) == without_roles(new.heading)]
-    for row in range(len(table.rows)):
+    compared = twins or sides
+    for row in range(len(table.rows) if MEMORY.search(" ".join(chain([caption], table.header, *table.rows))) else 0):
         label = ", ".join(filter(None, (column.label(row) for column in labels)))
-        for old, new in (*(twins or sides), *((column, column) for column in amounts)):
+        for old, new in (*compared, *((column, column) for column in amounts)):
             said = f"{new.heading} {label} {caption}"
             if not MEMORY.search(said):
                 continue
@@ -149,11 +153,11 @@ def read_table(table: TextTable) -> Iterator[FoundClaim]:
                 before, after = (two[0], two[2]) if len(two) == 3 and two[1].text == "->" else (None, None)
             else:
                 before, after = old.figures[row], new.figures[row]
-            is_timed = bool(old.unit or new.unit) and not (after and _BYTES.search(after.text))
+            is_timed = bool(old.unit or new.unit) and not (after and BYTES.search(after.text))
             if before and after and not is_timed and (ends := _between(before, after, f"{after.text} {said}")):
                 cells = ", ".join(dict.fromkeys(f"{column.heading} {column.cells[row]}" for column in (old, new)))
                 words = Words(f"{label}: {cells}" if label else cells, (label, new.heading), context)
-                baseline = None if old is new else baselines.between_labels(_BYTES.sub("", old.heading), new.heading)
+                baseline = None if old is new else baselines.between_labels(BYTES.sub("", old.heading), new.heading)
                 yield from _claims(ends, words, baseline=baseline, shape=scope.labelled(_METRIC.sub("", label)))
 
 

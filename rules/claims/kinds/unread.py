@@ -5,6 +5,7 @@ It asks only whether figures are compared, never which way or by how much, so it
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import islice, pairwise
 
 from rules.claims.claim import Claim
 from rules.claims.comparisons.clues import clues_at
@@ -14,18 +15,30 @@ from rules.claims.figures.gpus import starts_with_gpu
 from rules.claims.figures.roles import Role, role
 from rules.claims.figures.tokens import Term, tokens, with_digits
 from rules.claims.figures.vocabulary import Sense, topic_of
+from rules.claims.kinds.memory import BYTES, MEMORY
 from rules.claims.reading import FoundClaim
 from rules.description.assertions import is_about_something_else, is_bygone, is_tooling
+from rules.description.parse import Description
 from rules.description.passages import LONGEST, Context, Passage, Sentence, TextTable
 
 _MOST_RESTATED = 100
 _LONGEST_CAPTION = 160
+_WIDEST_HEADER = 12
+"""In words."""
+_NOWHERE = Context("", "", 0)
 _OF_SPEED = (Sense.TIME, Sense.RATE, Sense.SPEED)
 _CONTRAST = re.compile(
     r"->|→|=>|\b(?:vs|versus|than|compared|against|instead of|before|after|was|now|from|down to|up to)\b", re.I
 )
+_COMPARES = re.compile(r"->|→|\b(?:vs|versus|compared|instead of|rather than)\b", re.I)
 _OF_A_SETTING = re.compile(r"timeout|interval|sleep|delay|heartbeat|poll|warm-?up|budget|backoff|deadline", re.I)
 _TEST_LOG = re.compile(r"\[ *+(?:OK|FAILED|SKIPPED|[-=]++) *+\]|\bpassed\b")
+_DIGIT = re.compile(r"\d")
+_BOTH_SIDES = re.compile(
+    r"(?<![a-z])(?:before|old|main|master|base(?:line)?)(?![a-z]).*(?<![a-z])(?:after|new|pr|ours|head)(?![a-z])", re.I
+)
+_NUMBERS = re.compile(r"(?<![\w.])\d[\d.]*+[ \t,;|]++\d[\d.]*+[ \t|]*+$")
+_TIMED = re.compile(r"\d ?[nuµm]s\b|_[nuµm]s\W++\d")
 _PICTURE = re.compile(r"!\[[^\[\]]*+\]|<img\b[^<>]*+>", re.I)
 _ADDRESS = re.compile(r"https?://\S++")
 _OF_A_BENCHMARK = re.compile(r"(?<![a-z])(?:speed|perf(?!orm(?!ance)|ect)|benchmark|latency|throughput|tflops)", re.I)
@@ -45,15 +58,22 @@ def read_unread(passages: Sequence[Passage], found: Sequence[FoundClaim]) -> Ite
             yield _unread(passage)
 
 
-def read_exhibits(passages: Sequence[Passage], markdown: str) -> Iterator[FoundClaim]:
-    """Timings that stand apart, and pictures of a benchmark. For a description in which nothing else was found."""
-    timed = [passage for passage in passages for _ in range(min(_timings(passage), 2))]
+def read_exhibits(passages: Sequence[Passage], description: Description) -> Iterator[FoundClaim]:
+    """Timings that stand apart, pasted figures and plots. For a description in which nothing else was found."""
+    timed = list(islice((passage for passage in passages for _ in _timings(passage)), 2))
     if timed[1:]:
         yield _unread(timed[0])
+    for block in description.blocks():
+        for one, other in pairwise(line.strip()[:LONGEST] for line in f"{block}\n".split("\n")):
+            two = f"{one}; {other}"
+            is_table = _BOTH_SIDES.search(one) and _NUMBERS.search(other) and len(one.split()) <= _WIDEST_HEADER
+            if (is_table or (_BOTH_SIDES.search(two) and _TIMED.search(two))) and not is_tooling(two):
+                yield FoundClaim(Claim("", "unread", two), _NOWHERE)
+    markdown = description.markdown
     for picture in _PICTURE.finditer(markdown):
         caption = markdown[max(picture.start() - _LONGEST_CAPTION, 0) : picture.start()]
         if _OF_A_BENCHMARK.search(caption + _ADDRESS.sub("", picture[0])) and not is_tooling(caption):
-            yield FoundClaim(Claim("", "unread", "A picture of a benchmark's results"), Context("", "", 0))
+            yield FoundClaim(Claim("", "unread", "A picture of a benchmark's results"), _NOWHERE)
 
 
 def _is_timing(word: Term) -> bool:
@@ -61,21 +81,19 @@ def _is_timing(word: Term) -> bool:
     return word.unit is not None and (word.dimension == "rate" or (word.dimension == "time" and word.unit.scale < 1))
 
 
-def _timings(passage: Passage) -> int:
+def _timings(passage: Passage) -> Iterator[Term]:
     if isinstance(passage, TextTable):
-        if is_tooling(passage.context.lead):
-            return 0
-        return sum(_is_timing(figure) for column in columns(passage) for figure in column.figures if figure)
-    text = passage.text
-    if not any(map(str.isdigit, text)) or _OF_A_SETTING.search(text) or _TEST_LOG.search(text):
-        return 0
-    timings = (word for word in tokens(text) if _is_timing(word))
-    return sum(not is_about_something_else(text, word.start, word.end, passage.context.lead) for word in timings)
+        found = [] if is_tooling(passage.context.lead) else columns(passage)
+        yield from (figure for column in found for figure in column.figures if figure and _is_timing(figure))
+    elif _DIGIT.search(text := passage.text) and not (_OF_A_SETTING.search(text) or _TEST_LOG.search(text)):
+        first = [word for word in tokens(text) if _is_timing(word)][:2]
+        if first and not is_about_something_else(text, first[0].start, first[0].end, passage.context.lead):
+            yield from first
 
 
 def _sentence_compares(sentence: Sentence, known: Sequence[ratios.Ratio]) -> bool:
     text = with_digits(sentence.text)
-    words = tokens(text) if any(map(str.isdigit, text)) else ()
+    words = tokens(text) if _DIGIT.search(text) else ()
     figures = [
         word
         for at, word in enumerate(words)
@@ -90,6 +108,8 @@ def _sentence_compares(sentence: Sentence, known: Sequence[ratios.Ratio]) -> boo
         and not _OF_A_SETTING.search(text)
     ):
         figures.append(timings[0])
+    if words and MEMORY.search(text) and _COMPARES.search(text):
+        figures += [word for word in words if word.dimension == "other" and BYTES.search(word.text)][1:2]
     if known:  # beside a claim, how slow the old code was is only its reason
         figures = [word for word in figures if not is_bygone(text[: word.start], text, sentence.context.heading)]
     return any(not is_about_something_else(text, word.start, word.end, sentence.context.lead) for word in figures)
@@ -97,7 +117,7 @@ def _sentence_compares(sentence: Sentence, known: Sequence[ratios.Ratio]) -> boo
 
 def _is_of_speed(words: Sequence[Term], at: int) -> bool:
     clues = clues_at(words, at)
-    if clues.direction in (Sense.FASTER, Sense.SLOWER):
+    if clues.direction in (Sense.FASTER, Sense.SLOWER) or (clues.direction is Sense.BETTER and not clues.topic):
         return True
     return clues.topic in _OF_SPEED and bool(clues.direction or words[at].sign) and not starts_with_gpu(words, at + 1)
 

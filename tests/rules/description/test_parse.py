@@ -41,5 +41,5 @@ def test_each_sentence_keeps_its_own_quotations():
     assert second.text == "Drops the … check."
 
 
-def test_only_the_start_of_a_huge_text_is_looked_at():
-    assert parse("A: 1\n" + " " * MAX_CHARACTERS + "\nA: 2").declarations("A") == ["1"]
+def test_a_huge_text_is_not_looked_at():
+    assert parse("A: 1\n" + " " * MAX_CHARACTERS).declarations("A") == []
