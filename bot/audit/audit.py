@@ -82,7 +82,7 @@ def _review_all(
     count = itertools.count(1)
 
     def one(pr: PullRequest) -> PullReview:
-        verdicts = {n: reviews[n].verdict for n in below[pr.number]}
+        verdicts = {n: reviews[n].for_children for n in below[pr.number]}
         known = records.known(pr) if records else Known()
         key = (everything, snapshot.target(pr), pr.number, known, verdicts)
         try:

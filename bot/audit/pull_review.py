@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from bot.audit.records import Known
 from bot.audit.snapshot import Snapshot
-from bot.gate import gate
+from bot.gate import gate, static
 from bot.gate.outcome import Outcome, Verdict
 from bot.gate.review import Subject
 from bot.gate.verdict import decide
@@ -39,6 +39,7 @@ class PullReview:
     verdict: Verdict
     findings: tuple[Finding, ...]
     analysed: bool = True
+    for_children: Verdict = "pending"
     held: bool = False
     """It would wait for a measurement or a person's look even if its parents had passed."""
     waived: tuple[str, ...] = ()
@@ -96,6 +97,7 @@ def review_pull(snapshot: Snapshot, pr: PullRequest, known: Known, parent_verdic
     return PullReview(
         outcome.verdict,
         (*outcome.findings, *outcome.unmeasured),
+        for_children=static.verdict_for_children(outcome),
         held=_is_held(outcome, snapshot),
         waived=tuple(waiver.id for waiver in outcome.waivers),
         refuted=any(not outcome.waiver(judgement.claim.id) for judgement in outcome.refuted),

@@ -36,13 +36,15 @@ class Workers:
         count = min(cores, _MOST_PROCESSES, len(snapshot.open) // _PRS_PER_PROCESS)
         parts = (snapshot.repo.git_dir, snapshot.branch, snapshot.policy, list(snapshot.prs), snapshot.other_branches)
         self._snapshot = snapshot
-        self._pool = ProcessPool(confinement or Confinement(), partial(_copy, *parts)) if count or confinement else None
+        self._own = Confinement()
+        self._pool = ProcessPool(confinement or self._own, partial(_copy, *parts)) if count or confinement else None
         self.threads = ThreadPoolExecutor(max(count, 1))
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._own.stopping.set()  # so that Ctrl-C waits for no review
         self.threads.shutdown(cancel_futures=True)
         if self._pool:
             self._pool.close()
@@ -56,7 +58,7 @@ class Workers:
         except InputError as error:
             raise Failed(str(error)) from None
         except ReviewCrashed as error:
-            raise Failed(f"an internal error stopped its review ({str(error).splitlines()[0]})") from None
+            raise Failed(f"an internal error stopped its review ({error.how})") from None
         return answer
 
 

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from bot.cli import options
+from bot.report.wording import printable
 from rules.errors import InputError
 
 _COLOURS = {"ok": "\x1b[32m", "warning": "\x1b[33m", "failed": "\x1b[31m"}
@@ -21,13 +22,16 @@ def doctor(
 ) -> None:
     """Check each runner: reachable, GPU, containment, toolchain and noise. Exit status 1 if a check fails.
 
+    Without --runner it also says how static reviews are contained, and what access each installation has.
+
     Example: kernelgate doctor --config config.yml --runner h100
     """
-    from bot.report.wording import printable
+    from bot.install import server_checks
     from bot.settings import load
     from runners.doctor.checks import Check, examine
 
-    runners = load(config).runners
+    settings = load(config)
+    runners = settings.runners
     if unknown := [name for name in runner or () if name not in runners]:
         raise InputError(f"there is no runner {unknown[0]!r}; use one of {', '.join(runners)}, or pass --config")
     results: dict[str, list[Check]] = {name: [] for name in runner or runners}
@@ -37,12 +41,20 @@ def doctor(
         for check in examine(name, runners[name], _tell_of_waiting):
             checks.append(check)
             if form == "text":
-                status = f"{_COLOURS[check.status]}{check.status:8}\x1b[0m"
-                options.write(f"  {status} {check.name:12} {printable(check.detail)}\n")
+                _print(**asdict(check))
+    server = [] if runner else [asdict(check) for check in server_checks.examine(settings)]
+    if form == "text" and server:
+        options.write("this server\n")
+        for entry in server:
+            _print(**entry)
     if form == "json":
         listed = {name: [asdict(check) for check in checks] for name, checks in results.items()}
-        options.write(json.dumps({"schema": 1, "runners": listed}, indent=2) + "\n")
+        options.write(json.dumps({"schema": 1, "runners": listed, "server": server}, indent=2) + "\n")
     raise typer.Exit(int(any(check.status == "failed" for checks in results.values() for check in checks)))
+
+
+def _print(name: str, status: str, detail: str) -> None:
+    options.write(f"  {_COLOURS[status]}{status:8}\x1b[0m {name:12} {printable(detail)}\n")
 
 
 def _tell_of_waiting(line: str) -> None:

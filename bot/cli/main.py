@@ -53,7 +53,5 @@ def main() -> None:
         if os.environ.get("KERNELGATE_DEBUG"):
             sys.excepthook(type(error), error, error.__traceback__)
         cause = f"internal error ({error!r}); please report it, with the output under KERNELGATE_DEBUG=1"
-    finally:
-        gc.freeze()  # or the interpreter looks through them all once more as it exits
     print(f"kernelgate: {' '.join(cause.split())}", file=sys.stderr)
     sys.exit(2)

@@ -7,6 +7,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from bot.gate.policy import Policy, parse_policy, read_policy
+from bot.gate.static import policy_for
 from bot.report.terminal import progress as progress
 from bot.report.terminal import write as write
 from rules.errors import InputError
@@ -14,6 +15,7 @@ from rules.git import Repository
 from rules.pull_request import PullRequest
 
 MAX_FILE_BYTES = 256 * 1024 * 1024
+MAX_DESCRIPTION_BYTES = 2 * 1024 * 1024  # GitHub allows 65,536 characters
 
 Repo = Annotated[
     Path, typer.Option("--repo", metavar="DIR", help="The git repository. It may be bare, and is only read.")
@@ -33,21 +35,21 @@ Previous = Annotated[str | None, typer.Option(metavar="REF", help="The head befo
 Strict = Annotated[bool, typer.Option("--strict", help="Exit 1 on a pending verdict too.")]
 
 
-def read_file(path: Path, what: str) -> bytes:
+def read_file(path: Path, what: str, limit: int = MAX_FILE_BYTES) -> bytes:
     """`-` is stdin."""
     try:
         with sys.stdin.buffer if str(path) == "-" else path.open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
+            content = file.read(limit + 1)
     except OSError as error:
         raise InputError(f"cannot read {what} {path}: {error.strerror}; check the path") from None
-    if len(content) > MAX_FILE_BYTES:
-        raise InputError(f"{what} {path} is larger than {MAX_FILE_BYTES >> 20} MiB; check the path")
+    if len(content) > limit:
+        raise InputError(f"{what} {path} is larger than {limit >> 20} MiB; check the path")
     return content
 
 
 def read_description(path: Path) -> str:
     try:
-        text = read_file(path, "the description").decode("utf-8-sig")
+        text = read_file(path, "the description", MAX_DESCRIPTION_BYTES).decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise InputError(f"the description {path} is not UTF-8 at byte {error.start}; save it as UTF-8") from None
     if "\0" in text:
@@ -61,10 +63,12 @@ def read_prs(path: Path) -> tuple[PullRequest, ...]:
     return pull_request_list.read(read_file(path, "the PR list"), str(path))
 
 
-def choose_policy(repo: Repository, trusted: str, config: Path | None) -> Policy:
+def choose_policy(repo: Repository, trusted: str, config: Path | None, head: str | None = None) -> Policy:
+    """With the `head` under review, a change that only repairs a broken policy gets the defaults."""
     if config:
         return parse_policy(read_file(config, "the policy"), str(config))
-    return read_policy(repo, repo.resolve(trusted))
+    commit = repo.resolve(trusted)
+    return policy_for(repo, commit, repo.resolve(head)) if head else read_policy(repo, commit)
 
 
 def exit_with(verdict: str, strict: bool) -> NoReturn:

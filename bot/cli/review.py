@@ -64,7 +64,9 @@ def subject_of(
 
 
 def review_refs(repo: Repository, subject: Subject, config: Path | None) -> Review:
-    return gate.review(repo, subject, options.choose_policy(repo, subject.trusted or subject.target, config))
+    return gate.review(
+        repo, subject, options.choose_policy(repo, subject.trusted or subject.target, config, subject.head)
+    )
 
 
 def _review_url(url: str, config: Path | None) -> Review:

@@ -1,12 +1,12 @@
 """Opens a change and puts it to the rules."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
-from bot.gate.outcome import Verdict
-from bot.gate.policy import Policy
+from bot.gate.outcome import Outcome, Verdict
+from bot.gate.policy import POLICY_PATH, Policy, read_policy
 from bot.gate.review import Subject
-from bot.gate.verdict import decide
 from rules import globs
 from rules.change import Change
 from rules.claims import check as claims_check
@@ -15,11 +15,38 @@ from rules.claims.read import read
 from rules.diff import ChangedFile, changed_files
 from rules.errors import InputError
 from rules.finding import NOT_ANALYSED, Finding, stable_id
-from rules.git import Repository
+from rules.git import GitError, Repository
 from rules.guards import check as guards
 from rules.pull_request import PullRequest
 from rules.stack import check as stack
 from rules.stack.position import Position, locate
+
+_POLICY_FILES = {POLICY_PATH, ".github/kernelgate.yaml"}
+
+
+class PolicyError(InputError):
+    """The trusted branch's policy does not load."""
+
+
+def policy_for(repo: Repository, trusted: str, head: str, default: Policy | None = None) -> Policy:
+    """The policy at `trusted`. If that is broken, a change that only repairs it is judged by the defaults."""
+    try:
+        return read_policy(repo, trusted, default)
+    except GitError:
+        raise
+    except InputError as error:
+        changed = {path for file in changed_files(repo, repo.merge_base(trusted, head), head) for path in file.paths}
+        if changed & _POLICY_FILES and changed <= {*_POLICY_FILES, ".github/kernelgate.schema.json"}:
+            with suppress(InputError):
+                read_policy(repo, head)
+                return Policy(approve="never")
+        raise PolicyError(str(error)) from None
+
+
+def has_trusted_author(pull: PullRequest, policy: Policy) -> bool:
+    """A pull request can be opened from somebody else's fork, whose owner then decides what it holds."""
+    trusted = {login.lower().removeprefix("@") for login in policy.trusted_authors}
+    return all((login or "").lower() in trusted for login in (pull.author, *[pull.head_owner] * pull.from_fork))
 
 
 def open_change(repo: Repository, subject: Subject, policy: Policy) -> tuple[Change, Position, tuple[ChangedFile, ...]]:
@@ -60,21 +87,35 @@ def check_parents(repo: Repository, subject: Subject, position: Position, policy
     for parent in position.parents:
         verdict = subject.parent_verdicts.get(parent.number) or _static_verdict(repo, subject, parent, policy)
         if verdict != "pass":
-            kind = f"{verdict}-parent"
             yield Finding(
-                stable_id("S", kind, parent.number),
+                parent_finding_id(parent.number, verdict),
                 "stack",
-                kind,
+                f"{verdict}-parent",
                 "blocking" if verdict == "blocked" else "warning",
                 f"Merging this would bring in the commits of #{parent.number}, which is {verdict}.",
                 f"Clear or land #{parent.number} first, or rebase this branch so that it does not hold those commits.",
             )
 
 
+def parent_finding_id(number: int, verdict: str) -> str:
+    return stable_id("S", f"{verdict}-parent", number)
+
+
+def verdict_for_children(outcome: Outcome) -> Verdict:
+    """A parent that could merge as it is, and has no unchecked claim, holds nobody up."""
+    unchecked = any(j.claim.status != "reproduced" and not outcome.waiver(j.claim.id) for j in outcome.claims)
+    return "pass" if outcome.neutral and not unchecked else outcome.verdict
+
+
 def _static_verdict(repo: Repository, subject: Subject, parent: PullRequest, policy: Policy) -> Verdict:
-    alone = replace(subject, head=parent.head, description=parent.description, number=parent.number)
-    change, position, _ = open_change(repo, alone, policy)
-    return decide(check_code(change, position, policy), (), (), policy).verdict
+    """The whole gate on the parent alone. Those below it are the child's parents too, so they count as passed."""
+    from bot.gate import gate  # which imports this module
+
+    passed = {pr.number: "pass" for pr in subject.prs}
+    own = replace(subject, head=parent.head, description=parent.description, number=parent.number)
+    return verdict_for_children(
+        gate.conclude(gate.review(repo, replace(own, previous=None, parent_verdicts=passed), policy))
+    )
 
 
 def check_force_push(change: Change, subject: Subject, policy: Policy) -> list[Finding]:

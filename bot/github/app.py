@@ -2,16 +2,18 @@
 
 import threading
 import time
-from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import takewhile
 from typing import Any
 
-from github import Auth
-from github.Requester import Requester
+from github import Auth, GithubIntegration
+from github.HookDelivery import HookDeliverySummary
+from github.Installation import Installation
+from github.PaginatedList import PaginatedList
+from github.Repository import Repository
 
-from bot.github.client import AccessToken, Client, Json, connect, pages
+from bot.github.client import CONNECTION, AccessToken, Client
 from bot.github.identity import Identity
 from bot.github.retry import if_there, retried
 
@@ -22,6 +24,10 @@ PERMISSIONS = {
     "merge_queues": "read",
     "metadata": "read",
     "pull_requests": "write",
+}
+CONTENTS_ACCESS = {
+    "read": "its approvals do not count towards required reviews, and it deletes its cleared threads",
+    "write": "its approvals count towards required reviews, it resolves its threads, and its key could push",
 }
 EVENTS = ("check_run", "check_suite", "issue_comment", "merge_group", "pull_request", "push")
 _TOKEN_LIFE = 3600  # seconds, counted here so that GitHub's clock need not agree with ours
@@ -58,8 +64,10 @@ class InstallationToken(AccessToken):
     def token(self) -> str:
         with self._lock:
             if time.time() > self._expires - _TOKEN_MARGIN:
+                # PyGithub's own call sends an empty list of permissions, which not every GitHub reads as "all".
                 reply = self._app.request("POST", f"/app/installations/{self._installation}/access_tokens")
                 self._token, self._expires = reply["token"], time.time() + _TOKEN_LIFE
+                self.contents = reply.get("permissions", {}).get("contents")
             return self._token
 
     def renew(self) -> bool:
@@ -78,11 +86,13 @@ class App:
     def renew(self) -> bool:
         return False
 
-    def _requester(self) -> Requester:
-        return connect(self.api_url, self._auth).requester
+    def _integration(self) -> GithubIntegration:
+        """One for each operation, as threads share the App."""
+        return GithubIntegration(base_url=self.api_url.rstrip("/"), auth=self._auth, **CONNECTION)
 
     def request(self, verb: str, path: str) -> Any:
-        return self._requester().requestJsonAndCheck(verb, path)[1]
+        """For the routes that PyGithub has no method for."""
+        return self._integration().requester.requestJsonAndCheck(verb, path)[1]
 
     def _token(self, installation: int) -> InstallationToken:
         return self._tokens.setdefault(installation, InstallationToken(self, installation))
@@ -95,7 +105,7 @@ class App:
         if self._identity is None:
             slug = None
             with if_there():
-                slug = self.request("GET", "/app").get("slug")
+                slug = self._integration().get_app().slug
             self._identity = Identity(self.id, slug and f"{slug}[bot]")
         return self._identity
 
@@ -106,24 +116,29 @@ class App:
         return ""
 
     @retried
-    def repositories(self) -> list[Installed]:
-        return [
-            Installed(installation["id"], repository["id"], repository["full_name"])
-            for installation in pages(self._requester(), "/app/installations")
-            if not installation.get("suspended_at")
-            for repository in self._repositories_of(installation["id"])
-        ]
+    def installations(self) -> list[Installation]:
+        with if_there():
+            return [each for each in self._integration().get_installations() if not each.suspended_at]
+        return []
 
-    def _repositories_of(self, installation: int) -> Iterator[Json]:
-        requester = connect(self.api_url, self._token(installation)).requester
-        return pages(requester, "/installation/repositories", "repositories")
+    @retried
+    def repositories(self) -> list[Installed]:
+        return [Installed(at.id, repo.id, repo.full_name) for at in self.installations() for repo in self._repos(at)]
+
+    def _repos(self, installation: Installation) -> list[Repository]:
+        with if_there():
+            requester = installation.requester.withAuth(self._token(installation.id))
+            return list(PaginatedList(Repository, requester, "/installation/repositories", list_item="repositories"))
+        return []
 
     @retried
     def deliveries(self, since: datetime) -> list[WebhookDelivery]:
         """Newest first."""
-        listed = pages(self._requester(), "/app/hook/deliveries")
-        recent = takewhile(lambda item: datetime.fromisoformat(item["delivered_at"]) >= since, listed)
-        return [WebhookDelivery(item["id"], item["guid"], item["status_code"]) for item in recent]
+        with if_there():
+            listed = PaginatedList(HookDeliverySummary, self._integration().requester, "/app/hook/deliveries")
+            recent = takewhile(lambda item: (item.delivered_at or since) >= since, listed)
+            return [WebhookDelivery(item.id or 0, item.guid or "", item.status_code or 0) for item in recent]
+        return []
 
     @retried
     def redeliver(self, delivery: int) -> None:

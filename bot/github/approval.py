@@ -1,9 +1,11 @@
 """The App's approval, which names its commit and what else it rests on."""
 
-from bot.github.client import Client, Json
+from github.PullRequestReview import PullRequestReview
+
+from bot.github.client import Client
 from bot.github.comments import marked, marker
 from bot.github.identity import Identity
-from bot.github.retry import retried
+from bot.github.retry import listed, retried
 
 
 @retried
@@ -16,20 +18,21 @@ def withdraw(client: Client, us: Identity, number: int, why: str) -> None:
 def approve(client: Client, us: Identity, number: int, head: str, grounds: str, body: str) -> None:
     """Leave exactly one approval, of this commit on these grounds."""
     mark, given = marker("approval", grounds), _approvals(client, us, number)
-    standing = next((each for each in given if each["commit_id"] == head and each["body"].startswith(mark)), None)
+    standing = next((each for each in given if each.commit_id == head and each.body.startswith(mark)), None)
     if not standing:
         # Without a commit, GitHub would approve whichever is newest by then.
-        approval = {"commit_id": head, "event": "APPROVE", "body": marked(body, "approval", grounds)}
-        client.call("POST", f"/pulls/{number}/reviews", approval)
+        commit = client.repo.get_commit(head)
+        client.repo.get_pull(number).create_review(commit, marked(body, "approval", grounds), "APPROVE")
     for review in given:
         if review is not standing:
             _dismiss(client, number, review, "The commit, the target branch or the claims have changed.")
 
 
-def _approvals(client: Client, us: Identity, number: int) -> list[Json]:
-    reviews = client.listed(f"/pulls/{number}/reviews")
-    return [review for review in reviews if review["state"] == "APPROVED" and us.wrote(review)]
+def _approvals(client: Client, us: Identity, number: int) -> list[PullRequestReview]:
+    reviews = listed(client.repo.get_pull(number).get_reviews())
+    return [review for review in reviews if review.state == "APPROVED" and us.wrote(review)]
 
 
-def _dismiss(client: Client, number: int, review: Json, why: str) -> None:
-    client.call("PUT", f"/pulls/{number}/reviews/{review['id']}/dismissals", {"message": why})
+def _dismiss(client: Client, number: int, review: PullRequestReview, why: str) -> None:
+    """`review.dismiss` would go to an address from the reply."""
+    client.call("PUT", f"/pulls/{number}/reviews/{review.id}/dismissals", {"message": why})

@@ -1,10 +1,13 @@
-"""The check run: one for each commit, which is the gate."""
+"""The check run: one for each commit, which is the gate.
+
+It is read as plain JSON: PyGithub's `CheckRun` fails on a null `check_suite`, which GitHub's schema allows.
+"""
 
 from dataclasses import dataclass
 from typing import Literal
 
-from bot.github.client import Client, Json
-from bot.github.retry import retried
+from bot.github.client import PAGE_SIZE, Client, Json
+from bot.github.retry import if_there, retried
 
 CHECK_NAME = "kernelgate"
 REBENCH_BUTTON = {"label": "Rebench", "description": "Run this commit's code to measure it", "identifier": "rebench"}
@@ -63,10 +66,22 @@ def cancel_check(client: Client, app_id: int, head: str, why: str) -> None:
         _update(client, run, {"status": "completed", "conclusion": "cancelled", "output": output, "actions": []})
 
 
+@retried
+def has_expired(client: Client, app_id: int, head: str) -> bool:
+    """GitHub marks a run stale once it has been unfinished for 14 days, and archives any after 400."""
+    return _latest(client, app_id, head) is None
+
+
 def _latest(client: Client, app_id: int, head: str) -> Json | None:
-    runs = client.listed(f"/commits/{head}/check-runs", "check_runs", check_name=CHECK_NAME)
+    """None also for one that GitHub has marked stale, which only a new run replaces."""
+    runs = []
+    with if_there():
+        runs = client.call("GET", f"/commits/{head}/check-runs", check_name=CHECK_NAME, per_page=PAGE_SIZE)[
+            "check_runs"
+        ]
     ours = [run for run in runs if run["name"] == CHECK_NAME and (not run.get("app") or run["app"]["id"] == app_id)]
-    return max(ours, key=lambda run: run["id"], default=None)
+    latest: Json | None = max(ours, key=lambda run: run["id"], default=None)
+    return None if latest and latest.get("conclusion") == "stale" else latest
 
 
 def _update(client: Client, run: Json, fields: Json) -> Json:

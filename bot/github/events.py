@@ -46,7 +46,7 @@ class Comment:
 
 @dataclass(frozen=True)
 class Recheck:
-    """Someone asked for a commit's check again, or pressed its Rebench button."""
+    """Someone asked for a commit's check again, or pressed its Rebench button; or GitHub has marked it stale."""
 
     repository: Installed
     head: Sha
@@ -131,7 +131,9 @@ def _fields(name: str, action: str | None, payload: dict[str, Any]) -> dict[str,
         return {"kind": "look", "number": pull["number"], "opened_with": opened_with}
     if (name, action) == ("issue_comment", "created"):
         return _comment(payload["issue"], payload["comment"])
-    if name in ("check_run", "check_suite") and action in ("rerequested", "requested_action"):
+    if name in ("check_run", "check_suite") and (
+        action in ("rerequested", "requested_action") or payload.get(name, {}).get("conclusion") == "stale"
+    ):
         return _recheck(payload[name], payload)
     if (name, action) == ("merge_group", "checks_requested"):
         group = payload["merge_group"]

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
-from bot.github.client import Json
+from github.GithubObject import GithubObject
+
+from bot.github.client import as_sent
 
 
 @dataclass(frozen=True)
@@ -11,8 +13,9 @@ class Identity:
     login: str | None
     """The account that the App writes as, if GitHub tells it. No person can have a name of its form."""
 
-    def wrote(self, written: Json) -> bool:
-        """`written` is an issue, a comment or a review. Reviews do not name their App."""
+    def wrote(self, item: GithubObject) -> bool:
+        """`item` is an issue, a comment or a review. Reviews do not name their App."""
+        written = as_sent(item)
         user = written.get("user") or {}
         if app := written.get("performed_via_github_app"):
             return bool(app["id"] == self.app_id)

@@ -2,28 +2,37 @@
 
 import base64
 import fcntl
+import glob
 import logging
 import os
+import re
 import shutil
+import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import count
 from pathlib import Path
+from stat import S_ISREG
 from urllib.parse import quote
 
 from git import Git
 
 from bot.github.client import Client
 from rules.errors import InputError
-from rules.git import Repository
+from rules.git import GitError, Repository
 
 log = logging.getLogger(__name__)
 _CONFIG = {
+    "core.fsync": "committed",  # by default, git leaves loose objects and refs to a power cut
     "credential.helper": "",
     "http.lowSpeedLimit": "1000",
     "http.lowSpeedTime": "60",
     "maintenance.auto": "false",  # `trim` does it, when nothing is reading
 }
 _REFSPECS_PER_FETCH = 500
+_DAMAGED = "damaged"  # a file that marks a mirror
+_NOT_OUR_FAULT = re.compile(r"unable to access|RPC failed|could not read Username|Authentication|remote ref|No space")
+_LACKS_COMMITS = re.compile(r"is not a commit in|share no history")
 _TRIES = 2  # at once; the queue tries again later
 
 
@@ -61,6 +70,16 @@ class Mirror:
                 self.fetch_surviving(dict(pairs[:half]))
                 self.fetch_surviving(dict(pairs[half:]))
 
+    def verify(self) -> None:
+        """Reads every object, which is slow. A damaged mirror is marked, and that is a FetchError."""
+        checks = (
+            ("cat-file", "--batch-all-objects", "--unordered", "--batch-check=%(objecttype)"),
+            ("rev-list", "--all", "--verify-objects", "--quiet"),
+        )
+        if any(status or b"error:" in stderr for status, _, stderr in (self.repo.call(*check) for check in checks)):
+            (self.repo.path / _DAMAGED).touch()
+            raise FetchError(f"the mirror of {self._client.name} was damaged; it is made again at the next try")
+
     def _missing(self, commits: Mapping[str, str]) -> dict[str, str]:
         """An object alone proves nothing, as a fetch may have been killed half-way: a ref must hold it."""
         if not commits:
@@ -75,7 +94,7 @@ class Mirror:
             status, stderr = _write(self.repo.path, "fetch", *options, "--", url, *refspecs, **self._environment(url))
             if not status:
                 return
-            for stale in self.repo.path.glob("refs/**/*.lock"):  # left by a fetch that was killed
+            for stale in (*self.repo.path.glob("*.lock"), *self.repo.path.glob("refs/**/*.lock")):  # of a killed git
                 stale.unlink(missing_ok=True)
         message = f"could not fetch {self._client.name}: {' '.join(stderr.split())}"
         if "not our ref" in message or "unadvertised object" in message:
@@ -83,6 +102,8 @@ class Mirror:
         if "could not read Username" in message or "Authentication failed" in message:
             self._client.renew()
         if tries == 1:
+            if not _NOT_OUR_FAULT.search(message):
+                self.verify()
             raise FetchError(message)
         self._fetch(refspecs, tries - 1)
 
@@ -108,17 +129,45 @@ class Mirrors:
 
     @contextmanager
     def open(self, client: Client) -> Iterator[Mirror]:
-        """The mirror is not removed while it is open."""
-        path = self._folder / f"{client.facts.id}.git"
+        """The mirror is not removed while it is open. If it proves to be damaged, the next call makes another."""
+        id = client.facts.id
         self._folder.mkdir(parents=True, exist_ok=True)
-        with _locked(path.with_suffix(".use"), fcntl.LOCK_SH):
-            path.mkdir(exist_ok=True)
+        with ExitStack() as in_use:
+            with _locked(self._folder / f"{id}.choosing", fcntl.LOCK_EX):
+                path = self._sound_one(id) or self._new_one(id, in_use)
+                in_use.enter_context(_locked(path.with_suffix(".use"), fcntl.LOCK_SH))
+            if not path.is_dir():
+                raise FetchError(f"the mirror of {client.name} was just removed to save space")
             os.utime(path)
             mirror = Mirror(path, client)
-            if not (path / "objects").exists():  # the last thing that `git init` makes
-                with _locked(path / "fetching", fcntl.LOCK_EX):
-                    Git(path).init(quiet=True, bare=True, template="", env={"GIT_DIR": str(path)})
-            yield mirror
+            try:
+                yield mirror
+            except InputError as error:
+                if isinstance(error, GitError) or _LACKS_COMMITS.search(str(error)):
+                    mirror.verify()
+                raise
+
+    def _sound_one(self, id: int) -> Path | None:
+        """A damaged one keeps its name for as long as anything reads it, so its successor may have another."""
+        for path in (*self._folder.glob(f"{id}.git"), *self._folder.glob(f"{id}-*.git")):
+            if not _looks_damaged(path):
+                return path
+            log.warning("mirror %s is damaged, and is made again", path.name)
+            with suppress(OSError):
+                (path / _DAMAGED).touch()
+                with _locked(path.with_suffix(".use"), fcntl.LOCK_EX | fcntl.LOCK_NB):
+                    shutil.rmtree(_set_aside(path), ignore_errors=True)
+        return None
+
+    def _new_one(self, id: int, in_use: ExitStack) -> Path:
+        names = (f"{id}-{number}.git" if number else f"{id}.git" for number in count())
+        path = next(path for name in names if not (path := self._folder / name).exists())
+        in_use.enter_context(_locked(path.with_suffix(".use"), fcntl.LOCK_SH))
+        path.mkdir()
+        status, stderr = _write(path, "init", "--quiet", "--bare", "--template=")
+        if status:
+            raise FetchError(f"could not make a mirror: {' '.join(stderr.split())}")
+        return path
 
     def trim(self, max_bytes: int) -> None:
         """Repack the idle mirrors, and remove those least recently used until the rest fit."""
@@ -126,16 +175,38 @@ class Mirrors:
         for path in sorted(self._folder.glob("*.git"), key=lambda path: path.stat().st_mtime, reverse=True):
             used = path.stat()
             room -= sum(_size(file) for file in path.rglob("*"))
-            with suppress(BlockingIOError), _locked(path.with_suffix(".use"), fcntl.LOCK_EX | fcntl.LOCK_NB):
-                if room < 0:
-                    log.info("removing mirror %s to stay within the disk limit", path.name)
-                    # Renamed first, so that being killed here leaves no half of a repository in its place.
-                    path.rename(path.with_suffix(f".{used.st_mtime_ns}.removed"))
+            with (
+                suppress(BlockingIOError, FileNotFoundError),
+                _locked(path.with_suffix(".use"), fcntl.LOCK_EX | fcntl.LOCK_NB),
+            ):
+                if room < 0 or _looks_damaged(path):
+                    log.info("removing mirror %s, as it is damaged or past the disk limit", path.name)
+                    _set_aside(path)
                 else:
                     _write(path, "-c", "gc.autoDetach=false", "gc", "--auto")
                     os.utime(path, ns=(used.st_atime_ns, used.st_mtime_ns))
         for removed in self._folder.glob("*.removed"):
             shutil.rmtree(removed, ignore_errors=True)
+
+
+def _set_aside(mirror: Path) -> Path:
+    """Before it is deleted, so that being killed then leaves no half of a repository in its place."""
+    return mirror.rename(mirror.with_suffix(f".{time.time_ns()}.removed"))
+
+
+def _looks_damaged(mirror: Path) -> bool:
+    """What a power cut leaves: an unfinished `git init`, or files that have a name and no content.
+
+    It is looked for at each use, as git answers some questions wrongly on an empty object, without failing.
+    """
+    if (mirror / _DAMAGED).exists() or (mirror / "config.lock").exists() or not (mirror / "objects").is_dir():
+        return True
+    files = glob.glob("objects/??/[0-9a-f]*", root_dir=mirror) + glob.glob("objects/pack/pack-*", root_dir=mirror)
+    files += glob.glob("refs/**", root_dir=mirror, recursive=True)
+    with suppress(FileNotFoundError):  # a fetch's temporary file; the next use looks again
+        found = (os.stat(mirror / name) for name in ("HEAD", "config", *files) if not name.endswith((".lock", ".keep")))
+        return any(S_ISREG(file.st_mode) and not file.st_size for file in found)
+    return False
 
 
 def _write(mirror: Path, *args: str, **environment: str) -> tuple[int, str]:

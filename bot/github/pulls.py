@@ -1,4 +1,7 @@
-"""Pull requests, as plain data."""
+"""Pull requests, as plain data.
+
+They are read from the JSON: PyGithub's object has no `stack`, and a listed one fetches itself again for `merged`.
+"""
 
 from datetime import datetime
 from itertools import count

@@ -2,8 +2,9 @@
 
 import functools
 import logging
+import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Concatenate, ParamSpec, Protocol, TypeVar
 
@@ -14,6 +15,11 @@ _PAUSES = (0.1, 0.3, 1.0)
 _LONGEST_PAUSE = 3.0  # a longer wait belongs in the queue, where it holds no thread
 _DEFAULT_RATE_LIMIT_WAIT = 60.0
 _NOT_THERE = (404, 405, 410, 501)
+_THROTTLED = re.compile(r"too quickly|abuse|spammed|rate.limit", re.IGNORECASE)  # with a 422, or from GraphQL
+# Any other 403 may be a proxy's, or one of GitHub's passing faults.
+_LASTING_REFUSAL = re.compile(
+    r"not accessible by|\blocked|archived|suspended|not (?:allowed|authorized)", re.IGNORECASE
+)
 
 
 class Unavailable(Exception):
@@ -74,6 +80,17 @@ def if_there() -> Iterator[None]:
             raise
 
 
+def listed(pages: Iterable[R]) -> list[R]:
+    """A whole list, or none of it if it is not there."""
+    with if_there():
+        return list(pages)
+    return []
+
+
+def is_throttled(error: GithubException) -> bool:
+    return error.status in (400, 422) and bool(_THROTTLED.search(str(error.data)))
+
+
 def describe(error: Exception) -> str:
     if isinstance(error, GithubException):
         message = error.data.get("message") if isinstance(error.data, dict) else None
@@ -94,4 +111,8 @@ def _wait_after(error: GithubException | OSError, owner: Authenticated) -> float
         return max(1.0, float(headers.get("x-ratelimit-reset", 0)) - time.time())
     if error.status == 429 or isinstance(error, RateLimitExceededException):
         return _DEFAULT_RATE_LIMIT_WAIT
+    if is_throttled(error):
+        return 1.0
+    if error.status == 403:
+        return None if _LASTING_REFUSAL.search(str(error.data)) else 0.0
     return 0.0 if error.status >= 500 and error.status not in _NOT_THERE else None

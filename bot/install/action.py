@@ -13,7 +13,8 @@ from bot.gate import gate
 from bot.gate.cards import Cards
 from bot.gate.outcome import Outcome
 from bot.gate.plan import Request, plan
-from bot.gate.policy import Policy, read_policy
+from bot.gate.policy import Policy
+from bot.gate.static import has_trusted_author, policy_for
 from bot.install.dry_run import Address, Fetched, fetch
 from bot.report import evidence, markdown, terminal, text
 from bot.settings import load
@@ -59,7 +60,7 @@ def _run() -> int:
         # Whoever let this run go ahead saw the event's commit, and no later one.
         if got.pull.head != event["head"]["sha"]:
             raise InputError("the pull request has a newer commit than this run is for; see that commit's run")
-        policy = read_policy(got.repo, got.subject.trusted or got.subject.target)
+        policy = policy_for(got.repo, got.subject.trusted or got.subject.target, got.subject.head)
         may_run = when == "always" or (when == "trusted" and _is_trusted(got, policy))
         outcome = _outcome(got, policy, may_run)
     is_withheld = when == "trusted" and not may_run and outcome.verdict == "pending"
@@ -69,8 +70,7 @@ def _run() -> int:
 
 def _is_trusted(got: Fetched, policy: Policy) -> bool:
     """Whoever can push a branch to the repository can already run code on its runners."""
-    logins = {login.lower().removeprefix("@") for login in policy.trusted_authors}
-    return not got.pull.from_fork or (got.pull.author or "").lower() in logins
+    return not got.pull.from_fork or has_trusted_author(got.pull, policy)
 
 
 def _outcome(got: Fetched, policy: Policy, may_run: bool) -> Outcome:

@@ -91,7 +91,7 @@ def reading(api_url: str, token: str, repository: str, name: str) -> Iterator[tu
         with Client(api_url, AccessToken(token), repository) as client:
             yield client, mirrors
     except Unavailable as error:
-        raise InputError(f"could not read {name}: {describe(error)}; try again later") from None
+        raise InputError(f"could not read {name}: {describe(error)}; check the token, or try again later") from None
     except GithubException as error:
         remedy = "use a token that can read the repository's contents and pull requests"
         raise InputError(f"could not read {name}: {describe(error)}; {remedy}") from None

@@ -63,7 +63,7 @@ class Registration:
         return f"{app['html_url']}/installations/new"
 
 
-def manifest(name: str, public_url: str, redirect_url: str) -> dict[str, object]:
+def manifest(name: str, public_url: str, redirect_url: str, contents: str) -> dict[str, object]:
     return {
         "name": name,
         "description": "Finds removed checks and duplicate commits, and reproduces claimed speed and accuracy.",
@@ -71,7 +71,7 @@ def manifest(name: str, public_url: str, redirect_url: str) -> dict[str, object]
         "hook_attributes": {"url": f"{public_url}/webhook", "active": True},
         "redirect_url": redirect_url,
         "public": False,
-        "default_permissions": PERMISSIONS,
+        "default_permissions": PERMISSIONS | {"contents": contents},
         "default_events": EVENTS,
     }
 

@@ -4,11 +4,12 @@ import json
 import secrets
 import threading
 from collections.abc import Callable
+from functools import partial
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
-from bot.github.app import PERMISSIONS
+from bot.github.app import CONTENTS_ACCESS, PERMISSIONS
 from bot.install.registration import Registration, manifest
 from bot.report.evidence.frame import render_page
 from rules.errors import InputError
@@ -25,7 +26,7 @@ class SetupSite(ThreadingHTTPServer):
         self.state = secrets.token_urlsafe(24)
         self.registration = registration
         self.form_url = f"{form_url}?state={self.state}"
-        self.manifest: Callable[[str], object] = lambda redirect_url: manifest(name, url, redirect_url)
+        self.manifest: Callable[[str, str], object] = partial(manifest, name, url)
         self.ending: str | InputError | None = None
         self.one_at_a_time = threading.Lock()
 
@@ -48,8 +49,9 @@ class _Handler(BaseHTTPRequestHandler):
             self._finish(query["code"])
         else:
             # The browser's own name for this server holds through a tunnel or a container's port.
-            written = json.dumps(site.manifest(f"http://{self.headers['Host']}/"))
-            self._page(HTTPStatus.OK, form_url=site.form_url, manifest=written, permissions=PERMISSIONS)
+            back = f"http://{self.headers['Host']}/"
+            written = {contents: json.dumps(site.manifest(back, contents)) for contents in CONTENTS_ACCESS}
+            self._page(HTTPStatus.OK, form_url=site.form_url, manifests=written, permissions=PERMISSIONS)
 
     def _finish(self, code: str) -> None:
         site = self.server

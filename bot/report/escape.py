@@ -10,7 +10,8 @@ _BREAK = "\u200b"
 _CODE_SPAN = re.compile(r"(?<!`)`([^`]+)`(?!`)")
 _MARKUP = re.compile(r"[\\`*_\[\]|~$]")
 _BLOCK_START = re.compile(r"^(\d*)((?<=\d)[.)](?!\d)|^[-+#=/])")
-_SELF_LINKING = re.compile(r"@|:(?=//)|\bwww(?=\.)", re.IGNORECASE)
+# Mentions, addresses, and `owner/repo#1` or `GH-1`. A bare `#1` is how our own sentences name a pull request.
+_SELF_LINKING = re.compile(r"@|:(?=//)|\bwww(?=\.)|(?<=[\w.-])#(?=\d)|\bgh-(?=\d)", re.IGNORECASE)
 
 
 def plain(text: str) -> str:

@@ -3,20 +3,22 @@
 import hashlib
 import hmac
 import json
+import logging
 import re
 
 from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse, JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
-from sqlalchemy import select
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import OperationalError
 from starlette.requests import ClientDisconnect
 
 from bot.github.events import read_event
 from bot.workflows import metrics
+from bot.workflows.recovery import cause_of, trouble
 from bot.workflows.services import Services
 
+log = logging.getLogger(__name__)
 MAX_PAYLOAD = 25 * 1024 * 1024
 _DELIVERY = re.compile(r"[\w.:-]{1,100}", re.ASCII)
 _PRIVATE_PAGE = {
@@ -44,12 +46,8 @@ def create_app(services: Services, webhook_secret: str) -> FastAPI:
 
     @app.get("/healthz")
     def health() -> Response:
-        try:
-            with services.sessions() as session:
-                session.execute(select(1))
-        except DBAPIError:
-            return JSONResponse({"status": "the database cannot be reached"}, 503)
-        return JSONResponse({"status": "ok"})
+        problem = trouble(services)
+        return JSONResponse({"status": problem or "ok"}, 503 if problem else 200)
 
     @app.get("/metrics")
     def report_metrics() -> Response:
@@ -94,5 +92,10 @@ def _accept(services: Services, request: Request, body: bytes) -> Response:
         raise HTTPException(400, f"malformed payload: {' '.join(str(error).split())[:300]}") from None
     if event is None:
         return JSONResponse({"status": "ignored"})
-    services.queues.submit(event, delivery)
+    try:
+        services.queues.submit(event, delivery)
+    except OperationalError as error:
+        log.warning("could not store a delivery: %s", cause_of(error))
+        services.missed_delivery.set()
+        raise HTTPException(503, "the delivery could not be stored; it will be asked for again") from None
     return JSONResponse({"status": "queued"}, 202)

@@ -1,6 +1,6 @@
 """Repositories and pull requests as last seen, and what is on record for each."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -9,8 +9,10 @@ from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import defer
 
 from bot.gate.outcome import Judgement, Record, Waiver
+from bot.gate.static import parent_finding_id
 from bot.store.database import Sessions
 from bot.store.tables import GrantedWaiver, KnownRepository, Pull, Refutation
+from rules.pull_request import PullRequest
 
 
 @dataclass(frozen=True)
@@ -72,8 +74,41 @@ class Pulls:
                         Refutation(repository=repository, number=number, head=head, claim=claim, judgement=judgement)
                     )
 
-    def record(self, repository: int, number: int, head: str) -> Record:
-        waivers = tuple(Waiver(row.item, row.login, row.reason, row.head) for row in self.waivers(repository, number))
+    def record(self, repository: int, number: int, head: str, others: Sequence[PullRequest] = ()) -> Record:
+        """`others` has its parents. A waiver of one lapses when that parent has something new against it."""
+        standing = (row for row in self.waivers(repository, number) if self._still_covers(row, head, others))
+        waivers = tuple(Waiver(row.item, row.login, row.reason, row.head) for row in standing)
         refuted = select(Refutation.judgement).filter_by(repository=repository, number=number, head=head)
         with self.sessions() as session:
             return Record(waivers, tuple(session.scalars(refuted.order_by(Refutation.claim))))
+
+    def covered_by(self, repository: int, item: str, others: Sequence[PullRequest]) -> list[str] | None:
+        """What a waiver of `item` would cover now, if that is a finding about one of `others`."""
+        parent = _parent(item, others)
+        return sorted({parent.head, *self._against(repository, parent)}) if parent else None
+
+    def _still_covers(self, waiver: GrantedWaiver, head: str, others: Sequence[PullRequest]) -> bool:
+        if (parent := _parent(waiver.item, others)) is None:
+            return True
+        if waiver.covers is None:  # granted before that was recorded
+            return waiver.head == head
+        return self._against(waiver.repository, parent).issubset(waiver.covers)
+
+    def _against(self, repository: int, pull: PullRequest) -> set[str]:
+        """Its open findings and claims. Without a verdict on its head, that commit stands for them."""
+        row = self.get(repository, pull.number)
+        if row.report.head != pull.head:
+            return {pull.head}
+        findings = [(each.id, each.severity == "blocking") for each in row.report.findings if each.severity != "note"]
+        claims = [
+            (j.claim.id, j.claim.status == "refuted") for j in row.report.claims if j.claim.status != "reproduced"
+        ]
+        items = [(id, blocks) for id, blocks in findings + claims if id not in row.report.waived]
+        return {id for id, _ in items} | {f"{id} blocks" for id, blocks in items if blocks}
+
+
+def _parent(item: str, pulls: Sequence[PullRequest]) -> PullRequest | None:
+    verdicts = ("blocked", "pending") if item.startswith("S-") else ()
+    return next(
+        (pull for verdict in verdicts for pull in pulls if parent_finding_id(pull.number, verdict) == item), None
+    )

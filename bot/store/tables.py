@@ -88,6 +88,8 @@ class Pull(Base):
     """A digest of the head, target branch, description and draft state."""
     verdict: Mapped[str | None] = mapped_column(default=None)
     """None until this subject has one."""
+    verdict_for_children: Mapped[str | None] = mapped_column(default=None)
+    """What that verdict means for the pull requests that are built on it."""
     conclusion: Mapped[str | None] = mapped_column(default=None)
     report: Mapped[Report] = mapped_column(Document(Report), default=Report())
     previous_report: Mapped[Report] = mapped_column(Document(Report), default=Report())
@@ -110,6 +112,8 @@ class GrantedWaiver(Base):
     login: Mapped[str]
     reason: Mapped[str]
     created_at: Mapped[datetime] = mapped_column(default_factory=now)
+    covers: Mapped[list[str] | None] = mapped_column(JSON(none_as_null=True), default=None)
+    """For a finding about a parent: all that stood against the parent then."""
 
 
 class Refutation(Base):

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 from bot.gate import gate
 from bot.gate.cards import Cards
 from bot.gate.outcome import Outcome
-from bot.gate.policy import Policy, read_policy
+from bot.gate.policy import Policy
 from bot.gate.review import Review
+from bot.gate.static import policy_for
 from bot.github.mirror import Mirror
 from bot.github.subject import Situation, read_situation
 from bot.workflows.context import PullContext
@@ -38,22 +39,22 @@ class Assessment:
 
     def conclude(self) -> Outcome:
         pulls, pull = self.context.services.pulls, self.context.pull
-        record = pulls.record(self.context.repository.id, pull.number, pull.head)
+        record = pulls.record(self.context.repository.id, pull.number, pull.head, self.situation.subject.prs)
         return gate.conclude(self.review, self.measurements(), self.cards(), record)
 
 
 def situate(context: PullContext, mirror: Mirror) -> tuple[Situation, Policy]:
     situation = read_situation(context.client, mirror, context.pull, context.neighbours)
     subject = replace(situation.subject, previous=_before_force_push(context, mirror, situation.subject.target))
-    policy = read_policy(mirror.repo, situation.trusted, context.services.settings.default_policy)
+    policy = policy_for(mirror.repo, situation.trusted, subject.head, context.services.settings.default_policy)
     return replace(situation, subject=replace(subject, parent_verdicts=verdicts_on(context, subject.prs))), policy
 
 
 def verdicts_on(context: PullContext, pulls: Sequence[PullRequest]) -> dict[int, str]:
     """Those on record for their present heads."""
     heads = {pull.number: pull.head for pull in pulls}
-    known = context.services.pulls.open(context.repository.id)
-    return {row.number: row.verdict for row in known if row.verdict and heads.get(row.number) == row.head}
+    known = [row for row in context.services.pulls.open(context.repository.id) if heads.get(row.number) == row.head]
+    return {row.number: row.verdict_for_children or row.verdict for row in known if row.verdict}
 
 
 def _before_force_push(context: PullContext, mirror: Mirror, target: str) -> str | None:

@@ -2,6 +2,7 @@
 
 import logging
 from collections import defaultdict
+from collections.abc import Sequence
 from datetime import datetime
 
 from dbos import DBOS, EnqueueOptions
@@ -25,6 +26,7 @@ from bot.report.markdown import LIMIT
 from bot.store.audits import Audits
 from bot.store.tables import LastAudit, now
 from bot.workflows.queues import AUDITS
+from bot.workflows.recovery import is_storage_failure, outlasts_storage
 from bot.workflows.services import Services
 from rules.errors import InputError
 from rules.pull_request import PullRequest
@@ -49,6 +51,7 @@ def enqueue(services: Services, repository: int, due: datetime, attempt: int = 0
 
 
 @DBOS.workflow(name="audit")
+@outlasts_storage
 def handle(repository: int, due_at: str, attempt: int) -> None:
     """It has no steps: after a crash it starts again from the top, and finds most results in the cache."""
     services, due = Services.current, datetime.fromisoformat(due_at)
@@ -65,7 +68,9 @@ def handle(repository: int, due_at: str, attempt: int) -> None:
                 enqueue(services, repository, due, attempt + 1, delay=max(2**attempt, getattr(error, "wait", 0)))
         except (InputError, GithubException) as error:
             log.warning("could not audit: %s", error if isinstance(error, InputError) else describe(error))
-        except Exception:
+        except Exception as error:
+            if is_storage_failure(error):
+                raise
             log.exception("internal error")
 
 
@@ -87,7 +92,7 @@ def _run(services: Services, client: Client, repository: int, last: LastAudit | 
             cache,
             log.info,
             previous=previous,
-            records=_records(services, repository),
+            records=_records(services, repository, list(snapshot.open.values())),
             runners=runners,
             confinement=services.confinement,
         )
@@ -100,14 +105,16 @@ def _run(services: Services, client: Client, repository: int, last: LastAudit | 
     log.info("audited")
 
 
-def _records(services: Services, repository: int) -> Records:
+def _records(services: Services, repository: int, open_prs: Sequence[PullRequest]) -> Records:
     cards = Cards.of(services.pool)
 
     def known(pr: PullRequest) -> Known:
         measured: dict[str, list[Measurement]] = defaultdict(list)
         for trees in {run.trees for run in services.runs.of_pull(repository, pr.number)}:
             measured[trees] += (each for run in services.runs.on_trees(repository, trees) for each in run.measurements)
-        return Known(services.pulls.record(repository, pr.number, pr.head), dict(sorted(measured.items())), cards)
+        return Known(
+            services.pulls.record(repository, pr.number, pr.head, open_prs), dict(sorted(measured.items())), cards
+        )
 
     def gated(pr: PullRequest) -> Gated | None:
         row = services.pulls.get(repository, pr.number)

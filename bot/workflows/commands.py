@@ -35,7 +35,7 @@ def comment(context: EventContext, event: Comment) -> None:
     elif actions and (refusals := _carry_out(current, event, actions, permission)):
         answers, refused = [*refusals, *answers], True
     with optional("react to a command"):
-        comments.react(context.client, event.id, "confused" if refused else "+1")
+        comments.react(context.client, event.number, event.id, "confused" if refused else "+1")
     if answers:
         # Anyone can comment, and GitHub limits what the App may write: an outsider gets each kind of answer once.
         key = event.id if permission in _MAY_COMMAND else f"{event.login}:{bool(actions):d}{refused:d}"
@@ -56,6 +56,15 @@ def button(context: EventContext, event: Pressed) -> None:
             context.reply(event.number, context.cause, _say(f"Nothing was run: {error}."))
 
     reconcile.refresh(current, act)
+
+
+def give_up(context: EventContext, event: Comment | Pressed) -> None:
+    """So that no command is dropped without a word."""
+    key = f"failed-{event.id if isinstance(event, Comment) else context.cause}"
+    with optional("answer a command"):
+        if context.client.permission(event.login) in _MAY_COMMAND:
+            text = f"This command failed. The server's log has the cause under `{context.cause}`. Give it again."
+            context.reply(event.number, key, _say(text))
 
 
 def _carry_out(context: PullContext, event: Comment, commands: Sequence[Rebench | Waive], permission: str) -> list[str]:
@@ -114,6 +123,7 @@ def _waive(assessment: Assessment, command: Waive, event: Comment, permission: s
         head=context.pull.head if saw_head else "",
         login=event.login,
         reason=shortened(printable(command.reason), _MAX_REASON),
+        covers=context.services.pulls.covered_by(context.repository.id, item, assessment.situation.subject.prs),
     )
     context.services.pulls.grant(waiver)
     if not assessment.conclude().waiver(item):

@@ -5,6 +5,7 @@ import time
 from typing import Any
 
 from dbos import DBOS
+from github import GithubException
 
 from bot import logs
 from bot.github.events import (
@@ -20,17 +21,19 @@ from bot.github.events import (
     Turn,
 )
 from bot.github.mirror import FetchError
-from bot.github.retry import Unavailable
+from bot.github.retry import Unavailable, describe
 from bot.processes import ReviewPutOff
 from bot.settings import ServerSettings
 from bot.workflows import branch_moves, commands, merge_queue, metrics, reconcile
 from bot.workflows.context import EventContext
 from bot.workflows.queues import EVENTS
+from bot.workflows.recovery import is_storage_failure, outlasts_storage
 from bot.workflows.services import Services
 from rules.errors import InputError
 
 log = logging.getLogger(__name__)
 _ATTEMPTS_WHILE_UNAVAILABLE = 300  # about a day
+_ATTEMPTS_WHILE_REFUSED = 10  # about four minutes
 _ATTEMPTS_AFTER_AN_ERROR = 2
 _LONGEST_DELAY = 300
 _rate_limited_until: dict[int, float] = {}  # by installation
@@ -42,6 +45,7 @@ def register_queue(settings: ServerSettings) -> None:
 
 
 @DBOS.workflow(name="event")
+@outlasts_storage
 def handle(data: dict[str, Any], cause: str, attempt: int) -> None:
     """It has no steps: after a crash it starts again from the top, and finds what it had done."""
     services, event = Services.current, EVENT.validate_python(data)
@@ -54,26 +58,34 @@ def handle(data: dict[str, Any], cause: str, attempt: int) -> None:
 
 def _attempt(services: Services, event: Event, cause: str, attempt: int) -> str:
     repository, wait = event.repository, 0.0
-    try:
-        if (left := _rate_limited_until.get(repository.installation, 0) - time.time()) > 0:
-            raise Unavailable("waiting for GitHub's rate limit", left)
-        services.pulls.note_repository(repository.id, repository.installation, repository.name)
-        with services.app.client(repository) as client:
-            _route(EventContext(services, client, repository, cause, attempt), event)
-        return "done"
-    except (Unavailable, FetchError, ReviewPutOff) as error:
-        log.warning("%s", error)
-        attempts = _ATTEMPTS_WHILE_UNAVAILABLE
-        if isinstance(error, Unavailable) and (wait := error.wait):
-            _rate_limited_until[repository.installation] = time.time() + wait
-    except InputError as error:
-        log.warning("%s", error)
-        return "refused"
-    except Exception:
-        log.exception("internal error")
-        attempts = _ATTEMPTS_AFTER_AN_ERROR
-    if attempt + 1 >= attempts:
-        return "failed"
+    with services.app.client(repository) as client:
+        context = EventContext(services, client, repository, cause, attempt)
+        try:
+            if (left := _rate_limited_until.get(repository.installation, 0) - time.time()) > 0:
+                raise Unavailable("waiting for GitHub's rate limit", left)
+            services.pulls.note_repository(repository.id, repository.installation, repository.name)
+            _route(context, event)
+            return "done"
+        except InputError as error:
+            log.warning("%s", error)
+            attempts = _ATTEMPTS_WHILE_UNAVAILABLE if isinstance(error, FetchError) else 0
+        except (Unavailable, ReviewPutOff) as error:
+            log.warning("%s", error)
+            attempts = _ATTEMPTS_WHILE_UNAVAILABLE
+            if isinstance(error, Unavailable) and (wait := error.wait):
+                _rate_limited_until[repository.installation] = time.time() + wait
+        except GithubException as error:
+            log.warning("%s", describe(error))
+            attempts = _ATTEMPTS_WHILE_REFUSED
+        except Exception as error:
+            if is_storage_failure(error):
+                raise
+            log.exception("internal error")
+            attempts = _ATTEMPTS_AFTER_AN_ERROR
+        if attempt + 1 >= attempts:
+            if isinstance(event, Comment | Pressed):
+                commands.give_up(context, event)
+            return "failed" if attempts else "refused"
     services.queues.submit(event, cause, attempt + 1, delay=max(wait, min(0.5 * 2**attempt, _LONGEST_DELAY)))
     return "postponed"
 

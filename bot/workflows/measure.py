@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from dbos import DBOS, EnqueueOptions
+from github import GithubException
 from sqlalchemy.exc import DBAPIError, OperationalError
 
 from bot import logs
@@ -19,6 +20,7 @@ from bot.report.wording import printable
 from bot.store.tables import Run
 from bot.workflows import metrics
 from bot.workflows.queues import MEASUREMENTS
+from bot.workflows.recovery import is_storage_failure, outlasts_storage
 from bot.workflows.services import Services
 from runners.measurement import Measurement, Problem
 from runners.run import run_job
@@ -59,6 +61,7 @@ def cancel(services: Services, run: Run) -> None:
 
 
 @DBOS.workflow(name="measure")
+@outlasts_storage
 def measure(run_id: str, attempt: int) -> None:
     services = Services.current
     run = services.runs.get(run_id)
@@ -72,13 +75,15 @@ def measure(run_id: str, attempt: int) -> None:
 def _attempt(services: Services, run: Run, attempt: int) -> str:
     try:
         measurements = _run(services, run)
-    except (Unavailable, FetchError) as error:
+    except (Unavailable, FetchError, GithubException) as error:
         log.warning("%s", error)
         if attempt + 1 < _FETCH_ATTEMPTS:
             enqueue(services, run, attempt + 1, delay=max(2**attempt, getattr(error, "wait", 0)))
             return "postponed"
         measurements = _failed(run, "the commits could not be fetched from GitHub")
     except Exception as error:
+        if is_storage_failure(error):
+            raise
         log.exception("internal error")
         measurements = _failed(run, f"an internal error stopped the run ({type(error).__name__}); see the server's log")
     if services.stopping.is_set():
@@ -105,7 +110,7 @@ def _run(services: Services, run: Run) -> tuple[Measurement, ...]:
     with services.app.client(services.installed(run.repository)) as client, services.mirrors.open(client) as mirror:
         # The base is an ancestor of the head, so it comes along.
         mirror.fetch(commits={f"refs/runs/{run.number}/{name}": getattr(run, name) for name in ("head", "trusted")})
-        return run_job(
+        measurements = run_job(
             replace(run.job, trusted=run.trusted),
             mirror.repo.git_dir,
             services.pool,
@@ -114,6 +119,9 @@ def _run(services: Services, run: Run) -> tuple[Measurement, ...]:
             background=_is_background(run),
             origin=client.facts.clone_url,
         )
+        if any(each.card is None and each.problems for each in measurements) and not services.runs.is_over(run.id):
+            mirror.verify()  # no runner was reached, perhaps because the trees could not be read
+        return measurements
 
 
 def _canceller(services: Services, run: Run) -> Callable[[], bool]:

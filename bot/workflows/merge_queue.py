@@ -4,8 +4,9 @@ from dataclasses import replace
 
 from bot.gate import gate
 from bot.gate.outcome import Outcome
-from bot.gate.policy import Policy, read_policy
+from bot.gate.policy import Policy
 from bot.gate.review import Subject
+from bot.gate.static import policy_for
 from bot.github.check import show_check
 from bot.github.events import MergeGroup
 from bot.github.mirror import Mirror
@@ -22,7 +23,7 @@ def check_group(context: EventContext, group: MergeGroup) -> None:
         with context.services.mirrors.open(context.client) as mirror:
             branch, _ = landing(context.client, group.branch)
             trusted = mirror.fetch([branch], {"refs/merge-queue/head": group.head})[branch]
-            policy = read_policy(mirror.repo, trusted, context.services.settings.default_policy)
+            policy = policy_for(mirror.repo, trusted, group.head, context.services.settings.default_policy)
             outcome = _judge(context, mirror, group, trusted, policy)
     except Exception as error:
         if check := present.failure(context, error, policy):

@@ -5,19 +5,21 @@ from collections.abc import Iterator, Sequence
 from github import GithubException
 
 from bot.gate.outcome import Outcome
-from bot.gate.policy import POLICY_PATH, Policy
+from bot.gate.policy import Policy
 from bot.gate.review import Review
+from bot.gate.static import PolicyError
 from bot.github.check import CheckState, Conclusion
-from bot.github.comments import InlineComment
 from bot.github.mirror import FetchError
 from bot.github.retry import Unavailable, describe
+from bot.github.threads import InlineComment
 from bot.logs import redacted
-from bot.processes import ReviewPutOff
+from bot.processes import ReviewCrashed, ReviewPutOff
 from bot.report import wording
 from bot.report.escape import inline
 from bot.report.markdown import render_finding
 from bot.store.tables import Report, Run
 from bot.workflows.context import EventContext
+from bot.workflows.recovery import is_storage_failure
 from rules.diff import Hunk, hunks
 from rules.errors import InputError
 from rules.finding import Finding
@@ -58,16 +60,17 @@ def notices(policy: Policy, runs: Sequence[Run]) -> Iterator[str]:
 def failure(context: EventContext, error: Exception, policy: Policy | None) -> CheckState | None:
     """None for a failure that should pass without anyone having to know."""
     is_early_fetch = isinstance(error, FetchError) and context.attempt < _QUIET_FETCH_ATTEMPTS
-    if is_early_fetch or isinstance(error, Unavailable | ReviewPutOff):
+    if is_early_fetch or isinstance(error, Unavailable | ReviewPutOff) or is_storage_failure(error):
         return None
     title, remedy = "This change could not be checked", "Re-run this check once that is fixed."
     if isinstance(error, InputError):
         cause = redacted(str(error)).replace(f"{context.services.settings.folder}/", "")
-        if cause.startswith(POLICY_PATH):
+        if isinstance(error, PolicyError):
             title = _title(f"Broken policy: {cause}")
-            remedy = "The policy is read from the branch that this lands on, so fix it there."
+            remedy = "It is read from the branch that this lands on. A pull request that only fixes it will pass."
     else:
         what = describe(error) if isinstance(error, GithubException) else type(error).__name__
+        what = error.how if isinstance(error, ReviewCrashed) else what
         cause = f"An internal error stopped the review: {what}. The server's log has it under `{context.cause}`."
     summary = f"## kernelgate: no verdict\n\n{inline(wording.shortened(cause, 3000))}\n\n{remedy}"
     if policy and policy.mode == "advisory":
@@ -86,6 +89,12 @@ def resolved(before: Report, outcome: Outcome) -> list[Finding]:
     return [finding for finding in gone if finding.rule != "rebench" or not outcome.unmeasured]
 
 
+def threaded(review: Review, outcome: Outcome) -> list[Finding]:
+    """Those that deserve an open thread. One can hold a merge, so advisory mode has none."""
+    findings = outcome.findings if review.policy.mode == "enforce" else ()
+    return [finding for finding in findings if finding.severity != "note" and not outcome.waiver(finding.id)]
+
+
 def inline_comments(review: Review, outcome: Outcome) -> list[InlineComment]:
     change = review.change
     files = {
@@ -96,9 +105,8 @@ def inline_comments(review: Review, outcome: Outcome) -> list[InlineComment]:
     }
     placed = [
         (finding, finding.line, files[finding.side, finding.path])
-        for finding in outcome.findings
+        for finding in threaded(review, outcome)
         if finding.path and finding.line and (finding.side, finding.path) in files
-        if finding.severity != "note" and not outcome.waiver(finding.id)
     ]
     # Under a parent that is not its target branch, the change counts lines otherwise than GitHub's diff does.
     if not placed or change.base != change.repo.merge_base(change.target, change.head):

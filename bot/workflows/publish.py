@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 
 from github import GithubException
 
+from bot.gate import static
 from bot.gate.outcome import Outcome
-from bot.github import approval, comments
+from bot.github import approval, comments, threads
 from bot.github.check import CheckState, show_check
 from bot.github.events import Refresh
 from bot.github.pulls import read_pull
@@ -20,13 +21,16 @@ from bot.workflows.assess import Assessment, verdicts_on
 from bot.workflows.context import PullContext, digest, subject_of
 
 log = logging.getLogger(__name__)
+_NOT_COUNTED = " It does not count towards required reviews, as the App has only read access to the contents."
 
 
 @dataclass(frozen=True)
 class _Showing:
     check: CheckState
     start_comment: bool = False
-    inline: Sequence[comments.InlineComment] = ()
+    inline: Sequence[threads.InlineComment] = ()
+    threaded: Sequence[str] | None = None
+    """The ids of the findings whose threads stay open. None where there is no verdict to tell."""
     approval_grounds: str | None = None
 
 
@@ -57,9 +61,11 @@ def verdict(assessment: Assessment) -> None:
     parents = [other.number for other in subject.prs if other.head == outcome.base]
     row.depends_on = sorted({*assessment.situation.depends_on, *parents})
     row.trusted_ref, row.verdict = assessment.situation.trusted_branch, outcome.verdict
+    row.verdict_for_children = static.verdict_for_children(outcome)
     waived = tuple(waiver.id for waiver in outcome.waivers)
     row.report = Report((*outcome.findings, *outcome.unmeasured), outcome.claims, waived, pull.head, context.begun_at)
-    _show(context, _Showing(check, worth_telling, present.inline_comments(review, outcome), grounds))
+    threaded = [finding.id for finding in present.threaded(review, outcome)]
+    _show(context, _Showing(check, worth_telling, present.inline_comments(review, outcome), threaded, grounds))
     # A parent whose verdict changed meanwhile did not yet know to tell this one.
     latest = verdicts_on(context, subject.prs)
     if any(latest.get(number) not in (None, subject.parent_verdicts.get(number)) for number in row.depends_on):
@@ -122,6 +128,7 @@ def _approve_or_withdraw(context: PullContext, showing: _Showing) -> None:
     with _unless_refused("give or withdraw the approval"):
         if showing.approval_grounds:
             body = f"{showing.check.title}\n\nThis approval is for {pull.head} alone."
+            body += _NOT_COUNTED * (client.token.contents == "read")
             approval.approve(client, us, pull.number, pull.head, showing.approval_grounds, body)
         else:
             approval.withdraw(client, us, pull.number, "The verdict that this approval rested on no longer stands.")
@@ -134,11 +141,9 @@ def _summarise(context: PullContext, showing: _Showing) -> None:
 
 
 def _comment_on_lines(context: PullContext, showing: _Showing) -> None:
-    if showing.inline:
+    if showing.threaded is not None:
         with _unless_refused("comment on the lines"):
-            comments.show_inline(
-                context.client, context.identity, context.pull.number, context.pull.head, showing.inline
-            )
+            threads.show(context.client, context.identity, context.pull, showing.inline, showing.threaded)
 
 
 @contextmanager

@@ -46,6 +46,16 @@ class Queues:
             row.workflow_id for row in self._list(workflow_id_prefix=_prefix(refresh), status="ENQUEUED", limit=500)
         ]
 
+    def has_refresh(self, refresh: Refresh) -> bool:
+        """Whether one of the same pull request is yet to end."""
+        return bool(self._list(workflow_id_prefix=_prefix(refresh), status=list(_UNFINISHED), limit=1))
+
+    def taken_by(self, process: str) -> set[str]:
+        return {row.workflow_id for row in self._list(executor_id=process, status="PENDING")}
+
+    def put_back(self, ids: list[str]) -> None:
+        Context().run(self._client.resume_workflows, ids)
+
     def drop(self, ids: list[str]) -> None:
         if ids:
             Context().run(self._client.cancel_workflows, ids)

@@ -3,6 +3,7 @@
 import fcntl
 import logging
 import socket
+import threading
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,7 +15,7 @@ from dbos import DBOS, DBOSPortableJSONSerializer
 from bot.settings import Credentials, ServerSettings
 from bot.store.database import open_database, sessions
 from bot.store.heartbeats import Heartbeats
-from bot.workflows import audit, dispatch, measure, queues, takeover
+from bot.workflows import audit, dispatch, measure, queues, recovery, takeover
 from bot.workflows.services import Services
 from rules.errors import InputError
 
@@ -27,7 +28,8 @@ def running(settings: ServerSettings, credentials: Credentials, role: str, addre
     """Work that this process left unfinished when it last stopped starts again at once."""
     try:
         settings.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        (settings.folder / "processes").mkdir(exist_ok=True)
+        for name in ("processes", "mirrors"):
+            (settings.folder / name).mkdir(exist_ok=True)
     except OSError as error:
         raise InputError(f"cannot write in {settings.folder}: {error.strerror}; check KERNELGATE_DATA_DIR") from None
     engine = open_database(settings.database_url)
@@ -46,12 +48,13 @@ def running(settings: ServerSettings, credentials: Credentials, role: str, addre
                 "log_level": "WARNING",
             }
         )
-        services = Services.current = Services(settings, credentials, engine, address)
+        services = Services.current = Services(settings, credentials, engine, identity, address)
         try:
             DBOS.launch()
             dispatch.register_queue(settings)
             measure.register_queue()
             audit.register_queue()
+            threading.Thread(target=recovery.requeue_stranded, args=(services,), name="recovery", daemon=True).start()
             yield services
         finally:
             services.stopping.set()

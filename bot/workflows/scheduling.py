@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from bot.gate.plan import Request, plan
+from bot.gate.static import has_trusted_author
 from bot.store.tables import Run, now
 from bot.workflows import measure
 from bot.workflows.assess import Assessment
@@ -16,10 +17,7 @@ _OFFER_SUPPLIED = "To run the benchmark that this pull request supplies, read it
 
 
 def is_trusted(assessment: Assessment) -> bool:
-    """A pull request can be opened from somebody else's fork, whose owner then decides what it holds."""
-    pull = assessment.context.pull
-    trusted = {login.lower().removeprefix("@") for login in assessment.review.policy.trusted_authors}
-    return all((login or "").lower() in trusted for login in (pull.author, *[pull.head_owner] * pull.from_fork))
+    return has_trusted_author(assessment.context.pull, assessment.review.policy)
 
 
 def measure_if_trusted(assessment: Assessment) -> None:

@@ -1,5 +1,6 @@
 """All that a workflow works with. DBOS passes workflows only plain data, so they find the rest here."""
 
+import logging
 import threading
 from typing import ClassVar
 
@@ -8,26 +9,44 @@ from sqlalchemy import Engine
 from bot.github.app import App, Installed
 from bot.github.mirror import Mirrors
 from bot.github.retry import optional
-from bot.processes import Confinement, ProcessPool
+from bot.processes import Confinement, ProcessPool, bubblewrap
 from bot.settings import Credentials, ServerSettings
 from bot.store.database import sessions
 from bot.store.evidence import Evidence
 from bot.store.pulls import Pulls
 from bot.store.runs import Runs
 from bot.workflows.queues import Queues
+from rules.errors import InputError
 from runners.backends.pool import Pool
+
+log = logging.getLogger(__name__)
+
+
+def _sandbox(settings: ServerSettings, credentials: Credentials) -> list[str]:
+    try:
+        return bubblewrap(settings.folder / "mirrors", (settings.folder, credentials.key_file))
+    except InputError as error:
+        log.warning("static reviews run as the user who can read the App's key: %s", error)
+        return []
 
 
 class Services:
     current: ClassVar["Services"]
 
-    def __init__(self, settings: ServerSettings, credentials: Credentials, engine: Engine, address: str) -> None:
+    def __init__(
+        self, settings: ServerSettings, credentials: Credentials, engine: Engine, process: str, address: str
+    ) -> None:
+        self.process = process
         self.settings = settings
         self.app = App(credentials.api_url, credentials.app_id, credentials.private_key)
         self.mirrors = Mirrors(settings.folder / "mirrors")
         self.pool = Pool(settings.runners, attended=False, secrets=(settings.folder, credentials.key_file))
         self.stopping = threading.Event()
-        self.confinement = Confinement(settings.limits.review_seconds, settings.limits.review_memory_mb, self.stopping)
+        self.stranded: list[str] = []
+        """The work that this process has taken from the queues and is not doing."""
+        self.missed_delivery = threading.Event()
+        limits, sandbox = settings.limits, _sandbox(settings, credentials)
+        self.confinement = Confinement(limits.review_seconds, limits.review_memory_mb, sandbox, self.stopping)
         self.reviewers = ProcessPool(self.confinement)
         self.reviewers.warm_up()
         self.queues = Queues(engine)

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from dbos import DBOS
+from sqlalchemy.exc import OperationalError
 
 from bot.store.heartbeats import Heartbeats
 
@@ -26,6 +27,8 @@ def watching(heartbeats: Heartbeats, identity: str, takeover_seconds: float) -> 
         while not stopped.wait(takeover_seconds / MISSED_BEATS):
             try:
                 _take_over(watch)
+            except OperationalError as error:
+                log.warning("could not exchange heartbeats: %s", error.orig)
             except Exception:
                 log.exception("could not exchange heartbeats")
 

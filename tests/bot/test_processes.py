@@ -1,5 +1,7 @@
 """A review that crashes, stalls or takes too much memory takes only its own process with it."""
 
+import functools
+import os
 import signal
 import threading
 
@@ -8,10 +10,11 @@ import pytest
 from bot.gate import gate
 from bot.gate.policy import Policy
 from bot.gate.review import Subject
-from bot.processes import Confinement, ProcessPool, ReviewCrashed, ReviewPutOff
+from bot.processes import Confinement, ProcessPool, ReviewCrashed, ReviewPutOff, bubblewrap
 from rules.errors import InputError
 from rules.git import Repository
 from tests.support import kernels
+from tests.support.tools import require
 
 
 @pytest.fixture
@@ -62,3 +65,20 @@ def test_a_review_is_stopped_at_its_memory_limit_and_the_next_one_runs(question)
         pool.call(bytearray, 300 << 20)
     assert pool.call(gate.review, *question).findings
     pool.close()
+
+
+def test_a_sandboxed_review_finds_no_secret_and_no_network_and_writes_nothing(question, tmp_path, monkeypatch):
+    require("bwrap")
+    (key := tmp_path / "app.pem").write_text("a key")
+    monkeypatch.setenv("KERNELGATE_WEBHOOK_SECRET", "a secret")
+    pool = ProcessPool(Confinement(sandbox=bubblewrap(question[0].path, [key])))
+    assert pool.call(gate.review, *question).change.repo.resolve("HEAD") == question[1].head
+    assert pool.call(os.getenv, "KERNELGATE_WEBHOOK_SECRET") is None
+    assert not pool.call(os.path.exists, key) and not pool.call(os.access, question[0].path, os.W_OK)
+    assert pool.call(os.readlink, "/proc/self/ns/net") != os.readlink("/proc/self/ns/net")
+    pool.close()
+
+
+def test_a_reply_that_is_not_plain_data_is_refused():
+    with pytest.raises(ReviewCrashed, match="not plain data"):
+        ProcessPool(Confinement()).call(functools.partial, print)

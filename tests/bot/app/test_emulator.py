@@ -30,7 +30,7 @@ def test_blocked_then_waived_then_measured_and_approved_then_withdrawn(tmp_path,
     with github.running(PERMISSIONS, EVENTS), server:
         base = github.branch("main", kernels.files())
         head = github.branch("work", kernels.files() | kernels.FASTER | kernels.LOSES_CHECK, [base])
-        github.call("POST", "/pulls", {"title": "Tune", "body": kernels.CLAIM, "head": "work", "base": "main"})
+        github.call("POST", "/pulls", {"title": "Update", "body": kernels.CLAIM, "head": "work", "base": "main"})
         ends(head, "failure")
         (inline,) = github.call("GET", "/pulls/1/comments")
         assert "launch-check" in ours()[0] and (inline["path"], inline["line"]) == (kernels.KERNEL, kernels.CHECK_LINE)

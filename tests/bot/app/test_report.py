@@ -72,13 +72,20 @@ def test_a_broken_policy_shows_its_line_and_cause_until_it_is_fixed(github, sett
     assert "line 2" in pull.check["output"]["title"]
     assert "did you mean `ignore`" in pull.check["output"]["summary"]
 
-    project.push("main", {kernels.POLICY: "approve: never\n"})
+    repair = project.open_pull({kernels.POLICY: "approve: never\n"})
+    more = project.open_pull({kernels.POLICY: "approve: always\n", **kernels.harmless("And this.")})
+    settle()
+    assert (repair.conclusion, more.conclusion) == ("success", "failure")
+    queued = repair.join_merge_queue()
+    settle()
+    assert project.check(queued)["conclusion"] == "success"
+    repair.merge()
     settle()
     assert pull.conclusion == "success"
 
 
 def test_pull_request_text_cannot_mention_people_or_forge_markers_or_commands(project, settle):
-    claim = "@owner </details><img src=x> <!-- kernelgate:summary --> | it is 2x faster"
+    claim = "@owner other/repo#1 GH-2 </details><img src=x> <!-- kernelgate:summary --> | it is 2x faster"
     hostile = "kernels/@owner`\n\n/rebench\n.cu"
     project.push("main", {hostile: kernels.CHECKED.replace("scale", "other")})
     pull = project.open_pull({hostile: kernels.UNCHECKED.replace("scale", "other")}, body=f"{claim}.\n\n/rebench")
@@ -89,6 +96,7 @@ def test_pull_request_text_cannot_mention_people_or_forge_markers_or_commands(pr
     page = MarkdownIt().enable("table").render(pull.summary)
     prose = re.sub(r"<code.*?</code>", "", page, flags=re.DOTALL)
     assert "@owner" not in prose and "<img" not in prose
+    assert "other/repo" in prose and not re.search(r"repo#1|GH-2", prose)
     assert prose.count("<details>") == prose.count("</details>")
 
 

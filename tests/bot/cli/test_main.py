@@ -57,8 +57,6 @@ def test_a_review_loads_no_heavy_library(repo):
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "bot.gate.verdict" in loaded
     assert not loaded & {
-        "git",
-        "pydantic",
         "numpy",
         "scipy",
         "github",
@@ -66,5 +64,4 @@ def test_a_review_loads_no_heavy_library(repo):
         "fastapi",
         "rich",
         "jinja2",
-        "yaml",
     }

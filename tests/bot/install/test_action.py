@@ -62,8 +62,10 @@ def test_a_lost_check_fails_the_job_and_its_text_stays_text(github, run_action, 
     assert last == f"::{first.removeprefix('::stop-commands::')}::"
 
 
-def test_a_forks_code_is_not_run_and_the_job_does_not_pass(github, run_action):
-    pull = github.create_repository(kernels.files()).open_pull(kernels.FASTER, body=kernels.CLAIM, fork=True)
+@pytest.mark.parametrize("author", ["stranger", "regular"])
+def test_a_strangers_fork_is_not_run_and_the_job_does_not_pass(github, run_action, author):
+    project = github.create_repository(kernels.files(trusted_authors=["regular"]))
+    pull = project.open_pull(kernels.FASTER, body=kernels.CLAIM, author=author, fork="stranger")
     status, _, summary, outputs = run_action(pull.data())
     assert (status, outputs["verdict"]) == (1, "pending")
     assert "rebench: always" in summary
@@ -77,6 +79,15 @@ def test_a_run_is_for_the_events_commit_only(github, run_action):
         status, log, summary, _ = run_action(event, rebench="always")
         assert (status, summary) == (2, "")
         assert re.fullmatch(f"::error .*{cause}.*", log.splitlines()[-1])
+
+
+def test_the_documented_workflow_runs_in_a_public_repository_on_a_throwaway_machine():
+    (text,) = re.findall(r"```yaml workflow\n(.*?)```", (ROOT / "docs/install.md").read_text(), re.S)
+    workflow = yaml.load(text, yaml.BaseLoader)
+    (job,) = workflow["jobs"].values()
+    assert list(workflow["on"]) == ["pull_request"] and set(workflow["permissions"].values()) == {"read"}
+    assert job["runs-on"].startswith("ubuntu-") and "secrets." not in text
+    assert next(step["with"] for step in job["steps"] if step.get("id") == "gate").keys() <= ACTION["inputs"].keys()
 
 
 def test_no_expression_is_pasted_into_a_script():

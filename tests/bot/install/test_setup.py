@@ -11,6 +11,7 @@ import pytest
 from bot.cli.setup import setup
 from bot.github import addresses
 from bot.github.app import App
+from bot.install import server_checks
 from bot.settings import load, load_credentials
 from rules.errors import InputError
 from tests.support.github import manifests
@@ -30,12 +31,13 @@ def test_the_manifest_flow_leaves_secrets_that_the_server_can_use(github, tmp_pa
     with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
         try:
             start = re.search(r"http://127\.0\.0\.1\S+", process.stdout.readline())[0]
-            action, written = map(html.unescape, re.findall(r'(?:action|value)="(.*?)"', page(start)))
+            action, written, _, other = map(html.unescape, re.findall(r'(?:action|value)="(.*?)"', page(start)))
             form_url, _, state = action.partition("?")
             manifest = json.loads(written)
             assert form_url == f"{github.web_url}/organizations/acme/settings/apps/new"
             assert manifest["hook_attributes"]["url"] == "https://gate.example.invalid/webhook"
             assert (manifest["public"], manifest["default_permissions"]["contents"]) == (False, "read")
+            assert json.loads(other)["default_permissions"] == manifest["default_permissions"] | {"contents": "write"}
 
             back = f"{manifest['redirect_url']}?code={manifests.accept(manifest)}"
             with pytest.raises(HTTPError, match="403"):
@@ -52,6 +54,8 @@ def test_the_manifest_flow_leaves_secrets_that_the_server_can_use(github, tmp_pa
     saved = load_credentials(load(None))
     assert saved.webhook_secret == github.webhook_secret
     assert App(saved.api_url, saved.app_id, saved.private_key).identity().login == f"{github.slug}[bot]"
+    reviews, app = server_checks.examine(load(None))
+    assert "4096 MB" in reviews.detail and "acme grants `contents: read`: its approvals do not count" in app.detail
 
 
 def test_a_failed_exchange_can_be_finished_and_secrets_are_never_replaced(github, tmp_path):

@@ -59,7 +59,7 @@ class Repository:
         self.emit("push", None, {"ref": f"refs/heads/{branch}", "before": before, "after": sha})
         return sha
 
-    def open_pull(self, files, title="Tune the kernel", body="", base="main", start=None, **traits):
+    def open_pull(self, files, title="Update the kernel", body="", base="main", start=None, **traits):
         """`traits` are those of a Pull: author, draft, branch, and fork, which may name its owner."""
         pull = Pull(self, len(self.pulls) + len(self.issues) + 1, title, body, base, **traits)
         pull.set_head(self.commit(start or base, files, title))
@@ -83,7 +83,7 @@ class Pull:
         self.state, self.merge_commit, self.stack = "open", None, None
         self.created_at = self.updated_at = now()
         self.url = f"{repo.url}/pulls/{number}"
-        self.reviews, self.review_comments = [], []
+        self.reviews, self.review_comments, self.resolved = [], [], set()
 
     def data(self):
         home = self.repo.data()
@@ -175,6 +175,21 @@ class Pull:
             "reacted": [],
         }
         return self.repo.comments[id]
+
+    def add_review_comment(self, fields, by):
+        id = next(self.repo.github.ids)
+        self.review_comments.append(comment := fields | {"id": id, "node_id": f"PRRC_{id}", "user": user(by)})
+        return comment
+
+    @property
+    def threads(self):
+        """The first comment of each."""
+        return [comment for comment in list(self.review_comments) if "in_reply_to_id" not in comment]
+
+    @property
+    def open_threads(self):
+        """These hold the merge where conversations must be resolved."""
+        return [comment for comment in self.threads if comment["id"] not in self.resolved]
 
     def comment(self, body, by="maintainer"):
         comment = self.add_comment(body, by)

@@ -18,7 +18,9 @@ def get_app(request):
 
 @route("GET", "/app/installations", auth="jwt")
 def list_installations(request):
-    return shaped("Installation", [{"id": request.github.installation, "app_id": request.github.app_id}])
+    github = request.github
+    granted = {"account": user("acme"), "permissions": {"contents": github.contents}}
+    return shaped("Installation", [{"id": github.installation, "app_id": github.app_id, **granted}])
 
 
 @route("POST", "/app/installations/{id}/access_tokens", auth="jwt", status=201)
@@ -26,7 +28,9 @@ def create_token(request, id):
     github = found({request.github.installation: request.github}, id)
     token = github.issue_token()
     expires_at = datetime.fromtimestamp(github.tokens[token], UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-    return shaped("InstallationToken", {"token": token, "expires_at": expires_at})
+    return shaped(
+        "InstallationToken", {"token": token, "expires_at": expires_at, "permissions": {"contents": github.contents}}
+    )
 
 
 @route("GET", "/installation/repositories")
@@ -97,7 +101,12 @@ def get_pull(request, number):
 def list_check_runs(request, sha):
     latest = {(run["app"]["id"], run["name"]): run for run in request.repo.runs(sha)}
     runs = [run for run in latest.values() if request.query.get("check_name") in (None, run["name"])]
-    return shaped("ReposOwnerRepoCommitsRefCheckRunsGetResponse200", {"total_count": len(runs), "check_runs": runs})
+    # GitHub's docs give a run the conclusion `stale`, which its schema lists only for a suite.
+    valid = [run | {"conclusion": None} if run.get("conclusion") == "stale" else run for run in runs]
+    reply = shaped("ReposOwnerRepoCommitsRefCheckRunsGetResponse200", {"total_count": len(runs), "check_runs": valid})
+    for shown, run in zip(reply["check_runs"], runs, strict=True):
+        shown["conclusion"] = run.get("conclusion")
+    return reply
 
 
 @route("POST", "/repos/{repo}/check-runs", status=201)
@@ -115,6 +124,8 @@ def update_check_run(request, id):
     run = found(request.repo.check_runs, id)
     if run["app"]["id"] != request.github.app_id:
         raise Refusal(403, "Resource not accessible by integration")
+    if run.get("conclusion") == "stale":
+        raise Refusal(422, "Validation Failed: only GitHub can change a stale check run")
     if run["status"] == "completed" and not request.repo.reopens_check_runs:
         body.pop("status", None)
     request.repo.check_runs[id] = _updated(run, body)
@@ -213,9 +224,14 @@ def create_review_comment(request, number):
     _comment_body(request, "ReposOwnerRepoPullsPullNumberCommentsPostBody")
     if not _is_in_diff(pull, request.body):
         raise Refusal(422, "Validation Failed: pull_request_review_thread.line must be part of the diff")
-    comment = request.body | {"id": next(request.github.ids), "user": request.github.bot}
-    pull.review_comments.append(comment)
-    return shaped("PullRequestReviewComment", comment)
+    return shaped("PullRequestReviewComment", pull.add_review_comment(request.body, request.github.bot["login"]))
+
+
+@route("DELETE", "/repos/{repo}/pulls/comments/{id}", status=204)
+def delete_review_comment(request, id):
+    held = {each["id"]: (pull, each) for pull in request.repo.pulls.values() for each in pull.review_comments}
+    pull, comment = found(held, id)
+    pull.review_comments.remove(comment)
 
 
 def _is_in_diff(pull, comment):

@@ -12,8 +12,8 @@ ROUTES = []
 
 
 class Refusal(Exception):
-    def __init__(self, status, message, headers=None):
-        self.status, self.message, self.headers = status, message, headers or {}
+    def __init__(self, status, message, headers=None, errors=()):
+        self.status, self.message, self.headers, self.errors = status, message, headers or {}, errors
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ import jwt
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from tests.support.github import issues, routes  # noqa: F401  (they fill the table)
+from tests.support.github import graphql, issues, routes  # noqa: F401  (they fill the table)
 from tests.support.github.repository import Repository, now, user
 from tests.support.github.routing import ROUTES, Refusal, Request, found
 from tests.support.github.schemas import shaped
@@ -63,6 +63,14 @@ class Fault:
     message: str = "Server Error"
     headers: dict = field(default_factory=dict)
     then: Callable = lambda: None
+    errors: tuple = ()
+
+
+TOO_QUICKLY = {
+    "status": 422,
+    "message": "Validation Failed",
+    "errors": ({"resource": "PullRequestReviewComment", "code": "custom", "message": "was submitted too quickly"},),
+}
 
 
 @dataclass(frozen=True)
@@ -82,6 +90,7 @@ class GitHub:
         self.ids = itertools.count(1000)
         self.repositories = {}
         self.tokens = {}  # token -> when it expires
+        self.contents = "read"  # the installation's access
         self.webhook_url = None
         self.held = None  # while this is a list, deliveries wait in it
         self.attempts = []  # every try at a delivery
@@ -236,10 +245,12 @@ class _Handler(BaseHTTPRequestHandler):
             if not fault or fault.after:
                 status, headers, content = self._answer(url, path, body)
             if fault:
-                raise Refusal(fault.status, fault.message, fault.headers)
+                raise Refusal(fault.status, fault.message, fault.headers, fault.errors)
         except Refusal as refusal:
             status, headers = refusal.status, refusal.headers | {"Content-Type": "application/json"}
-            content = json.dumps({"message": refusal.message}).encode()
+            content = json.dumps(
+                {"message": refusal.message} | ({"errors": refusal.errors} if refusal.errors else {})
+            ).encode()
         except Exception:
             self.github.errors.append(traceback.format_exc())
             status, headers, content = 500, {}, b""
@@ -251,7 +262,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(content)
 
     def _answer(self, url, path, body):
-        if not url.path.startswith(API):
+        if not url.path.startswith("/api/"):
             return self.github.serve_git(self.command, path, url.query, self.headers, body)
         request = Request(self.github, self.command, path, dict(parse_qsl(url.query)), json.loads(body or "{}"))
         status, data = self.github.answer(request, self.headers.get("Authorization", ""))
