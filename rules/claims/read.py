@@ -60,8 +60,9 @@ def read_prose(description: str) -> list[FoundClaim]:
     written = [sentence for sentence in sentences if not sentence.output]
     if not _claims_a_change(readings, "speed"):
         readings += islice(chain.from_iterable(map(speed_words.merely_faster, written)), 1)
-    is_upkeep = intent.is_upkeep(title)
-    if not is_upkeep and not _claims_a_change(readings, "memory"):
+    if is_upkeep := intent.is_upkeep(title):  # the memory is that of its tests
+        readings = [each for each in readings if each.claim.kind != "memory"]
+    elif not _claims_a_change(readings, "memory"):
         readings += islice(chain.from_iterable(map(memory.merely_less, written)), 1)
     if not is_housekeeping(title):
         compared = [reading for reading in readings if reading.claim.kind in ("speed", "memory")]

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 _TOOL = (
-    r"(?:re)?compil(?:e|es|ation|ing)|(?:re)?build(?:s|ing)?|jit|(?:auto)?tun(?:e|er|ing)|imports?|install\w*+"
+    r"(?:re)?compil(?:e|es|ations?|ing)|(?:re)?build(?:s|ing)?|jit|(?:auto)?tun(?:e|er|ing)|imports?|install\w*+"
     r"|linking|lowering|codegen|start-?up|tests?|testing|suite|ci|lint\w*+|downloads?|instantiation"
 )
 """Not "search", "parsing", "analysis" or "upload": kernels do those too."""

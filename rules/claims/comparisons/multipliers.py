@@ -112,7 +112,7 @@ def _multiplier(words: Sequence[Term], at: int, clues: Clues, setting: Surroundi
             of_time = setting.time_ratios or (clues.topic is Sense.TIME and clues.direction is not Sense.FASTER)
             return ratios.as_long if gain and (of_time or _is_a_win(words, at)) else ratios.as_fast
         return ratios.as_fast if gain != _is_of_the_baseline(words, at, clues) else ratios.as_long
-    is_a_count = figure.text.endswith("times") and not explained
+    is_a_count = (figure.text.endswith("times") and not explained) or clues.following[:2] == ["as", "many"]
     if clues.direction or topic is Sense.OTHER or is_a_count or _is_a_scale(words, at):
         return None
     compares = following in _COMPARES or any(role(word) < 0 for word in clues.following[:2])

@@ -24,7 +24,7 @@ _NO_REGRESSION = re.compile(
     r"(?:unchanged|unaffected|neutral|the same|identical|on par|flat"
     r"|within (?:\S++ )?noise|within [±~]?[0-3][.\d]*+%)"
     rf"|\b{_SPEED}-neutral|\b(?:the|and|with) same {_SPEED}\b(?! \w)|\b(?:not|never|no) slower\b"
-    rf"|(?:not|n't) (?:affect|hurt|impact|regress|change) {_SPEED})",
+    rf"|(?:not|n't) (?:affect|hurt|impact|regress|change) {_SPEED}|\b{_SPEED} (?:did|does)(?: not|n't) regress)",
     re.I,
 )
 _LEVEL = re.compile(

@@ -33,6 +33,10 @@ _CONTRAST = re.compile(
 _COMPARES = re.compile(r"->|→|\b(?:vs|versus|compared|instead of|rather than)\b", re.I)
 _OF_A_SETTING = re.compile(r"timeout|interval|sleep|delay|heartbeat|poll|warm-?up|budget|backoff|deadline", re.I)
 _TEST_LOG = re.compile(r"\[ *+(?:OK|FAILED|SKIPPED|[-=]++) *+\]|\bpassed\b")
+_MOVES = re.compile(
+    r"\b(?:shav|sav|gain|improv|reduc(?!tions?\b)|increas|decreas|regress|penalt|los[es]|drop|slow|hit\b|costs?\b)",
+    re.I,
+)
 _DIGIT = re.compile(r"\d")
 _BOTH_SIDES = re.compile(
     r"(?<![a-z])(?:before|old|main|master|base(?:line)?)(?![a-z]).*(?<![a-z])(?:after|new|pr|ours|head)(?![a-z])", re.I
@@ -59,10 +63,15 @@ def read_unread(passages: Sequence[Passage], found: Sequence[FoundClaim]) -> Ite
 
 
 def read_exhibits(passages: Sequence[Passage], description: Description) -> Iterator[FoundClaim]:
-    """Timings that stand apart, pasted figures and plots. For a description in which nothing else was found."""
+    """Figures that stand apart, pasted output and plots. For a description in which nothing else was found."""
     timed = list(islice((passage for passage in passages for _ in _timings(passage)), 2))
     if timed[1:]:
         yield _unread(timed[0])
+    yield from (
+        _unread(sentence)
+        for sentence in passages
+        if isinstance(sentence, Sentence) and not sentence.output and _has_a_loose_figure(sentence)
+    )
     for block in description.blocks():
         for one, other in pairwise(line.strip()[:LONGEST] for line in f"{block}\n".split("\n")):
             two = f"{one}; {other}"
@@ -74,6 +83,17 @@ def read_exhibits(passages: Sequence[Passage], description: Description) -> Iter
         caption = markdown[max(picture.start() - _LONGEST_CAPTION, 0) : picture.start()]
         if _OF_A_BENCHMARK.search(caption + _ADDRESS.sub("", picture[0])) and not is_tooling(caption):
             yield FoundClaim(Claim("", "unread", "A picture of a benchmark's results"), _NOWHERE)
+
+
+def _has_a_loose_figure(sentence: Sentence) -> bool:
+    """A multiplier, a percentage or a timing, in a sentence that speaks of a gain or a loss of speed."""
+    text = sentence.text
+    if not (_DIGIT.search(text) and (moves := _MOVES.search(text))):
+        return False
+    words = tokens(text)
+    has_ratio = any(word.dimension in ("times", "percent") for word in words) and topic_of(text) in _OF_SPEED
+    is_figure = has_ratio or (any(map(_is_timing, words)) and not _OF_A_SETTING.search(text))
+    return is_figure and not is_about_something_else(text, moves.start(), moves.end(), sentence.context.lead)
 
 
 def _is_timing(word: Term) -> bool:

@@ -205,6 +205,7 @@ GAINS_AND_LOSSES = {
     "No regression on H100.": [1],
     "0 regressions over the benchmark sweep (0 shapes >2% slower).": [1],
     "Performance is unchanged.": [1],
+    "Performance didn't regress.": [1],
     "This does not affect throughput.": [1],
     "The new tile wins 5/5 paired runs.": [None],
     "This makes the reduction faster.": [None],
