@@ -1,25 +1,30 @@
-"""People work on many pull requests while deliveries repeat and change places, GitHub fails, and the server is killed.
+"""People work on many pull requests while everything around the App goes wrong.
 
-    python -m benchmarks.faults [--events 500] [--pulls 50] [--kills 5] [--failures 0.1] [--seed 1]
+    python -m benchmarks.faults [--events 500] [--pulls 50] [--each 5] [--failures 0.1] [--seed 1]
 
-It needs the development dependencies and bubblewrap. GitHub is the loopback stand-in. What each pull request should
-show is worked out here from what was done to it, not by the gate.
+Deliveries repeat and change places, and a share of GitHub's answers fail. Four mishaps come `--each` times each: the
+server is killed, its disk is full for 8 s, its mirror is damaged, and GitHub answers only 403 for 4 s.
+
+It needs the development dependencies, bubblewrap, and the right to mount a tmpfs. GitHub is the loopback stand-in.
+What each pull request should show is worked out here from what was done to it, not by the gate.
 """
 
 import argparse
+import math
 import random
 import sys
-import threading
 import time
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from tests.support import kernels
-from tests.support.github.service import Fault, GitHub
+from tests.support import disk, kernels
+from tests.support.github.service import TOO_QUICKLY, Fault, GitHub
 from tests.support.server import Server, wait_for
 
 _CONFIG = {"upkeep_seconds": 30, "limits": {"rebenches_per_hour": 1000}, "audit": {"enabled": False}}
@@ -28,13 +33,20 @@ _UNCHANGED, _FAST, _BARELY_FASTER = 100, 40, 90  # the benchmark's milliseconds;
 _REPEATED = 0.2
 _SHUFFLED_AMONG = 10
 _PATIENCE = 900
+_DISK_MB = 256
 _FAULTS = {
     "500": Fault("", "", 500),
     "502 after taking effect": Fault("", "", 502, after=True),
     "503": Fault("", "", 503),
     "rate limit": Fault("", "", 403, message="You have exceeded a secondary rate limit", headers={"Retry-After": "1"}),
     "expired token": Fault("", "", 401, message="Bad credentials"),
+    "plain 403": Fault("", "", 403, message="Forbidden"),
+    "throttled": Fault("", "", **TOO_QUICKLY),
 }
+_KINDS = (
+    *("wrong verdicts", "lost commands", "stuck pull requests", "duplicate comments", "wrong approvals"),
+    *("wrong threads", "runs that nobody allowed", "false health checks", "internal errors"),
+)
 
 
 @dataclass
@@ -138,7 +150,9 @@ def mistakes(pull: Any, heads: dict[str, Head], runs: list[Any]) -> Iterator[tup
     measured = {run.head for run in runs if run.state == "done"}
     conclusion, approved = expected(pull, heads[pull.head], pull.head in measured)
     summaries = pull.written("summary")
-    if pull.conclusion != conclusion:
+    if pull.conclusion is None:
+        yield "stuck pull requests", str(pull.check and pull.check["output"])
+    elif pull.conclusion != conclusion:
         yield "wrong verdicts", f"{pull.conclusion}, not {conclusion}: {pull.check and pull.check['output']}"
     elif summaries and pull.check["output"]["summary"].strip() not in summaries[0]:
         yield "wrong verdicts", "the comment and the check differ"
@@ -146,6 +160,11 @@ def mistakes(pull: Any, heads: dict[str, Head], runs: list[Any]) -> Iterator[tup
         yield "wrong verdicts", "there is no comment"
     markers = Counter(comment["body"].partition("\n")[0] for comment in pull.comments + pull.review_comments)
     yield from (("duplicate comments", mark) for mark, count in markers.items() if count > 1 and "<!--" in mark)
+    if len(pull.open_threads) != heads[pull.head].loses_check:
+        yield "wrong threads", f"{len(pull.open_threads)} are open"
+    for id in (comment["id"] for comment in pull.comments if comment["user"]["login"] == "maintainer"):
+        if not (any(run.cause == f"comment-{id}-0" for run in runs) or pull.written(f"reply:{id} ")):
+            yield "lost commands", f"comment {id} was neither obeyed nor answered"
     if pull.approved != [pull.head] * approved:
         yield "wrong approvals", f"{pull.approved} stand"
     for commit in (review["commit_id"] for review in pull.reviews):
@@ -167,9 +186,13 @@ def make_unreliable(github: Any, share: float, draw: random.Random) -> Counter[s
     counts: Counter[str] = Counter()
 
     def choose(verb: str, path: str) -> Any:
+        if spell := github.listed_fault(verb, path):
+            counts["403 in a spell"] += 1
+            return spell
         if draw.random() >= share:
             return None
-        (kind,) = draw.choices(list(_FAULTS), (3, 4, 1, 1, 1))
+        (kind,) = draw.choices(list(_FAULTS), (3, 4, 1, 1, 1, 2, 2))
+        kind = "500" if kind == "throttled" and not (verb == "POST" and path.endswith("/comments")) else kind
         kind = "500" if kind == "expired token" and path.startswith("/app") else kind  # no token is used there
         counts[kind] += 1
         return _FAULTS[kind]
@@ -178,62 +201,110 @@ def make_unreliable(github: Any, share: float, draw: random.Random) -> Counter[s
     return counts
 
 
-def play(people: People, server: Any, arguments: argparse.Namespace) -> None:
-    github, draw = server.github, people.draw
-    kills = {arguments.events * (kill + 1) // (arguments.kills + 1) for kill in range(arguments.kills)}
-    github.held, restart = [], None
-    for event in range(arguments.events):
-        people.act(arguments.events - event, arguments.pulls)
-        if draw.random() < _REPEATED:
-            github.held.append(github.held[-1])
-        while len(github.held) > (_SHUFFLED_AMONG if event + 1 < arguments.events else 0):
-            github.deliver(github.held.pop(draw.randrange(len(github.held))))
-        if event in kills:
-            if restart:
-                restart.join()
-            wait_for(server.unfinished, "work for the kill to interrupt")
-            server.kill()
-            (restart := threading.Thread(target=server.start)).start()  # people carry on meanwhile
-        time.sleep(1 / arguments.rate)
-    if restart:
-        restart.join()
+@dataclass
+class Mishaps:
+    """Each runs in a thread of its own, while people carry on."""
+
+    server: Any
+    project: Any
+    draw: random.Random
+    found: list[tuple[str, str]] = field(default_factory=list)
+
+    def kill(self) -> None:
+        with suppress(AssertionError):
+            wait_for(self.server.unfinished, "work for the kill to interrupt", 5)
+        self.server.kill()
+        self.server.start()
+
+    def fill_disk(self) -> None:
+        filler = disk.fill(self.server.data_dir)
+        for _ in range(8):
+            time.sleep(1)
+            disk.fill(self.server.data_dir)  # again, as the server frees a little
+        with suppress(OSError):
+            self.found.append(("false health checks", f"on a full disk: {self.server.get('/healthz')}"))
+        filler.unlink()
+
+    def damage_mirror(self) -> None:
+        damage: Any = disk.DAMAGE[self.draw.choice(list(disk.DAMAGE))]
+        for mirror in self.server.data_dir.glob("mirrors/*.git"):
+            with suppress(FileNotFoundError):  # it is being made again already
+                damage(mirror)
+
+    def refuse(self) -> None:
+        self.server.github.faults.append(spell := Fault(".*", "", 403, math.inf, message="Forbidden"))
+        time.sleep(4)
+        spell.times = 0
+
+
+def play(people: People, mishaps: Mishaps, arguments: argparse.Namespace) -> None:
+    github, draw = mishaps.server.github, people.draw
+    planned = [mishaps.kill, mishaps.fill_disk, mishaps.damage_mirror, mishaps.refuse] * arguments.each
+    due = {arguments.events * (index + 1) // (len(planned) + 1): mishap for index, mishap in enumerate(planned)}
+    github.held = []
+    with ThreadPoolExecutor(1) as one_at_a_time:
+        begun = []
+        for event in range(arguments.events):
+            people.act(arguments.events - event, arguments.pulls)
+            if draw.random() < _REPEATED:
+                github.held.append(github.held[-1])
+            while len(github.held) > (_SHUFFLED_AMONG if event + 1 < arguments.events else 0):
+                github.deliver(github.held.pop(draw.randrange(len(github.held))))
+            if event in due:
+                begun.append(one_at_a_time.submit(due[event]))
+                print(f"event {event}: {due[event].__name__}", file=sys.stderr, flush=True)
+            time.sleep(1 / arguments.rate)
+    for mishap in begun:
+        mishap.result()
 
 
 def unheard(github: Any) -> set[str]:
     attempts = list(github.attempts)
-    return {a["delivery"].guid for a in attempts} - {a["delivery"].guid for a in attempts if a["status_code"]}
+    return {a["delivery"].guid for a in attempts} - {
+        a["delivery"].guid for a in attempts if 200 <= a["status_code"] < 300
+    }
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    for name, default in {"events": 500, "pulls": 50, "kills": 5, "failures": 0.1, "rate": 4.0, "seed": 1}.items():
+    for name, default in {"events": 500, "pulls": 50, "failures": 0.1, "rate": 4.0, "seed": 1}.items():
         parser.add_argument(f"--{name}", type=type(default), default=default)
+    parser.add_argument("--each", "--kills", type=int, default=5)
     arguments, started = parser.parse_args(), time.monotonic()
     with TemporaryDirectory() as folder, GitHub(Path(folder, "github")) as github:
         project = github.create_repository(kernels.files(trusted_authors=[_TRUSTED]))
         people = People(project, random.Random(arguments.seed))
         failures = make_unreliable(github, arguments.failures, random.Random(arguments.seed))
-        with Server(github, Path(folder, "server"), _CONFIG, {"KERNELGATE_RUNNER_DIR": f"{folder}/runner"}) as server:
-            play(people, server, arguments)
-            wait_for(lambda: not unheard(github), "missed deliveries to be caught up", _PATIENCE)
-            server.settle(seconds=_PATIENCE)
+        server = Server(github, Path(folder, "server"), _CONFIG, {"KERNELGATE_RUNNER_DIR": f"{folder}/runner"})
+        mishaps = Mishaps(server, project, random.Random(arguments.seed))
+        found = mishaps.found
+        with disk.small_disk(server.data_dir, _DISK_MB), server:
+            play(people, mishaps, arguments)
+            try:
+                wait_for(lambda: not unheard(github), "missed deliveries to be caught up", _PATIENCE)
+                server.settle(seconds=_PATIENCE)
+            except AssertionError as error:
+                found.append(("stuck pull requests", str(error)))
             runs = {pull: server.runs(pull) for pull in project.pulls.values()}
-        found = [(kind, f"#{p.number}: {what}") for p in runs for kind, what in mistakes(p, people.heads, runs[p])]
+        found += [(kind, f"#{p.number}: {what}") for p in runs for kind, what in mistakes(p, people.heads, runs[p])]
         found += false_passes(project, people.heads)
-        found += [("internal errors", entry["traceback"]) for entry in server.log_entries if "traceback" in entry]
+        # DBOS logs one whenever it cannot store a workflow's end.
+        ours = (entry for entry in server.log_entries if entry["logger"] != "dbos")
+        found += [("internal errors", entry["traceback"]) for entry in ours if "traceback" in entry]
+        remade = sum(
+            "is made again" in entry["message"] and "mirror" in entry["logger"] for entry in server.log_entries
+        )
     answers = Counter(attempt["status_code"] for attempt in github.attempts)
-    print(f"{arguments.events} events on {len(runs)} pull requests, {arguments.kills} SIGKILLs")
-    print(f"{answers.total()} deliveries, {answers[0]} of them to a dead server; {time.monotonic() - started:.0f} s")
+    print(f"{arguments.events} events on {len(runs)} pull requests, {arguments.each} of each mishap")
+    commands = sum(c["user"]["login"] == "maintainer" for c in project.comments.values())
+    print(f"{commands} commands from a maintainer; {remade} times a mirror was found damaged")
+    print(
+        f"{answers.total()} deliveries, {answers[0]} to a dead server, {answers[503]} to a full disk; {time.monotonic() - started:.0f} s"
+    )
     print(f"{failures.total()} of {len(github.requests)} requests failed: {dict(failures)}")
     print(f"runs: {dict(Counter(run.state for listed in runs.values() for run in listed))}")
     print(f"checks: {dict(Counter(pull.conclusion for pull in runs))}; {sum(bool(p.approved) for p in runs)} approved")
-    for kind in (
-        "wrong verdicts",
-        "duplicate comments",
-        "wrong approvals",
-        "runs that nobody allowed",
-        "internal errors",
-    ):
+    for kind in _KINDS:
         listed = [what for each, what in found if each == kind]
         print(f"{kind}: {len(listed)}", *listed, sep="\n  ")
     return int(bool(found))

@@ -66,7 +66,7 @@ class Fault:
     errors: tuple = ()
 
 
-TOO_QUICKLY = {
+TOO_QUICKLY: dict = {
     "status": 422,
     "message": "Validation Failed",
     "errors": ({"resource": "PullRequestReviewComment", "code": "custom", "message": "was submitted too quickly"},),
@@ -97,7 +97,7 @@ class GitHub:
         self.requests = []  # (verb, path, status)
         self.errors = []  # the stand-in's own
         self.faults = []
-        self.choose_fault = self._listed_fault
+        self.choose_fault = self.listed_fault
         self.rewrite = lambda reply: reply  # applied once a reply has been validated
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(_Handler, self))
         self.web_url = f"http://127.0.0.1:{self._server.server_port}"
@@ -173,7 +173,7 @@ class GitHub:
         finally:
             connection.close()
 
-    def _listed_fault(self, verb, path):
+    def listed_fault(self, verb, path):
         for fault in self.faults:
             if fault.times > 0 and re.fullmatch(fault.verb, verb) and re.search(fault.path, path):
                 fault.times -= 1
