@@ -298,9 +298,8 @@ def main() -> int:
     print(f"{arguments.events} events on {len(runs)} pull requests, {arguments.each} of each mishap")
     commands = sum(c["user"]["login"] == "maintainer" for c in project.comments.values())
     print(f"{commands} commands from a maintainer; {remade} times a mirror was found damaged")
-    print(
-        f"{answers.total()} deliveries, {answers[0]} to a dead server, {answers[503]} to a full disk; {time.monotonic() - started:.0f} s"
-    )
+    print(f"{answers.total()} deliveries, {answers[0]} to a dead server, {answers[503]} to a full disk")
+    print(f"{time.monotonic() - started:.0f} s")
     print(f"{failures.total()} of {len(github.requests)} requests failed: {dict(failures)}")
     print(f"runs: {dict(Counter(run.state for listed in runs.values() for run in listed))}")
     print(f"checks: {dict(Counter(pull.conclusion for pull in runs))}; {sum(bool(p.approved) for p in runs)} approved")

@@ -45,7 +45,7 @@ class _Arranger:
         self.snapshot, self.reviews = snapshot, reviews
         self.unlanded = links.unlanded(snapshot, reviews)
         self.names = links.named(snapshot)
-        self.obstacles = {number: obstacle(pr, reviews[number]) for number, pr in snapshot.open.items()}
+        self.obstacles = {number: obstacle(snapshot, pr, reviews[number]) for number, pr in snapshot.open.items()}
         self.conflicts: dict[int, list[PullConflict]] = defaultdict(list)
         for conflict in conflicts:
             self.conflicts[conflict.prs[0]].append(conflict)

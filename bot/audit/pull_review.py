@@ -19,6 +19,7 @@ from rules.guards.additions import Addition
 from rules.guards.vocabulary import is_test_file
 from rules.pull_request import PullRequest
 from rules.stack import history, trial
+from rules.stack.words import counted
 
 FAULTS_OF_OTHERS = ("blocked-parent", "pending-parent", "dependency-not-landed")
 _END = 2**31
@@ -42,6 +43,7 @@ class PullReview:
     for_children: Verdict = "pending"
     held: bool = False
     """It would wait for a measurement or a person's look even if its parents had passed."""
+    unchecked: str = ""
     waived: tuple[str, ...] = ()
     refuted: bool = False
     superseded: bool = False
@@ -99,6 +101,7 @@ def review_pull(snapshot: Snapshot, pr: PullRequest, known: Known, parent_verdic
         (*outcome.findings, *outcome.unmeasured),
         for_children=static.verdict_for_children(outcome),
         held=_is_held(outcome, snapshot),
+        unchecked=_unchecked(outcome),
         waived=tuple(waiver.id for waiver in outcome.waivers),
         refuted=any(not outcome.waiver(judgement.claim.id) for judgement in outcome.refuted),
         superseded=own is None,
@@ -107,6 +110,12 @@ def review_pull(snapshot: Snapshot, pr: PullRequest, known: Known, parent_verdic
         functions=tuple(sorted(functions)),
         guards=guards,
     )
+
+
+def _unchecked(outcome: Outcome) -> str:
+    if claims := sum(judgement.claim.status != "reproduced" for judgement in outcome.claims):
+        return counted(claims, "claim")
+    return "its changed code" if outcome.unmeasured or outcome.neutral else ""
 
 
 def _is_held(outcome: Outcome, snapshot: Snapshot) -> bool:

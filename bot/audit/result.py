@@ -35,6 +35,9 @@ class Standing:
     ready: bool
     """Nothing stands against it, and nothing has to land before it."""
     waiting: Wait
+    unchecked: str = ""
+    """What of it no measurement has confirmed, even if that holds nothing up."""
+    same_head_as: int | None = None
 
 
 @dataclass(frozen=True)

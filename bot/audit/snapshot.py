@@ -39,6 +39,12 @@ class Snapshot:
         name = self.prs.landing_branch(pr)
         return Target(name, self.other_branches[name]) if name in self.other_branches else self.branch
 
+    def twin(self, pr: PullRequest) -> int | None:
+        """The oldest open pull request that would land the same commit on the same branch, if it is not this one."""
+        alike = (each for each in self.prs.with_head(pr.head) if each.state == "open" and each.number < pr.number)
+        branch = self.prs.landing_branch(pr)
+        return min((each.number for each in alike if self.prs.landing_branch(each) == branch), default=None)
+
     @cached_property
     def commits(self) -> dict[int, set[str]]:
         """What each open pull request has and its target lacks."""

@@ -12,10 +12,12 @@ from rules.pull_request import PullRequest
 from rules.stack.words import counted, listed, shas
 
 
-def obstacle(pr: PullRequest, review: PullReview) -> Wait | None:
+def obstacle(snapshot: Snapshot, pr: PullRequest, review: PullReview) -> Wait | None:
     """What would keep it from landing even if all that it needs had landed."""
     if not review.analysed:
         return Wait("maintainer", "could not be analysed")
+    if twin := snapshot.twin(pr):
+        return Wait("author", f"has the same head as #{twin}")
     if review.superseded:
         return Wait("author", "holds only copies of other commits")
     blocking = [f.kind for f in review.standing if f.severity == "blocking" and f.kind not in FAULTS_OF_OTHERS]
@@ -43,7 +45,7 @@ def standing(
 ) -> Standing:
     """`before` has to land first, the nearest last. `earlier` is what the last audit said."""
     review = reviews[pr.number]
-    own = obstacle(pr, review)
+    own = obstacle(snapshot, pr, review)
     if own and (own.on == "author" or not before or not review.analysed):
         wait = own
     elif before:
@@ -65,6 +67,8 @@ def standing(
         review.analysed,
         ready=not own and not before and review.verdict != "blocked",
         waiting=replace(wait, since=_since(snapshot, pr, wait, earlier, now)),
+        unchecked=review.unchecked,
+        same_head_as=snapshot.twin(pr),
     )
 
 

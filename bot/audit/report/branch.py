@@ -18,7 +18,7 @@ def landed(branch: Branch) -> Iterator[Block]:
     caveat = "The App's record of verdicts is not at hand, so none counts as having passed the gate."
     yield Paragraph(read if branch.on_record else f"{read} {caveat}")
     lost = [
-        ReportRow((landed_as(at.commit, at.pr), shortened(at.subject, 80), _losses(at.findings)), at.findings)
+        ReportRow((landed_as(at.commit, at.pr), shortened(at.subject, 80), losses_in(at.findings)), at.findings)
         for at in branch.bypasses
     ]
     waived = [
@@ -38,7 +38,7 @@ def landed(branch: Branch) -> Iterator[Block]:
             yield ReportSection(title, [ReportTable(headings, rows)])
 
 
-def _losses(findings: Sequence[Finding]) -> str:
+def losses_in(findings: Sequence[Finding]) -> str:
     return listed((" in ".join([f.kind, *map(code, places(f)[:1])]) for f in findings), most=3)
 
 

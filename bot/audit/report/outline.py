@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Set
 from datetime import datetime
 
-from bot.audit.report import branch
+from bot.audit.report import branch, today
 from bot.audit.report.blocks import Block, Graph, Items, Outline, Paragraph, ReportRow, ReportSection, ReportTable
 from bot.audit.result import Audit, Campaign, Duplicate, Standing
 from bot.report.wording import shortened
@@ -19,6 +19,7 @@ def outline(audit: Audit) -> Outline:
     campaigns = [each for each in audit.campaigns if each.order[1:] or each.blockers or each.named]
     since = f"{audit.previous_at:%Y-%m-%d %H:%M} UTC" if audit.previous_at else "the last audit"
     sections = (
+        ReportSection("To do today", [*today.actions(audit)]),
         ReportSection(f"New since {since}", [*_news(audit)]),
         ReportSection("Ready to land", [*_ready(audit)]),
         ReportSection(f"On {code(audit.name)}", [*branch.landed(audit.branch)]),
@@ -36,10 +37,13 @@ def outline(audit: Audit) -> Outline:
 
 def _summary(audit: Audit, campaigns: int) -> str:
     verdicts = Counter(pr.verdict for pr in audit.prs)
+    ready = [pr for pr in audit.prs if pr.ready]
+    unchecked = sum(bool(pr.unchecked) for pr in ready)
     shares = ", ".join(f"{verdicts[each]} {each}" for each in ("pass", "pending", "blocked") if verdicts[each])
     return (
         f"{counted(len(audit.prs), 'open pull request')}{f' ({shares})' if shares else ''}, "
-        f"{sum(pr.ready for pr in audit.prs)} ready to land, {counted(campaigns, 'campaign')}. "
+        f"{len(ready)} ready to land{f' ({unchecked} of them not measured)' if unchecked else ''}, "
+        f"{counted(campaigns, 'campaign')}. "
         f"Audited at {shas([audit.base])} on {audit.at:%Y-%m-%d %H:%M} UTC."
     )
 
@@ -54,9 +58,12 @@ def _ready(audit: Audit) -> Iterator[Block]:
     for link in (link for campaign in audit.campaigns for link in campaign.links if link.kind != "shared"):
         after[link.first].append(link.then)
     ready = sorted((pr for pr in audit.prs if pr.ready), key=lambda pr: (not after[pr.number], -pr.number))
-    rows = [ReportRow((f"#{pr.number}", _title(pr), _waited(pr, audit.at), numbered(after[pr.number]))) for pr in ready]
+    rows = [
+        ReportRow((f"#{pr.number}", _title(pr), _waited(pr, audit.at), numbered(after[pr.number]), pr.unchecked))
+        for pr in ready
+    ]
     if rows:
-        yield ReportTable(("PR", "Title", "Waited", "Makes way for"), rows)
+        yield ReportTable(("PR", "Title", "Waited", "Makes way for", "Not measured"), rows)
     elif audit.prs:
         yield Paragraph("None.")
 

@@ -4,8 +4,8 @@ from datetime import timedelta
 
 import pytest
 
-from bot.audit.report import as_json, markdown, page
-from bot.audit.result import Member, NewItem, OrderLink, Point, SpeedHistory
+from bot.audit.report import as_json, markdown, page, today
+from bot.audit.result import Bypass, Member, NewItem, OrderLink, Point, SpeedHistory
 from rules.errors import InputError
 from runners.measurement import Interval
 from tests.support import campaign
@@ -23,9 +23,9 @@ def audit(tmp_path_factory):
     return replace(made, history=history, previous_at=made.at, news=(NewItem("#4 is now ready.", False),))
 
 
-def test_markdown_has_the_news_first_and_a_graph(audit):
+def test_markdown_has_the_days_work_first_then_the_news_and_a_graph(audit):
     text = markdown.render(audit)
-    assert re.findall("^### (.*)", text, re.M)[0].startswith("New since")
+    assert re.findall(r"^### (\w+ \w+)", text, re.M)[:2] == ["To do", "New since"]
     (graph,) = re.findall(r"```mermaid\n(.*?)\n```", text, re.S)
     assert {"  p1 --> p2", "  p1 --> p3", "  p4 == guard ==> p3"} <= set(graph.splitlines())
     assert len(re.findall(r'^  p\d\["[^"<>`|@]+"\]:::\w+$', graph, re.M)) == 4
@@ -55,3 +55,24 @@ def test_json_is_read_back_as_it_was(audit):
     assert as_json.read(as_json.render(audit).encode("utf-8-sig"), "last.json") == audit
     with pytest.raises(InputError, match=r"last\.json is not an audit"):
         as_json.read(b"[]", "last.json")
+
+
+def test_the_days_work_names_who_must_act_gravest_first(audit):
+    lost = Bypass("a" * 40, "Tidy", 9, audit.prs[0].findings[:1])
+    (table,) = today.actions(replace(audit, branch=replace(audit.branch, bypasses=(lost,))))
+    assert [row.cells[:2] for row in table.rows] == [
+        ("maintainer", "Restore what `aaaaaaaaaa` (#9) lost"),
+        ("maintainer", "Land the work of #1, or have it replaced"),
+        ("maintainer", "Land #4 before or with #3"),
+        ("maintainer", "Review and land #5 and #4"),
+        ("authors", "Fix #3"),
+    ]
+
+
+def test_ready_to_land_holds_one_of_two_twins_and_says_what_was_not_measured(repo):
+    repo.commit(campaign.START)
+    first = campaign.branch(repo, 1, campaign.WIDER, body="This makes it 2x faster on B200.")
+    made = campaign.audited(repo, [first, replace(first, number=2, head_ref="copy")])
+    assert [(pr.ready, pr.unchecked) for pr in made.prs] == [(True, "1 claim"), (False, "1 claim")]
+    text = markdown.render(made)
+    assert "1 ready to land (1 of them not measured)" in text and "Close #2 or #1" in text
