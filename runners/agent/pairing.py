@@ -12,11 +12,16 @@ Readings = dict[str, list[Reading]]
 
 _MOST_FAILURES = 10
 _MOST_NAMED = 5
+_MOST_APART = 16  # more are the steps of a loop
+_DISTINCT = 1.1
 
 
 def paired_rows(readings: Readings) -> list[dict[str, Any]]:
     """The rows that every process of both arms gave, in one unit."""
-    readings = _with_lookalikes(readings)
+    return _common_rows(_repeats_apart(_with_lookalikes(readings)))
+
+
+def _common_rows(readings: Readings) -> list[dict[str, Any]]:
     processes = [reading.results for arm in readings.values() for reading in arm]
     return [
         {
@@ -40,6 +45,33 @@ def _with_lookalikes(readings: Readings) -> Readings:
         return replace(reading, results=reading.results | back)
 
     return {side: list(map(whole, arm)) for side, arm in readings.items()}
+
+
+def _repeats_apart(readings: Readings) -> Readings:
+    """A row's repeats that differ alike in every process are different things, whose median could hide a slowdown."""
+    processes = [reading for arm in readings.values() for reading in arm]
+    apart = set()
+    for name, first in processes[0].results.items():
+        if 0 < len(first.repeats) <= _MOST_APART and all(
+            name in each.results and len(each.results[name].repeats) == len(first.repeats) for each in processes
+        ):
+            for arm in readings.values():
+                places = list(zip(*(reading.results[name].repeats for reading in arm), strict=True))
+                if max(map(min, places)) > _DISTINCT * min(map(max, places)):
+                    apart.add(name)
+
+    def spread(reading: Reading) -> Reading:
+        results = {}
+        for name, result in reading.results.items():
+            each = (
+                {f"{name} #{n}": replace(result, value=value) for n, value in enumerate(result.repeats, 1)}
+                if name in apart
+                else {name: result}
+            )
+            results.update(each)
+        return replace(reading, results=results)
+
+    return {side: list(map(spread, arm)) for side, arm in readings.items()}
 
 
 def marks_clash(readings: Readings) -> bool:
@@ -90,7 +122,7 @@ def report_inexact(rows: Sequence[Mapping[str, Any]], result: Result) -> None:
 
 def _steady_rows(arm: Sequence[Reading]) -> dict[str, str]:
     """The unit of each row that all of an arm's processes give alike."""
-    return {row["name"]: row["unit"] for row in paired_rows({"arm": list(arm)})}
+    return {row["name"]: row["unit"] for row in _common_rows({"arm": list(arm)})}
 
 
 def _listed(names: Sequence[str]) -> str:

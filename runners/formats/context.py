@@ -21,7 +21,9 @@ _PASSING = re.compile(
 )
 _DECORATION = " \t#*=-_~:|+,[]" + "".join(map(chr, range(0x2500, 0x2580)))
 _FARTHEST = 100  # lines of log above a row that may hold its heading
-_STATEMENT = re.compile(r"(?:\bin\s|\bunits?\s*(?:[:=]|is\b|are\b))\s*\(?|(?P<bracket>[(\[])", re.IGNORECASE)
+_STATEMENT = re.compile(
+    r"(?:\b(?:in|are)\s|^\W*(?=[\w/]+\W*$)|\bunits?\s*(?:[:=]|is\b|are\b))\s*\(?|(?P<bracket>[(\[])", re.IGNORECASE
+)
 
 
 def with_headings(entries: Sequence[Entry], lines: Sequence[str]) -> list[Entry]:

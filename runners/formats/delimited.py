@@ -59,7 +59,7 @@ def _figures(table: Table, number: int, keys: list[str], settings: OutputSetting
     above: list[float] = []
     group = 0  # where in `above` the rows since the last summary start
     labels: dict[str, str] = {}
-    names: set[str] = set()
+    names: set[str] = set()  # since the last line that was no row
     for (line, row), (value, written, mark) in zip(rows.items(), read, strict=True):
         own = {key: row[key] for key in keys}
         unit = unit_of(row, column, written, table.units.get(column), keys)
@@ -76,6 +76,7 @@ def _figures(table: Table, number: int, keys: list[str], settings: OutputSetting
             labels = own = _filled_in(own, labels)
             above += [size] if size > 0 else []
         name = _name(own) or column
+        names = names if line - 1 in rows else set()
         if keys and not settings.keys and not may_sum_up and name in names:
             raise OutputError(f"rows share a value of `{keys[0]}`; list the columns that tell them apart in `keys`")
         names.add(name)

@@ -10,7 +10,9 @@ from runners.formats.figure import Mark, OutputError
 _DIGITS = r"[-+]?(?:\d(?:[\d.,]|[_'\s](?=\d{3}))*|[.,]\d+)"
 _NUMBER = re.compile(rf"({_DIGITS})(e[-+]?\d+)?\s*(\D*)", re.IGNORECASE)
 _SPREAD = re.compile(r"\(?(?:±|\+/?-)\s*[\d.,]+(?:e[-+]?\d+)?\s*%?\s*([^\d)]*)\)?\s*(\D*)$", re.IGNORECASE)
-_NOT_RUN = re.compile(r"|[-–—]+|[-+]?(?:nan|inf)|n/?a|<na>|none|null|skip(?:ped)?|unsupported|not supported", re.I)
+_NOT_RUN = re.compile(
+    r"|[-–—]+|[-+]?(?:nan|inf)|n/?a|<na>|none|null|skip(?:ped)?|oom|error|unsupported|not supported", re.I
+)
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?")
 _EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # 1,234 and 1.234 are each read both ways
 

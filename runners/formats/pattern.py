@@ -70,6 +70,8 @@ def _near_misses(lines: list[str], covered: set[int], expression: str) -> Iterat
         if line in seen or not 0 <= line < len(lines):
             continue
         seen.add(line)
+        if not lines[line]:
+            waiting += [line - 1, line + 1]
         if not (match := loose.search(lines[line])):
             continue
         name, unit = _identity(match)[0], match.groupdict().get("unit")

@@ -64,6 +64,8 @@ class Result:
     unit: str
     better: Better
     shape: Shape
+    repeats: tuple[float, ...] = ()
+    """In order, if the row came more than once. `value` is their median."""
 
 
 @dataclass(frozen=True)
@@ -182,7 +184,8 @@ def _unit(figure: Figure, settings: OutputSettings) -> Unit:
 def _median(name: str, repeats: list[Result]) -> Result:
     if len({result.unit for result in repeats}) > 1:
         raise OutputError(f"`{name}` comes in different units; make the rows' names tell them apart")
-    return replace(repeats[0], value=statistics.median(result.value for result in repeats))
+    values = tuple(result.value for result in repeats)
+    return replace(repeats[0], value=statistics.median(values), repeats=values if values[1:] else ())
 
 
 def _why_nothing(reader: Reader, settings: OutputSettings, entries: list[Entry], kept: list[Entry]) -> str:

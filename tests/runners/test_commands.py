@@ -133,6 +133,8 @@ def test_a_program_that_is_cut_off_and_a_part_that_always_fails_are_no_failures(
         ('add,"1,900"', "add,950", {"name=add": 2}, []),
         ("a,1\nb,3\nmean,2", "a,1\nb,3\nmean,8", {"name=a": 1, "name=b": 1, "name=mean": 0.25}, []),
         ("a,1\nb,3\nmean,2", "a,1\nb,1\nmean,1", {"name=a": 1, "name=b": 3}, []),
+        ("a,1\n\na,2\n\na,3", "a,1\n\na,2\n\na,6", {"name=a #1": 1, "name=a #2": 1, "name=a #3": 0.5}, []),
+        ("a,1\n\na,1.02", "a,2\n\na,2.04", {"name=a": 0.5}, []),
         ("a,1\nb,7,3", "a,1\nb,7,9", {"name=a": 1}, [("bad-output", None)]),
     ],
 )

@@ -102,7 +102,7 @@ def test_a_line_that_does_not_fit_its_table_is_reported(line):
 
 @pytest.mark.parametrize("line", ["gemm<8,4>: 2 ms", "soft max: 2 ms", "b: 1.2 s", "b: 2e-05 ms", "b: 1,024.5 ms"])
 def test_a_line_that_the_pattern_just_misses_is_reported(line):
-    log = f"a: 1 ms\n{line}\nTotal time: 3 ms\nmemory: 5 MB"
+    log = f"a: 1 ms\n\n{line}\nTotal time: 3 ms\nmemory: 5 MB"
     assert reading(log, "pattern", pattern=NAMED).unread == (line,)
     assert reading(log, "pattern", pattern=NAMED, rows="^a$").unread == ()
 
@@ -125,6 +125,8 @@ def test_a_part_of_a_number_is_never_taken_for_it():
         "op,time\nadd,90\nTimes are in seconds (s).",
         "All results in s\nop,time\nadd,90",
         "Latency [s]\nop,time\nadd,90\nBandwidth is in GB/s",
+        "op,time\n,s\nadd,90",
+        "op,time\nadd,90\nAll times are seconds.",
         "op,time,unit\nadd,1.5,min",
         "unit,op,time,bandwidth_unit\ns,add,90,GB/s",
         "op,Time (s)\nadd,90",
