@@ -54,6 +54,7 @@ sys.path[:] = sys.argv[2:]
 from {__name__} import serve
 serve(int(sys.argv[1]))
 """
+_TRIAL = "import os, sys; sys.path[:] = sys.argv[1:]; import tree_sitter; os.execlp('git', 'git', 'version')"
 
 
 class ReviewCrashed(Exception):
@@ -95,7 +96,7 @@ def bubblewrap(mirrors: Path, secrets: Sequence[Path]) -> list[str]:
         if any(secret.is_relative_to(path.resolve()) for path in shown):
             command += ["--tmpfs", str(secret)] if secret.is_dir() else ["--ro-bind", os.devnull, str(secret)]
     command += ["--ro-bind-try", str(mirrors), str(mirrors), "--chdir", "/", "--"]
-    trial = [*command, sys.executable, "-S", "-c", "import os; os.execlp('git', 'git', 'version')"]
+    trial = [*command, sys.executable, "-c", _TRIAL, *sys.path]
     done = subprocess.run(trial, env=_environment(), stdin=subprocess.DEVNULL, capture_output=True, text=True)
     if done.returncode:
         raise InputError(f"bubblewrap does not work here ({done.stderr.strip()[-300:]})")
@@ -140,7 +141,9 @@ class ProcessPool:
             raise self._crash(child.end()) from None
         if isinstance(reply, MemoryError):
             child.end()
-            raise InputError(f"the review needs more than {limits.memory_mb} MB; {_SMALLER} `review_memory_mb`")
+            if limits.memory_mb:
+                raise InputError(f"the review needs more than {limits.memory_mb} MB; {_SMALLER} `review_memory_mb`")
+            raise reply
         child.is_new = False
         self._idle.append(child)
         if isinstance(reply, Exception):

@@ -57,6 +57,8 @@ class Workers:
                 raise answer
         except InputError as error:
             raise Failed(str(error)) from None
+        except MemoryError:
+            raise Failed("its review ran out of memory") from None
         except ReviewCrashed as error:
             raise Failed(f"an internal error stopped its review ({error.how})") from None
         return answer
