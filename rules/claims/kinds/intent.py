@@ -23,26 +23,29 @@ _PURPOSE = re.compile(
     re.I,
 )
 _TITLE = re.compile(
-    r"(?:^|(?<=[][(/,]))opt(?=[]:(),/!])"
-    r"|\b(?:(?<!-)optimi[sz](?:e|es|ed|ing|ations?)|perf(?:ormance)?|speed|throughput)\b"
+    r"(?:^|(?<=[][(/,]))opt(?=[]:(),/!])|(?<![\w-])optimi[sz](?:e|es|ed|ing|ations?)\b"
+    r"|\b(?:perf(?:ormance)?|(?<=for )speed|(?<=for )throughput)"
+    r"(?=\.?$|[][:(),/!]| \(| (?:for|of|on|in|when|with|and)\b"
+    r"|[- ](?:parity|tun|regress|issue|problem|enhanc|fix|tweak|gap))"
     r"|(?:^|(?<=[]:] ))(?:accelerate|(?:re)?tune|vectori[sz]e|add (?:\S++ ){0,4}fast[- ]?path)\b",
     re.I,
 )
 """Words that say less in a body, which may only be telling how the code works."""
-_TAGGED = re.compile(r"\[perf\]|optimi[sz]e(?= )", re.I)
+_TAGGED = re.compile(r"\[perf\]|optimi[sz]e(?= )|fix perf\b", re.I)
 _LONGEST_ITEM = 10
 """In words."""
-_ABOUT_FIGURES = (
-    r"(?:tests?|testing|bench\w*+|dashboards?|reports?|scripts?|tables?|graphs?|plots?|numbers|results|columns?|docs?"
-    r"|readme|ci|skills?|agents?|conda|docker|deps)"
+_NOT_A_KERNEL = (
+    r"(?:tests?|testing|bench\w*+|dashboards?|scripts?|plots?|docs?|documentation|readme|ci|skills?|agents|conda|docker"
+    r"|deps)"
 )
 _OF_SOMETHING_ELSE = re.compile(
-    rf"[- ](?:(?:the|of|for|peak|gpu|local|unit) )*+(?:{_ABOUT_FIGURES}|memory(?! (?:access|load|layout|bandw|cop))|mem"
-    r"|vram|imports?|logs?|logging|errors?|build|binary|wheels?|docker\w*+|compil\w++|data|pass|tools?|metrics?|model)\b",
+    rf"[- ](?:(?:the|of|for|peak|gpu|local|unit) )*+(?:{_NOT_A_KERNEL}|imports?|logging|build|wheels?|compil\w++"
+    r"|binary size|vram|mem(?:ory)?(?! (?:access|load|layout|bandw|cop)))\b"
+    r"|(?<=ance|tion|perf|edup) (?:data|tables?|graphs?|columns?|numbers|results|reports?|pass|tools?|model)\b",
     re.I,
 )
-"""What follows the word: "perf dashboard", "optimize imports"."""
-_UPKEEP = re.compile(rf"(?:(?!\b(?:and|with)\b|[,+]).)*\b{_ABOUT_FIGURES}\b(?!.*\band\b)|revert\b|.*memory opt", re.I)
+"""What follows the word: "optimize imports", "speedup column"."""
+_UPKEEP = re.compile(rf"(?:(?!\b(?:and|with)\b|[,+]).)*\b{_NOT_A_KERNEL}\b(?!.*\band\b)|revert\b|.*memory opt", re.I)
 
 
 def is_upkeep(title: str) -> bool:
@@ -59,7 +62,8 @@ def read_intent(sentences: Sequence[Sentence]) -> Iterator[FoundClaim]:
         is_item = sentence.listed and len(text.split()) <= _LONGEST_ITEM
         if (in_upkeep and not is_item) or (is_item and is_upkeep(text)):
             continue
-        as_title = _TITLE.search(text) if sentence is sentences[0] else is_item and _TAGGED.match(text)
+        is_title = sentence.context is sentences[0].context
+        as_title = _TITLE.search(text) if is_title else is_item and _TAGGED.match(text)
         found = as_title or _PURPOSE.search(text)
         if not found or _OF_SOMETHING_ELSE.match(text, found.end()):
             continue
