@@ -25,7 +25,7 @@ def actions(audit: Audit) -> Iterator[Block]:
 def _lost_checks(audit: Audit) -> Iterator[Action]:
     for bypass in sorted(audit.branch.bypasses, key=lambda each: all(f.severity != "blocking" for f in each.findings)):
         if lost := [finding for finding in bypass.findings if finding.kind != NOT_ANALYSED]:
-            what = f"Restore what {landed_as(bypass.commit, bypass.pr)} lost"
+            what = f"Restore or accept what {landed_as(bypass.commit, bypass.pr)} lost"
             yield "maintainer", what, f"{code(audit.name)} now lacks it: {losses_in(lost)}."
 
 

@@ -61,7 +61,7 @@ def test_the_days_work_names_who_must_act_gravest_first(audit):
     lost = Bypass("a" * 40, "Tidy", 9, audit.prs[0].findings[:1])
     (table,) = today.actions(replace(audit, branch=replace(audit.branch, bypasses=(lost,))))
     assert [row.cells[:2] for row in table.rows] == [
-        ("maintainer", "Restore what `aaaaaaaaaa` (#9) lost"),
+        ("maintainer", "Restore or accept what `aaaaaaaaaa` (#9) lost"),
         ("maintainer", "Land the work of #1, or have it replaced"),
         ("maintainer", "Land #4 before or with #3"),
         ("maintainer", "Review and land #5 and #4"),
