@@ -5,11 +5,12 @@ from functools import lru_cache
 
 _TOOL = (
     r"(?:re)?compil(?:e|es|ations?|ing)|(?:re)?build(?:s|ing)?|jit|(?:auto)?tun(?:e|er|ing)|imports?|install\w*+"
-    r"|linking|lowering|codegen|start-?up|tests?|testing|suite|ci|lint\w*+|downloads?|instantiation"
+    r"|linking|lowering|codegen|start-?up|(?:py)?tests?|testing|suite|ci|lint\w*+|downloads?|instantiation"
 )
 """Not "search", "parsing", "analysis" or "upload": kernels do those too."""
 _TOOLING = re.compile(
-    rf"(?<![.\w])(?<!\bat )(?!compile-time(?! (?:reduc|improv|wall|cost|overhead|optim|sav|impact|regress)))"
+    r"(?<![.\w])(?<!\bat )(?!(?:(?<=\bto )|(?<=\ba ))compile time)"
+    r"(?!compile-time(?! (?:reduc|improv|wall|cost|overhead|optim|sav|impact|regress)))"
     rf"(?:{_TOOL})[- ](?:wall[- ](?:clock )?)?"
     r"(?:times?|speed|latency|duration|cost|overhead|faster|takes?|took|runtime)\b"
     r"|\b(?:faster|speed(?:s|ing)?[- ]?up|sped up|accelerates?|slow(?:er)?) "

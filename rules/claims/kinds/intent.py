@@ -15,7 +15,7 @@ _PURPOSE = re.compile(
     r"\b(?:faster|quicker|speed(?:s|ing)?[- ]?ups?|sped up|speeds? (?:\w++ ){1,2}up|outperform\w*+|more performant"
     r"|accelerat(?:es|ing)|(?:less|(?:third|quarter|fraction) of the) time|beats (?:the )?(?:old|main|base\w*+)"
     rf"|(?:improv|boost|increas|enhanc|optimi[sz]|maximi[sz]|restor|recover|better|higher|best)\w*+ {_SOME}{_SPEED}"
-    rf"|(?:(?:reduc|minimi[sz]|eliminat)(?:e|es|ed|ing)|lowers?|cut(?:s|ting)?|less|hide) {_SOME}{_COST}"
+    rf"|(?:(?:reduc|minimi[sz]|eliminat)(?:e|es|ed|ing)|lowers?|cut(?:s|ting)?|less|hide|avoid) {_SOME}{_COST}"
     rf"|{_SPEED} (?:is |was |has |also )*+(?:improv|gain|boost|win|optimi[sz]|uplift|increas|benefit|better|doubl)\w*+"
     rf"|{_COST} (?:is |was )?(?:reduc|improv|drop|lower|halve|fall|fell|decreas)\w*+"
     rf"|(?:fix|resolv|address|avoid|alleviat|mitigat)\w*+ {_SOME}"

@@ -43,6 +43,8 @@ def test_what_discloses_half_as_much_time_again(text):
         "The fix costs some throughput.",
         "Slowdown: none",
         "Slowdown: slight",
+        "Slowdown: none, it is 2x faster",
+        "Slowdown: some, for 60% less memory",
         # less than was measured, or elsewhere
         "It is 1% slower.",
         "It is 30% slower.",
