@@ -40,7 +40,7 @@ def main() -> None:
             shown = [f for f in findings if f.severity == "blocking" or f.kind == NOT_ANALYSED]
             tally["commits"] += 1
             tally["blocked"] += any(f.severity == "blocking" for f in findings)
-            tally["with a warning"] += any(f.rule == "guards" and f.severity == "warning" for f in findings)
+            tally["blocked or warned"] += any(f.severity != "note" for f in findings)
             tally["not analysed"] += any(f.kind == NOT_ANALYSED for f in findings)
             for finding in shown:
                 print(f"{change.head[:10]} {finding.kind} {finding.path}:{finding.line} {finding.message}")

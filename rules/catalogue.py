@@ -30,14 +30,15 @@ def _kinds(*rows: tuple[str, Severity, str] | tuple[str, Severity, str, str]) ->
     return [FindingKind(*row) for row in rows]
 
 
+_NEW_CODE = "a note in new code"
 # fmt: off
 _BY_RULE: dict[Rule, list[FindingKind]] = {
     "guards": [_of_detector(detector) for detector in DETECTORS.values()],
     "numerics": _kinds(
-        ("fast-math", "warning", "Fast math is turned on, as by `--use_fast_math` or `--ftz=true`."),
-        ("approximate-intrinsic", "warning", "An approximation such as `__expf` or `ex2.approx` comes into use."),
-        ("tf32", "warning", "TF32 stands in for FP32."),
-        ("narrower-accumulator", "warning", "A sum is accumulated in a narrower type."),
+        ("fast-math", "warning", "Fast math is turned on, as by `--use_fast_math` or `--ftz=true`.", _NEW_CODE),
+        ("approximate-intrinsic", "warning", "An approximation such as `__expf` comes into use.", _NEW_CODE),
+        ("tf32", "warning", "TF32 stands in for FP32.", _NEW_CODE),
+        ("narrower-accumulator", "warning", "A sum is accumulated in a narrower type.", _NEW_CODE),
     ),
     "stack": _kinds(
         ("duplicate-commit", "blocking", "The branch holds a commit that has already landed."),

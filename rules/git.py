@@ -116,6 +116,15 @@ class Repository:
         rows = (row.split("\t", 1) for row in listing.split("\0") if row)
         return {path: entry.split()[2] for entry, path in rows if entry.split()[1] == "blob"}
 
+    def follow(self, commit: str, path: str) -> str | None:
+        """The blob at a path, through any symbolic links, if that is a file of the same commit."""
+        if path.startswith(("/", "..")) or not path.isprintable():
+            return None
+        answer = self.text(
+            "cat-file", "--batch-check", "--follow-symlinks", stdin=f"{commit}:{path}\n".encode()
+        ).split()
+        return answer[0] if answer[1:2] == ["blob"] else None
+
     def read(self, commit: str, path: str) -> bytes | None:
         sha = self.files(commit, [path]).get(path)
         return self.blobs([sha])[sha] if sha else None

@@ -33,7 +33,7 @@ def _undone(change: Change) -> Change:
 
 def added(change: Change, settings: GuardSettings, refusals: bool = True) -> tuple[Addition, ...]:
     """Refusals take by far the longest to find."""
-    kinds = DETECTORS.keys() - (() if refusals else ("refusal", "test-assertion"))
+    kinds = DETECTORS.keys() - {"test-deleted", *(() if refusals else ("refusal", "test-assertion"))}
     losses, _ = detect(Analysis(_undone(change), settings), kinds)
     return tuple(
         Addition(loss.kind, loss.check.path, loss.function.qualified, loss.check.line, wording.quoted(loss.check))
@@ -65,7 +65,7 @@ def vanished(previous: Change, change: Change, settings: GuardSettings) -> list[
 
 
 def _was_added(loss: Loss, written: Analysis) -> bool:
-    if loss.kind == "test-disabled":
+    if loss.kind in ("test-disabled", "test-deleted"):
         return False
     for function in written.edited_in.get(loss.check.path, ()):
         if any((s.line, s.text) == (loss.check.line, loss.check.text) for s in function.statements):

@@ -7,7 +7,7 @@ from rules.finding import NOT_ANALYSED, Finding, stable_id
 from rules.guards import findings, notes, numerics
 from rules.guards.analysis.change import Analysis
 from rules.guards.analysis.pair import FunctionPair, pairs
-from rules.guards.detectors.detector import Detector, Loss
+from rules.guards.detectors.detector import PROTECTION, Detector, Loss
 from rules.guards.detectors.table import DETECTORS
 from rules.guards.settings import GuardSettings
 
@@ -43,9 +43,16 @@ def detect(analysis: Analysis, kinds: Collection[str] = DETECTORS) -> tuple[list
         if len(analysis.successors) > _MANY_FUNCTIONS:
             old.forget()
             new.forget()
-    found += [loss for detector in detectors for loss in detector.in_change(analysis)]
-    first = {(loss.check.path, loss.check.line, loss.check.text): loss for loss in reversed(found)}
+    spoken_of = {(loss.kind, loss.function) for loss in found}
+    found += [loss for d in detectors for loss in d.in_change(analysis) if (loss.kind, loss.function) not in spoken_of]
+    first = {_place(loss): loss for loss in reversed(found)}
     return [first[place] for place in sorted(first)], rewrites
+
+
+def _place(loss: Loss) -> tuple[str, int, str, str]:
+    """A statement loses one check at most. It may lose several protections, each of which has its own experiment."""
+    is_protection = DETECTORS[loss.kind].severities == PROTECTION
+    return loss.check.path, loss.check.line, loss.check.text, loss.kind * is_protection
 
 
 def _losses_in(pair: FunctionPair, detectors: list[Detector]) -> Iterator[Loss]:

@@ -5,7 +5,8 @@ import re
 from functools import cached_property
 from typing import NamedTuple
 
-from rules.guards.detectors.detector import Loss
+from rules.description.parse import parse
+from rules.guards.detectors.detector import PROTECTION, Loss
 from rules.guards.detectors.table import DETECTORS
 from rules.guards.primitives import word_set
 from rules.source.tokens import is_string, words
@@ -13,9 +14,7 @@ from rules.source.tokens import is_string, words
 REASON_PLACEHOLDER = "<why it is safe>"
 
 _LONGEST_HEADLINE = 14  # words
-_DECLARATION = re.compile(r"^[ \t>*+`-]*Removes-check[*`]*:[ \t*`]*(G-[0-9a-f]{8})\b(.*)$", re.I | re.M)
-_UNSAID = re.compile(r"<!--.*?(?:-->|\Z)|^[ \t]*[-*+] \[ \][^\n]*", re.S | re.M)
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n\s*\n|\n(?=[ \t]*(?:[-*+#|]|\d+\.))")
+_DECLARATION = re.compile(r"G-([0-9a-f]{8})\b(.*)", re.I)
 _TAKES_AWAY = re.compile(
     r"\b(?:remov|drop|delet|relax|loos|lift|widen|weaken|skip|disabl|xfail|eliminat|elid|omit|avoid|replac|revert|bump"
     r"|rais|increas|redundant|unnecessar|unneeded|needless|superfluous|obsolete|flak|no longer|not needed|no need"
@@ -23,6 +22,9 @@ _TAKES_AWAY = re.compile(
     re.I,
 )
 _LETS_IN = re.compile(r"\b(?:support|allow|accept|enabl|permit|handl|extend|serv|now|any|arbitrary|generali[sz])", re.I)
+_ADDS = re.compile(
+    r"\b(?:support|allow|accept|enabl|permit|handl|extend|generali[sz]|impl|add(?:s|ed)?\b|feat|introduc)", re.I
+)
 _DENIES = re.compile(
     r"\b(?:no|not|never|without|n't|nothing)\b(?! longer| need)(?:\W+\w+){0,7}?\W+(?:remov|drop|delet|relax|loos|weaken"
     r"|skip|disabl|chang)|\b(?:unchanged|untouched)\b",
@@ -36,14 +38,17 @@ _COMMON = word_set(
     "self true false none std torch raise throw return error runtime value invalid argument string unsupported "
     "supported support expected kernel test cuda hip const int auto size get len input tensor type pytest mark reason "
     "yet currently will fix fixed future implemented main src impl launch run new use add cpp"
-).union(*_NOUNS.values())
+).union(*(_NOUNS[kind] for kind, detector in DETECTORS.items() if detector.severities != PROTECTION), ["check"])
 
 
-class _Sentence(NamedTuple):
+class _Remark(NamedTuple):
+    """A sentence that says that something is taken away, let in or added."""
+
     names: frozenset[str]
     words: frozenset[str]
     takes_away: bool
     lets_in: bool
+    adds: bool
 
 
 def stems(text: str) -> frozenset[str]:
@@ -60,29 +65,57 @@ def file_stem(path: str) -> str:
     return posixpath.basename(path).partition(".")[0]
 
 
-class Description:
+class Explanations:
     def __init__(self, text: str) -> None:
-        self._text = _UNSAID.sub("", text.replace("\r\n", "\n"))
+        self._description = parse(text)
+        self._title = text.strip().partition("\n")[0]
 
     @cached_property
     def declared(self) -> set[str]:
         """The ids on `Removes-check:` lines that give a reason."""
-        lines = _DECLARATION.findall(self._text)
-        reasons = {f"G-{id[2:].lower()}": reason.replace(REASON_PLACEHOLDER, "") for id, reason in lines}
+        lines = (_DECLARATION.match(line) for line in self._description.declarations("Removes-check"))
+        reasons = {f"G-{line[1].lower()}": line[2].replace(REASON_PLACEHOLDER, "") for line in lines if line}
         return {id for id, reason in reasons.items() if set(re.findall(r"\w+", reason.lower())) - {"reason"}}
 
     @cached_property
-    def _sentences(self) -> list[_Sentence]:
+    def _remarks(self) -> list[_Remark]:
         found = []
-        for text in _SENTENCE_END.split(_DECLARATION.sub("", self._text)):
-            takes_away, lets_in = bool(_TAKES_AWAY.search(text)), bool(_LETS_IN.search(text))
-            if (takes_away or lets_in) and not _DENIES.search(text) and not _is_a_catch_all(text):
-                found.append(_Sentence(frozenset(re.findall(r"\w+", text)), stems(text), takes_away, lets_in))
+        for sentence in self._description.sentences:
+            text = " ".join((sentence.text, *sentence.quotations))
+            takes_away, lets_in, adds = (bool(verb.search(text)) for verb in (_TAKES_AWAY, _LETS_IN, _ADDS))
+            if (takes_away or lets_in or adds) and not _DENIES.search(text) and not _is_a_catch_all(text):
+                found.append(_Remark(frozenset(re.findall(r"\w+", text)), stems(text), takes_away, lets_in, adds))
         return found
+
+    @property
+    def is_a_feature(self) -> bool:
+        """Whether the title says that the change adds or accepts something."""
+        return any(_ADDS.search(s.text) and not _DENIES.search(s.text) for s in self._description.sentences[:1])
+
+    @property
+    def is_a_revert(self) -> bool:
+        return bool(re.match(r"(?:\[[^]]*\] ?)*revert\b", self._title, re.I))
 
     def explains(self, loss: Loss) -> bool:
         """One sentence must name the check or what it guarded, and say that something is taken away or let in."""
-        return any(_explains(sentence, loss) for sentence in self._sentences)
+        return any(_explains(remark, loss) for remark in self._remarks if remark.takes_away or remark.lets_in)
+
+    def announces(self, loss: Loss) -> bool:
+        """Whether a sentence states a feature in the words of what a refusal kept out."""
+        subject = subject_of(loss) if loss.kind == "refusal" else frozenset()
+        return any(remark.adds and subject & _with_bare_words(remark.words) for remark in self._remarks)
+
+
+def _with_bare_words(found: frozenset[str]) -> frozenset[str]:
+    """`topk10` speaks of `topk`."""
+    return found | {word.rstrip("0123456789") for word in found}
+
+
+def subject_of(loss: Loss) -> frozenset[str]:
+    """The words of a check, of its condition and of its message, without those of the place where it stands."""
+    statements = (loss.check, *loss.check.rivals, loss.check.parent, loss.action, loss.now)
+    subject = distinctive(" ".join(token for s in statements if s for token in s.tokens))
+    return subject - distinctive(loss.function.title) - distinctive(file_stem(loss.function.path))
 
 
 def _is_a_catch_all(text: str) -> bool:
@@ -90,12 +123,16 @@ def _is_a_catch_all(text: str) -> bool:
     return sum(not _NOUNS[kind].isdisjoint(stems(text)) for kind in _DISTINCT_SORTS) > 2
 
 
-def _explains(sentence: _Sentence, loss: Loss) -> bool:
+def _explains(sentence: _Remark, loss: Loss) -> bool:
     names_the_sort = not _NOUNS[loss.kind].isdisjoint(sentence.words)
-    if loss.kind in ("barrier", "tolerance") and names_the_sort and sentence.takes_away:
+    is_distinct = loss.kind in ("barrier", "tolerance") or DETECTORS[loss.kind].severities == PROTECTION
+    if is_distinct and names_the_sort and sentence.takes_away:
         return True
     if names_the_sort and sentence.takes_away and _names_the_place(sentence, loss):
         return True
+    if loss.kind == "test-deleted":
+        topics = distinctive(loss.function.title) | distinctive(file_stem(loss.function.path))
+        return sentence.takes_away and (names_the_sort or bool(topics & sentence.words))
     if loss.kind == "test-disabled":
         return sentence.takes_away and (
             loss.function.title in sentence.names or (names_the_sort and _names_the_subject(sentence, loss))
@@ -103,13 +140,13 @@ def _explains(sentence: _Sentence, loss: Loss) -> bool:
     return (sentence.takes_away or loss.kind == "refusal" or names_the_sort) and _names_the_subject(sentence, loss)
 
 
-def _names_the_place(sentence: _Sentence, loss: Loss) -> bool:
+def _names_the_place(sentence: _Remark, loss: Loss) -> bool:
     places = (distinctive(name) for name in (loss.function.title, loss.function.owner, file_stem(loss.function.path)))
     is_described = any(place and 2 * len(place & sentence.words) >= len(place) for place in places)
     return is_described or loss.function.title in sentence.names
 
 
-def _names_the_subject(sentence: _Sentence, loss: Loss) -> bool:
+def _names_the_subject(sentence: _Remark, loss: Loss) -> bool:
     """By a name in the check, or by words of its message. The function's own name does not count."""
     around = distinctive(loss.function.title) | distinctive(file_stem(loss.function.path))
     statements = [s for s in (loss.check, *loss.check.rivals, loss.action, loss.now) if s]

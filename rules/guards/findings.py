@@ -4,48 +4,59 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import groupby
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from rules.finding import Finding, Place, Severity, stable_id
-from rules.guards import vocabulary, wording
+from rules.guards import evidence, vocabulary, wording
 from rules.guards.analysis.change import Analysis
 from rules.guards.detectors.detector import How, Loss
 from rules.guards.detectors.table import DETECTORS
-from rules.guards.explanations import REASON_PLACEHOLDER, Description
+from rules.guards.evidence import Evidence
+from rules.guards.explanations import REASON_PLACEHOLDER, Explanations
 from rules.guards.tested import ChangedTests
 from rules.source.program import Function
 
-_NEVER_EXCUSED = ("launch-check", "api-check")
 _NEED_A_TEST = ("refusal", "bounds-guard")
 _MOST_FINDINGS_OF_A_SORT = 5
 _MOST_QUOTED = 6
 
 
 class _Sort(NamedTuple):
-    """Losses of one sort have the same severity and remedy."""
+    """Losses of one sort may share a finding. Waivers are stored by id, so this grouping is a stored format."""
 
     kind: str
     how: How
-    is_explained: bool
-    needs_a_test: bool
+    is_named: bool
+    """By a sentence of the description."""
+    lacks_a_test: bool
 
 
 def of_losses(losses: list[Loss], description: str, analysis: Analysis) -> Iterator[Finding]:
-    said, tests = Description(description), ChangedTests(analysis)
+    said, tests = Explanations(description), ChangedTests(analysis)
     sorts: dict[_Sort, list[Loss]] = defaultdict(list)
+    shown: dict[Loss, Evidence] = {}
     for loss in losses:
-        needs_a_test = loss.kind in _NEED_A_TEST and loss.how != "one-more-value"
+        lacks_a_test = loss.kind in _NEED_A_TEST and loss.how != "one-more-value"
+        is_named = bool(DETECTORS[loss.kind].to_explain) and said.explains(loss)
+        shown[loss] = Evidence(is_named, hides_a_change=True)
         with analysis.sources.analysing(loss.function.path):
-            needs_a_test = needs_a_test and not tests.cover(loss.function)
-        is_explained = loss.kind not in _NEVER_EXCUSED and said.explains(loss)
-        sorts[_Sort(loss.kind, loss.how, is_explained, needs_a_test)].append(loss)
+            lacks_a_test = lacks_a_test and not tests.cover(loss.function)
+            shown[loss] = evidence.of_loss(loss, said, tests)
+        sorts[_Sort(loss.kind, loss.how, is_named, lacks_a_test)].append(loss)
     seen: Counter[str] = Counter()
     for sort, alike in sorts.items():
         for group in _groups(alike):
             id = stable_id("G", sort.kind, sort.how, *sorted(map(_identity, group)))
             seen[id] += 1
             id = id if seen[id] == 1 else stable_id("G", id, seen[id])
-            yield _finding(id, group, sort._replace(is_explained=sort.is_explained or id in said.declared), analysis)
+            declared = {"is_explained": True} if id in said.declared else {}
+            if analysis.new.settings.strict:
+                own = Evidence(sort.is_named or bool(declared), not sort.lacks_a_test, hides_a_change=True)
+                judged = [(evidence.strict_severity(group[0], own), own)]
+            else:
+                owns = ((loss, shown[loss]._replace(**declared)) for loss in group)
+                judged = [(evidence.severity(loss, own), own) for loss, own in owns]
+            yield _finding(id, group, *min(judged, key=lambda one: get_args(Severity).index(one[0])), analysis)
 
 
 def _identity(loss: Loss) -> str:
@@ -65,43 +76,34 @@ def _groups(alike: list[Loss]) -> list[list[Loss]]:
     )
 
 
-def _severity(sort: _Sort) -> Severity:
-    if sort.how == "one-more-value" and sort.kind == "refusal":
-        return "note" if sort.is_explained else "warning"
-    return DETECTORS[sort.kind].severities[sort.is_explained * (1 if sort.needs_a_test else 2)]
-
-
-def _finding(id: str, group: list[Loss], sort: _Sort, analysis: Analysis) -> Finding:
+def _finding(id: str, group: list[Loss], severity: Severity, shown: Evidence, analysis: Analysis) -> Finding:
     first, *others = group
-    can_be_explained = sort.kind not in _NEVER_EXCUSED
-    standing = "The description does not mention it."
-    if sort.is_explained:
-        standing = "The description explains it" + (", but no test of this code changes." if sort.needs_a_test else ".")
     sentences = (
         wording.what_happened(first, len(others)),
         _occurrences(first, analysis),
         wording.why_it_matters(first),
-        standing * can_be_explained,
+        wording.standing(first, severity, shown),
     )
     places = dict.fromkeys(Place(loss.check.path, loss.check.line) for loss in group)
+    wants_a_reason = DETECTORS[first.kind].to_explain and not shown.is_explained and severity != "note"
     return Finding(
         id,
         "guards",
-        sort.kind,
-        _severity(sort),
+        first.kind,
+        severity,
         " ".join(filter(None, sentences)),
-        wording.remedy(first, sort.is_explained, sort.needs_a_test),
+        wording.remedy(first, severity, shown),
         first.check.path,
         first.check.line,
         also=tuple(places)[1:],
         evidence=tuple(line for loss in group[:_MOST_QUOTED] for line in wording.evidence(loss)),
-        paste=(f"Removes-check: {id} {REASON_PLACEHOLDER}",) if can_be_explained and not sort.is_explained else (),
+        paste=(f"Removes-check: {id} {REASON_PLACEHOLDER}",) if wants_a_reason else (),
     )
 
 
 def _occurrences(loss: Loss, analysis: Analysis) -> str:
     """A count that a reader can verify with grep, where it shows the loss."""
-    if loss.kind not in (*_NEVER_EXCUSED, "barrier"):
+    if loss.kind not in ("launch-check", "api-check", "barrier") or loss.function not in analysis.successors:
         return ""
     paths = loss.function.path, analysis.successors[loss.function].path
     before, after = (analysis.sources.text(path, side) for side, path in enumerate(paths))

@@ -2,18 +2,18 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import NamedTuple
 
 from rules.diff import Version
 from rules.finding import Finding, Place, stable_id
 from rules.guards import vocabulary
 from rules.guards.analysis.change import Analysis
-from rules.matching.sources import Sources
+from rules.matching.statements import likeness
 from rules.source.files import normalised
 from rules.source.languages import language_of
 from rules.source.preprocessor import preprocess
-from rules.source.tokens import QUOTED
+from rules.source.tokens import QUOTED, words
 
 _HASH_COMMENT = re.compile(rb'""".*?(?:"""|\Z)|(%b)|#[^\n]*' % QUOTED.encode(), re.S)
 
@@ -73,6 +73,8 @@ _SIGNS = (
 )
 # Triton multiplies in TF32 unless it is told not to.
 _FULL_PRECISION = re.compile(rb"""allow_tf32\s*=\s*False|input_precision\s*=\s*["'](?:ieee|tf32x3)["']""")
+_OPERATION = rb"(?:exp|ex2|log|lg2|sin|cos|tanh?|pow|sqrt|erf|rcp|div|dot)"
+_PRECISE_CALL = re.compile(rb"\b%b(?:2|10)?f?\((?!.*(?:fast|approx))" % _OPERATION)
 _ACCUMULATOR = re.compile(
     rb"(?<![a-z])(?:acc|accum|accumulator|sum|total)s?(?![a-z])|Acc(?:um|umulator)?(?![a-z])|Sum\b"
 )
@@ -158,10 +160,11 @@ def findings(analysis: Analysis) -> Iterator[Finding]:
             with sources.analysing(file.path):
                 sources.budget.check()
                 before = sources.contents.get(file.old, b"") if file.old else b""
-                yield from _findings_in(file.new, before, sources)
+                yield from _findings_in(file.new, before, analysis)
 
 
-def _findings_in(version: Version, before: bytes, sources: Sources) -> Iterator[Finding]:
+def _findings_in(version: Version, before: bytes, analysis: Analysis) -> Iterator[Finding]:
+    sources = analysis.sources
     after = sources.contents[version]
     if not _may_have_hits(before, after):
         return  # taking comments out is slow, and few files need it
@@ -169,8 +172,23 @@ def _findings_in(version: Version, before: bytes, sources: Sources) -> Iterator[
     lines = after.split(b"\n")
     hits = [*_added_signs(before, after), *_narrowed(_new_lines(after, before), _new_lines(before, after))]
     hits = [hit for hit in hits if lines[hit.line - 1].strip() not in sources.moved_lines]
+    created = [f for f in analysis.edited_in.get(version.path, ()) if hits and f in analysis.created]
+    new_code = {
+        n for f in created for s in (*f.marks, *f.statements) for n in range(s.line, s.line + s.text.count("\n") + 1)
+    }
     for sign in dict.fromkeys(hit.sign for hit in hits):
-        yield _finding(version.path, [hit for hit in hits if hit.sign == sign], lines)
+        own = [hit for hit in hits if hit.sign == sign]
+        yield _finding(version.path, own, lines, any(_lowers(hit, before, after, new_code) for hit in own))
+
+
+def _lowers(hit: _Hit, before: bytes, after: bytes, new_code: Container[int]) -> bool:
+    """Whether code that was there computes less precisely. New code lowers nothing, unless old code now calls it."""
+    line = after.split(b"\n")[hit.line - 1]
+    if not re.search(rb"%b\w*[(.]" % _OPERATION, line):  # a flag or a type, which bears on all that is around it
+        return bool(before) and hit.line not in new_code
+    own, *removed = (frozenset(words(t.decode(errors="replace"))) for t in (line, *_new_lines(after, before).values()))
+    is_in_place = hit.line not in new_code and any(likeness(own, old) >= 0.5 for old in removed)
+    return is_in_place or len(_PRECISE_CALL.findall(after)) < len(_PRECISE_CALL.findall(before))
 
 
 def _may_have_hits(before: bytes, after: bytes) -> bool:
@@ -182,14 +200,15 @@ def _may_have_hits(before: bytes, after: bytes) -> bool:
     )
 
 
-def _finding(path: str, hits: list[_Hit], lines: list[bytes]) -> Finding:
+def _finding(path: str, hits: list[_Hit], lines: list[bytes], lowers: bool) -> Finding:
     first, *others = hits
     return Finding(
         stable_id("N", first.sign.kind, path),
         "numerics",
         first.sign.kind,
-        "warning",
-        f"This change {first.sign.does} (`{first.spelling}`), which lowers precision. Results may move.",
+        "warning" if lowers else "note",
+        f"This change {first.sign.does} (`{first.spelling}`)"
+        + (", which lowers precision. Results may move." if lowers else " in new code."),
         "Say in the description why the accuracy still holds. Where a benchmark is set up, its accuracy run is due.",
         path,
         first.line,

@@ -39,7 +39,7 @@ ACTIONS = word_set(
     "run launch execute init initialize create destroy alloc allocate malloc free open close read write fread fwrite "
     "load save set copy memcpy memset sync synchronize wait build compile update register insert emplace"
 )
-LAST_ERROR = re.compile(r"[a-z]\w*(?:GetLastError|PeekAtLastError)")
+LAST_ERROR = re.compile(r"(?![nr]ccl)[a-z]\w*(?:GetLastError|PeekAtLastError)")
 STATUS = word_set("status stat err error rc ret retval result res code")
 STATUS_MACRO_ENDINGS = word_set("try call error ok status")
 
@@ -66,8 +66,16 @@ NOT_BARRIERS = word_set(
 )
 BLOCKING_CALL = re.compile(r"(?:cuda|hip)Mem(?:cpy|set)(?:2D|3D)?|item|cpu|tolist")
 DEVICE = word_set("cuda hip stream event device syncthreads threadfence arch barrier")
+OWN_WORK = word_set("async prior group waitcnt tma bulk wgmma warpgroup griddepcontrol")
+"""A wait for one of these concerns the thread's own work, and holds it for no other thread."""
 
 # Tests
+PLATFORMS = word_set(
+    "cuda hip rocm amd nvidia intel xpu npu tpu mps cpu gpu gpus device arch sm gfx capability version platform "
+    "backend driver available availability installed spec importorskip environ getenv env memory windows linux "
+    "darwin capacity ampere hopper blackwell"
+)
+BENCHMARK_PATH = re.compile(r"(?:^|[/_.-])(?:micro)?bench(?:mark|es)?(?:s|ing)?(?:[/_.-]|$)", re.I)
 TEST_MACRO = re.compile(r"(?:\w+_)?(?:TEST(?:_[FP]|_CASE\w*)?|SCENARIO)")
 TEST_PATH = re.compile(r"(?:^|[/_.-])(?:unit_?|g)?tests?(?:[/_.-]|$)|(?:^|/)conftest\.py$", re.I)
 SKIPPING = word_set("skip skipif xfail importorskip")
@@ -81,6 +89,7 @@ TOLERANCE = re.compile(r"[ar]?tols?|tolerances?|eps|epsilon|delta|margin|thresh|
 ERROR_MEASURES = word_set("diff err error abs fabs mse nmse rmse mismatch ulp dist delta norm")
 SIMILARITY_MEASURES = word_set("cos cosine sim similarity psnr snr sqnr accuracy corr")
 COMPARING = word_set("close allclose near approx compare match similar diff error")
+REFERENCE = word_set("ref reference expected want golden torch np")
 ARRAY_LIBRARIES = word_set("torch np numpy jnp jax cp cupy math paddle tf mx self at")
 TOLERANCE_POSITIONS = {
     "allclose": {2: "rtol", 3: "atol"}, "isclose": {2: "rtol", 3: "atol"}, "assert_allclose": {2: "rtol", 3: "atol"},
@@ -92,3 +101,35 @@ DEFAULT_TOLERANCES = {"allclose": (1e-5, 1e-8), "isclose": (1e-5, 1e-8), "assert
 EXACT_COMPARISON = re.compile(
     r"equal|assert_equal|assert_array_equal|assertEqual|(?:EXPECT|ASSERT)_(?:FLOAT_|DOUBLE_)?EQ"
 )
+
+
+# The protections
+WIDE_INTEGER = re.compile(
+    r"u?int64(?:_t)?|U?[Ii]nt64|[iu]64|s?size_t|u?intptr_t|ptrdiff_t|long|sizeof|\d+[uU]?[lL]+[uU]?"
+)
+NARROW_INTEGER = re.compile(r"u?int(?:8|16|32)?(?:_t)?|U?[Ii]nt32|[iu]32|unsigned|short")
+CASTS = word_set("static_cast reinterpret_cast")
+MAKES_CONTIGUOUS = re.compile(r"(?!_*(?i:is|check|assert|non|not))\w*[cC]ontig(?:uous)?(?:array|_\w+|[A-Z]\w*)?")
+DEVICE_GUARD = re.compile(r"(?i)\w*(?:cuda|hip|xpu|device|gpu)_?guard\w*|\w*device_(?:of|ctx|context)")
+SETS_DEVICE = re.compile(r"(?i)\w*(?:set_?(?:current_?)?device|CtxSetCurrent|CtxPushCurrent)")
+SHARED_MEMORY_OPT_IN = re.compile(r"(?i)\w*max_?dynamic_?shared\w*")
+GRID_LIMIT = re.compile(
+    r"65'?53[56][uUlL]*|0[xX][fF]{4}[uU]?|UINT16_MAX|USHRT_MAX|(?i:\w*(?:max_?grid|grid\w*(?:max|limit))\w*)"
+)
+SMALL_DIMENSIONS = word_set(
+    "h hv hq hk hkv head heads nheads g group groups ngroups split splits expert experts k v d dim nk nv nd ns nc "
+    "bk bv bd bt bc sm sms"
+)
+TUNER_STATE = ("restore_value", "reset_to_zero")
+FILLS = re.compile(r"(?:new_)?(?:zeros|ones|full)(?:_like)?|zero_|fill_?|calloc|\w*[mM]emset\w*")
+UNFILLED = word_set("empty malloc")
+WRITING = word_set("store atomic")
+REDUCING = word_set("sum max min dot cumsum reduce softmax argmax argmin scan")
+PARTIAL_FUNCTION = re.compile(
+    r"_*[fh]?(?:exp|log|r?sqrt|rcp|div(?:ide)?|reciprocal|pow|a(?:cos|sin|tanh))(?:2|10|1p)?f?(?:_r[nzud])?"
+)
+LIMITING = re.compile(
+    r"_*[fh]?(?:max|min)(?:imum|f)?|clamp\w*|clip|nan_to_num_?|is(?:nan|inf|finite)|safe_\w+|\w+_safe"
+)
+EPSILON = word_set("eps epsilon tiny")
+INFINITY = word_set("inf infinity nan")

@@ -13,3 +13,5 @@ class GuardSettings:
     """Macros and functions that check the last kernel launch."""
     barriers: tuple[str, ...] = ()
     """Macros and functions that are barriers, fences or waits."""
+    strict: bool = False
+    """Every lost check blocks until it is explained, and a refusal or a bounds guard until it is tested too."""

@@ -1,54 +1,48 @@
-"""Whether a change adds or changes a test of some code."""
+"""How a change's tests relate to its code."""
 
 from functools import cached_property
 
 from rules.guards import vocabulary
 from rules.guards.analysis.change import Analysis
-from rules.guards.explanations import distinctive, file_stem
-from rules.source.program import Function
+from rules.guards.detectors.detector import Loss
+from rules.guards.explanations import distinctive, file_stem, subject_of
+from rules.source.program import Function, Statement
 
-_CALLER_DEPTH = 3
-
-
-def _tokens(function: Function) -> list[tuple[str, ...]]:
-    return [statement.tokens for statement in (*function.marks, *function.statements)]
+_CALLER_DEPTH, _MOST_FUNCTIONS = 3, 200
 
 
-class ChangedTests:
-    def __init__(self, analysis: Analysis) -> None:
+def _tokens(function: Function | None) -> list[tuple[str, ...]]:
+    return [statement.tokens for statement in (*function.marks, *function.statements)] if function else []
+
+
+def _is_assertion(statement: Statement) -> bool:
+    return statement.keyword == "assert" or any(map(vocabulary.suggests_check, statement.callees))
+
+
+def _reach(test: Function) -> tuple[int, int]:
+    """How many assertions it has, and how much its tables hold."""
+    tables = (mark for mark in test.marks if "parametrize" in mark.callees and "marks" not in mark.names)
+    return sum(map(_is_assertion, test.statements)), sum(len(table.tokens) for table in tables)
+
+
+class _Tests:
+    """Some functions of test files, and the code that they reach."""
+
+    def __init__(self, functions: list[Function], analysis: Analysis) -> None:
         self._analysis = analysis
         self._verdicts: dict[Function, bool] = {}
+        self._names = frozenset(token for test in functions for tokens in _tokens(test) for token in tokens)
+        callees = {name for test in functions for statement in test.statements for name in statement.callees}
+        titles = {name for test in functions for name in (test.title, file_stem(test.path))}
+        self._topics = set(map(distinctive, callees | titles))
 
-    @cached_property
-    def _tests(self) -> list[Function]:
-        """Those that have gained something: an edited comment or a deleted line tests nothing new."""
-        edited = (function for functions in self._analysis.edited_in.values() for function in functions)
-        found = []
-        for function in edited:
-            if vocabulary.is_test(function) or vocabulary.is_test_file(function.path):
-                old = self._analysis.predecessors.get(function)
-                with self._analysis.sources.analysing(function.path):
-                    found += [function] if set(_tokens(function)) - set(_tokens(old) if old else ()) else []
-        return found
-
-    @cached_property
-    def _names(self) -> frozenset[str]:
-        return frozenset(token for test in self._tests for tokens in _tokens(test) for token in tokens)
-
-    @cached_property
-    def _topics(self) -> set[frozenset[str]]:
-        callees = {name for test in self._tests for statement in test.statements for name in statement.callees}
-        titles = {name for test in self._tests for name in (test.title, file_stem(test.path))}
-        return set(map(distinctive, callees | titles))
-
-    def cover(self, old: Function) -> bool:
-        """A test names the function or one that leads to it, or is named after it or its file."""
-        if old not in self._verdicts:
-            function = self._analysis.successors[old]
+    def reach(self, function: Function) -> bool:
+        """One of them names the function or one that leads to it, or is named after it or its file."""
+        if function not in self._verdicts:
             subjects = [distinctive(name) for name in (function.name, function.owner, file_stem(function.path))]
             is_named_after = any(2 * len(own & topic) >= len(own) > 0 for own in subjects for topic in self._topics)
-            self._verdicts[old] = is_named_after or bool(self._tests and self._ways_in(function) & self._names)
-        return self._verdicts[old]
+            self._verdicts[function] = is_named_after or bool(self._names and self._ways_in(function) & self._names)
+        return self._verdicts[function]
 
     def _ways_in(self, function: Function) -> set[str]:
         in_file = self._analysis.new.library.files[function.path]
@@ -60,3 +54,77 @@ class ChangedTests:
             ) - found
             found = found | level
         return {name for one in found for name in (one.name, *one.owner.split(".")) if name}
+
+
+class ChangedTests:
+    def __init__(self, analysis: Analysis) -> None:
+        self._analysis = analysis
+
+    @cached_property
+    def _edited(self) -> list[Function]:
+        """Those that have gained something: an edited comment or a deleted line tests nothing new."""
+        found = []
+        for function in (function for functions in self._analysis.edited_in.values() for function in functions):
+            if vocabulary.is_test(function) or vocabulary.is_test_file(function.path):
+                old = self._analysis.predecessors.get(function)
+                with self._analysis.sources.analysing(function.path):
+                    found += [function] if set(_tokens(function)) - set(_tokens(old)) else []
+        return found
+
+    @cached_property
+    def _all(self) -> _Tests:
+        return _Tests(self._edited, self._analysis)
+
+    @cached_property
+    def _grown_functions(self) -> list[Function]:
+        return list(filter(self._has_grown, self._edited))
+
+    @cached_property
+    def _grown(self) -> _Tests:
+        return _Tests(self._grown_functions, self._analysis)
+
+    def _has_grown(self, test: Function) -> bool:
+        """A test that is only adapted, or gains only a skip, shows nothing new."""
+        old = self._analysis.predecessors.get(test)
+        before, after = (sum(len(t) for t in _tokens(f) if "skip" not in "".join(t[:6]).lower()) for f in (old, test))
+        return after > before
+
+    @property
+    def have_grown(self) -> bool:
+        return bool(self._grown_functions)
+
+    def cover(self, old: Function) -> bool:
+        """Whether a test of it is added or edited."""
+        return self._all.reach(self._analysis.successors[old])
+
+    def extend(self, old: Function) -> bool:
+        """Whether a test of it is added or extended."""
+        return old in self._analysis.successors and self._grown.reach(self._analysis.successors[old])
+
+    def exercise(self, loss: Loss) -> bool:
+        """Whether what the tests gain speaks of a refusal's subject."""
+        return not self._gained_words.isdisjoint(subject_of(loss))
+
+    @cached_property
+    def _gained_words(self) -> frozenset[str]:
+        gained = (set(_tokens(f)) - set(_tokens(self._analysis.predecessors.get(f))) for f in self._grown_functions)
+        return distinctive(" ".join({token for statements in gained for tokens in statements for token in tokens}))
+
+    def make_up_for(self, loss: Loss) -> bool:
+        """Whether the test that loses something, or its file, gains assertions or cases. A tolerance stands alone."""
+        old, new = loss.function, self._analysis.successors.get(loss.function)
+        path = self._analysis.new_paths.get(old.path)
+        if loss.kind == "tolerance" or (loss.kind, loss.how) == ("test-disabled", "removed"):
+            return False
+        if any(f.path == path and f is not new for f in self._grown_functions):
+            return True
+        return new is not None and any(after > before for before, after in zip(_reach(old), _reach(new), strict=True))
+
+    @cached_property
+    def _changed_code(self) -> list[Function]:
+        edited = (new for old, new in self._analysis.successors.items() if _tokens(old) != _tokens(new))
+        return [f for f in edited if vocabulary.is_product_code(f.path) and not vocabulary.is_test(f)]
+
+    def runs_changed_code(self, test: Function) -> bool:
+        tests = _Tests([test], self._analysis)
+        return any(map(tests.reach, self._changed_code[:_MOST_FUNCTIONS]))

@@ -121,3 +121,8 @@ def is_kernel(function: Function, names: frozenset[str]) -> bool:
         or any({"global", "device"} & set(words(name)) for name in qualifiers)
         or not primitives.THREAD_NAMES.isdisjoint(names)
     )
+
+
+def is_product_code(path: str) -> bool:
+    """Neither a test nor a benchmark."""
+    return not is_test_file(path) and not primitives.BENCHMARK_PATH.search(path)

@@ -1,7 +1,9 @@
 """What the author is told about a lost check: what happened, why it matters, and what would clear it."""
 
+from rules.finding import Severity
 from rules.guards.detectors.detector import How, Loss
 from rules.guards.detectors.table import DETECTORS
+from rules.guards.evidence import Evidence
 from rules.source.program import Statement
 
 _LONGEST_QUOTE = 200
@@ -37,22 +39,43 @@ def evidence(loss: Loss) -> list[str]:
 
 def what_happened(loss: Loss, others: int) -> str:
     place = f"`{loss.function.title}`" if loss.function.title else "this file"
+    place = place if loss.kind in ("test-disabled", "test-deleted") else f"in {place}"
     fate = DETECTORS[loss.kind].fates.get(loss.how, _FATES[loss.how])
     likewise = f" The same goes for {others} more." if others else ""
-    return f"{DETECTORS[loss.kind].noun} {'' if loss.kind == 'test-disabled' else 'in '}{place} {fate}.{likewise}"
+    return f"{DETECTORS[loss.kind].noun} {place} {fate}.{likewise}"
 
 
 def why_it_matters(loss: Loss) -> str:
     return "" if loss.how == "one-more-value" else DETECTORS[loss.kind].risk
 
 
-def remedy(loss: Loss, is_explained: bool, needs_a_test: bool) -> str:
-    if not (to_explain := DETECTORS[loss.kind].to_explain):
+def standing(loss: Loss, severity: Severity, shown: Evidence) -> str:
+    """The evidence that its severity rests on."""
+    detector = DETECTORS[loss.kind]
+    if not detector.to_explain:
+        return ""
+    if loss.is_excused and severity == "note":
+        return "The skip is for one platform, and gives its reason."
+    said = "The description explains it" if shown.is_explained else "The description does not mention it"
+    if detector.is_in_tests and shown.is_tested:
+        return f"{said}. The tests gain other assertions or cases."
+    if detector.is_in_tests:
+        return said + (", and the code under test changes too." if shown.hides_a_change else ".")
+    joint = "and" if shown.is_explained == shown.is_tested else "but"
+    return f"{said}, {joint} {'a' if shown.is_tested else 'no'} test of this code is added or extended."
+
+
+def remedy(loss: Loss, severity: Severity, shown: Evidence) -> str:
+    detector = DETECTORS[loss.kind]
+    if not detector.to_explain:
         return "Put the check back, on every path. An explanation does not clear this."
+    if severity == "note":
+        return "Nothing more is needed."
+    wants_a_test = not shown.is_tested and not detector.is_in_tests and detector.severities.fully == "note"
     add_a_test = "add the test case that fails if the code is wrong without it"
-    if not is_explained:
-        also = f", and {add_a_test}" * needs_a_test
-        return f"Either restore it, or say in the description {to_explain}{also}. This line will do:"
-    if needs_a_test:
+    if not shown.is_explained:
+        also = f", and {add_a_test}" * wants_a_test
+        return f"Either restore it, or say in the description {detector.to_explain}{also}. This line will do:"
+    if wants_a_test:
         return f"Either restore it, or {add_a_test}."
     return "Nothing more is needed from the author. A maintainer should confirm the reason."

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from functools import cached_property
+from itertools import pairwise
 
 from rules.change import Change
 from rules.diff import Version
@@ -39,6 +40,17 @@ def _shapes(function: Function) -> set[tuple[str, ...]]:
     """Its statements without their variables, which a rename changes."""
     statements = (s for s in function.statements if len(s.tokens) > 2)
     return {tuple("_" if t in s.names and t not in s.callees else t for t in s.tokens) for s in statements}
+
+
+def _forms(function: Function) -> set[tuple[str, ...]]:
+    """Its statements without any names."""
+    return {tuple("_" if is_name(t) else t for t in s.tokens) for s in function.statements}
+
+
+def _launch_forms(function: Function) -> set[tuple[str, ...]]:
+    """What follows the kernel's name in each launch."""
+    marks = ((s.tokens, "<<<" if s.language == "c" else "[") for s in function.statements)
+    return {t[t.index(mark) :] for t, mark in marks if mark in t and (mark == "<<<" or ("]", "(") in pairwise(t))}
 
 
 class FunctionMatch:
@@ -85,6 +97,7 @@ class FunctionMatch:
         gone, fresh = (list(filter(self._is_readable, side)) if gone and fresh else side for side in (gone, fresh))
         gone, fresh = self._by_name([f for f in gone if f.name], fresh)
         self._by_content(gone, fresh)
+        self._by_form(gone, fresh)
         self.deleted, self.created = set(gone) - self.successors.keys(), set(fresh) - set(self.successors.values())
 
     def _is_readable(self, function: Function) -> bool:
@@ -162,6 +175,28 @@ class FunctionMatch:
             if old not in self.successors and new not in taken:
                 self.successors[old] = new
                 taken.add(new)
+
+    def _by_form(self, gone: list[Function], fresh: list[Function]) -> None:
+        """Pairs a short function that is renamed together with all that it calls, as a launcher is with its kernel."""
+        taken = set(self.successors.values())
+        groups: dict[tuple[object, ...], tuple[list[Function], list[Function]]] = defaultdict(lambda: ([], []))
+        for side, functions in enumerate((gone, fresh) if gone and fresh else ()):
+            for f in functions:
+                if f.kind == "function" and f.signature and f not in self.successors and f not in taken:
+                    groups[f.path if side else self.new_paths.get(f.path), len(f.signature), b"<<<" in f.source][
+                        side
+                    ].append(f)
+        for before, after in groups.values():
+            for old in before[:_MOST_CANDIDATES]:
+                forms = {
+                    new: _overlap(_forms(old), _forms(new)) for new in after[:_MOST_CANDIDATES] if new not in taken
+                }
+                likely = [
+                    new for new, score in forms.items() if score >= 0.5 and _launch_forms(old) & _launch_forms(new)
+                ]
+                if len(likely) == 1:
+                    self.successors[old] = likely[0]
+                    taken.add(likely[0])
 
     def _follow_constants(self, before: list[Function], same: dict[Function, Function]) -> None:
         """A function that uses a changed constant has changed, though its text has not."""

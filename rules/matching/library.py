@@ -36,7 +36,7 @@ class UntouchedFiles:
         self._changed = {path for file in change.files for path in file.paths}
         self._includes = includes
         self._contents: dict[str, bytes] = {}
-        self._indexes: dict[str, Index] = {}
+        self.indexes: dict[str, Index] = {}
         self._levels: dict[str, tuple[list[list[str]], Iterator[list[str]]]] = {}
 
     @cached_property
@@ -100,11 +100,11 @@ class UntouchedFiles:
         return untouched
 
     def _index(self, path: str) -> Index:
-        if path not in self._indexes:
-            self._indexes[path] = {}
+        if path not in self.indexes:
+            self.indexes[path] = {}
             with suppress(Unreadable):
-                self._indexes[path] = index(functions_of(path, self._contents[path]))
-        return self._indexes[path]
+                self.indexes[path] = index(functions_of(path, self._contents[path]))
+        return self.indexes[path]
 
 
 def _may_define(path: str, content: bytes, name: bytes) -> bool:
@@ -153,6 +153,13 @@ class Library:
         if own := self._in_file.get(path, {}).get(name):
             return own
         return [f for f in self._in_change.get(name, ())[:8] if language_of(f.path) == language_of(path)]
+
+    def nested(self, function: Function) -> list[Function]:
+        """The functions defined inside one, such as a decorator's wrapper."""
+        if function.header.language != "python":
+            return []
+        in_file = self._in_file.get(function.path) or self._untouched.indexes.get(function.path, {})
+        return [f for named in in_file.values() for f in named if f"{f.owner}.".startswith(f"{function.qualified}.")]
 
     def definitions(self, name: str, path: str) -> list[Function]:
         if (name, path) not in self._found:

@@ -1,19 +1,23 @@
 """Reads the files of a change that hold source or compiler flags, within limits of size."""
 
+import posixpath
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import accumulate
 
 from rules import globs
 from rules.change import Change
 from rules.diff import ChangedFile, Version
 from rules.errors import InputError
+from rules.git import decode
 from rules.matching.budget import SECONDS_FOR_A_CHANGE, Budget
 from rules.source.files import MOST_BYTES
-from rules.source.languages import is_build_file, language_of
+from rules.source.languages import is_build_file, language_of, looks_like_kernels, may_hold_kernels
 from rules.source.program import Unreadable
 
 MOST_BYTES_IN_ALL = 128 * 2**20
+_LINK = "120000"
 
 
 def _versions(file: ChangedFile) -> list[Version]:
@@ -34,7 +38,10 @@ class Sources:
         self.unreadable: dict[str, str] = {}
         """For each file that could not be analysed, why."""
         self.files: list[ChangedFile] = []
-        wanted = [file for file in change.files if _versions(file)]
+        self._repo = change.repo
+        files = [self._through_links(file, change) for file in change.files]
+        wanted = [file for file in files if _versions(file)]
+        self._give_up_on_kernels([file for file in files if not _versions(file)])
         sizes = change.repo.sizes(version.blob for file in wanted for version in _versions(file)) if wanted else {}
         total = 0
         for file in wanted:
@@ -49,6 +56,39 @@ class Sources:
                 self.files.append(file)
         blobs = change.repo.blobs(version.blob for file in self.files for version in _versions(file))
         self.contents = {version: blobs[version.blob] for file in self.files for version in _versions(file)}
+
+    def _through_links(self, file: ChangedFile, change: Change) -> ChangedFile:
+        """A source that is a link, on either side, stands for the file that it points at."""
+        if not (file.old and file.new and language_of(file.old.path)) or _LINK not in (file.old.mode, file.new.mode):
+            return file
+        old, new = (self._target(*side) for side in ((file.old, change.base), (file.new, change.head)))
+        if (
+            not (old and new)
+            and file.old.mode == _LINK
+            and (file.old.blob, file.old.mode) != (file.new.blob, file.new.mode)
+        ):
+            self.give_up(file, "it was a link that cannot be followed, or has become one")
+        return ChangedFile(old, new) if old and new else file
+
+    def _target(self, version: Version, commit: str) -> Version | None:
+        if version.mode != _LINK:
+            return version if version.is_regular else None
+        target = decode(self._repo.blobs([version.blob])[version.blob])
+        blob = self._repo.follow(commit, posixpath.normpath(posixpath.join(posixpath.dirname(version.path), target)))
+        return Version(version.path, blob, "100644") if blob else None
+
+    def _give_up_on_kernels(self, others: list[ChangedFile]) -> None:
+        """Edited files in no known language must not pass in silence if they held kernels."""
+        edited = {
+            f: f.old.blob for f in others if f.old and f.new and f.old.is_regular and may_hold_kernels(f.paths[0])
+        }
+        sizes = self._repo.sizes(edited.values()) if edited else {}
+        totals = zip(edited, accumulate(min(sizes[blob], MOST_BYTES) for blob in edited.values()), strict=True)
+        small = [file for file, total in totals if total <= MOST_BYTES_IN_ALL and sizes[edited[file]] <= MOST_BYTES]
+        contents = self._repo.blobs(edited[file] for file in small)
+        for file in small:
+            if looks_like_kernels(contents[edited[file]]):
+                self.give_up(file, "it holds kernels, and is of a type that kernelgate cannot read")
 
     @cached_property
     def _by_path(self) -> dict[tuple[str, int], bytes]:

@@ -1,5 +1,6 @@
 """Which statement of one version became which statement of the other."""
 
+import re
 from bisect import bisect_left
 from collections import Counter, defaultdict, deque
 from collections.abc import Hashable, Iterator, Sequence
@@ -14,6 +15,7 @@ from rules.source.tokens import Tokens, is_name, is_string, words
 
 _PUNCTUATION = frozenset("(),.[]{}")
 _RESERVED = frozenset({"true", "false", "None", "not", "in", "is", "return", "break", "continue", "assert", "raise"})
+_INTEGER_TYPE = re.compile(r"(?i)u?int\d*(?:_t)?|s?size_t|ptrdiff_t|long|[iu]64")
 _ALIKE_IN_PLACE, _ALIKE_ELSEWHERE = 0.5, 0.75
 _LARGEST_GAP, _WINDOW = 250_000, 30
 _NEARBY, _SMALL_EDIT = 200, 15
@@ -122,10 +124,18 @@ def align(old: Body, new: Body) -> tuple[dict[Statement, Statement], set[Stateme
     return twins | far, {*moved, *far}
 
 
+def _is_no_variable(name: str, body: Body) -> bool:
+    """To exchange an integer type, or the keyword of an argument, is no rename."""
+    is_only_assigned = all((name, "=") in pairwise(s.tokens) and name not in s.targets for s in body.mentions[name])
+    is_keyword = body.function.header.language == "python" and name not in body.function.header.names
+    return bool(_INTEGER_TYPE.fullmatch(name)) or (is_keyword and is_only_assigned)
+
+
 def renames(old: Body, new: Body, twins: dict[Statement, Statement]) -> dict[str, str]:
     """Variables that exist only before, each with the new one that most often stands in its place."""
     gone, fresh = old.names - new.names - _RESERVED, new.names - old.names - _RESERVED
     gone -= {name for s in old.statements for name, then in pairwise(s.tokens) if then == "("} if fresh else gone
+    gone = frozenset(name for name in gone if not _is_no_variable(name, old))
     votes: Counter[tuple[str, str]] = Counter()
     for one, other in [(old.function.header, new.function.header), *twins.items()]:
         if one.names & gone and other.names & fresh and len(one.tokens) * len(other.tokens) <= _LARGEST_GAP:

@@ -4,7 +4,8 @@ from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from functools import lru_cache
 
 from rules.source import c_outline, python
-from rules.source.languages import language_of
+from rules.source.jinja import without_placeholders
+from rules.source.languages import is_template, language_of
 from rules.source.program import Function, Unreadable
 
 MOST_BYTES = 4 * 2**20
@@ -24,4 +25,5 @@ def functions_of(path: str, content: bytes) -> list[Function]:
     if content.count(b"\0") > len(content) / 4:
         raise Unreadable("it is not text")
     outline = python.outline if language_of(path) == "python" else c_outline.outline
-    return outline(path, normalised(content))
+    text = normalised(content)
+    return outline(path, without_placeholders(text) if is_template(path) else text)

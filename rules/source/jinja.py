@@ -6,6 +6,7 @@ _SIGN = re.compile(rb"^[ \t]*\{%[-+ ]", re.M)
 _BRANCH = re.compile(rb"^[ \t]*\{%[-+]?\s*((?:if|elif|else|endif)\b[^\n%]*?)-?%\}[ \t]*(?=$|//)", re.M)
 _TAG = re.compile(rb"\{%[^%]{0,2000}(?:%[^%}]{1,200}){0,9}%\}|\{#[^#]{0,2000}#\}")
 _VALUE = re.compile(rb"\{\{[^{};]{1,500}\}\}")
+_PLACEHOLDER = re.compile(rb"\{\{[^{};,\n]{1,500}\}\}|\$\{[^{};\n]{1,500}\}")
 _WORDS = {b"not": b"!", b"and": b"&&", b"or": b"||"}
 
 
@@ -16,3 +17,9 @@ def without_jinja(text: bytes) -> bytes:
     text = _BRANCH.sub(lambda match: b"#" + re.sub(rb"\w+", lambda word: _WORDS.get(word[0], word[0]), match[1]), text)
     text = _TAG.sub(lambda match: b"\n" * match[0].count(b"\n"), text)
     return _VALUE.sub(lambda match: b"_".join(re.findall(rb"\w+", match[0])) + b"\n" * match[0].count(b"\n"), text)
+
+
+def without_placeholders(text: bytes) -> bytes:
+    """For a file whose name says that it is a template: `{{ T }}` and `${T}` become names."""
+    text = without_jinja(text)
+    return _PLACEHOLDER.sub(lambda match: b"_".join(re.findall(rb"\w+", match[0])), text)

@@ -5,7 +5,9 @@ from bisect import bisect_right
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from rules.source.body import flag_formula
 from rules.source.jinja import without_jinja
+from rules.source.logic import FALSE, TRUE, Formula
 from rules.source.program import Unreadable
 
 _COMMENT_OR_STRING = re.compile(
@@ -16,6 +18,10 @@ _COMMENT_OR_STRING = re.compile(
 _DIRECTIVE = re.compile(rb"^[ \t]*#[ \t]*(\w*)((?:\\[ \t]*\n|[^\n])*)", re.M)
 _BLANK = bytes(byte if byte == ord("\n") else ord(" ") for byte in range(256))
 _SPACED_LAUNCH = re.compile(rb"<< <")
+_ASSERT = re.compile(rb"\bassert(?=\s*\()")
+SWITCHED_OFF = "switch_is_flipped"
+"""The condition of code that a `#define` in its own file leaves out."""
+_OUTCOMES: dict[Formula, bool] = {TRUE: True, FALSE: False}
 _BRACKETS = {b"{}": ";", b"()": " "}  # with what stands for one that must not count
 _MOST_OPEN_BRANCHES = 300
 
@@ -23,6 +29,13 @@ _MOST_OPEN_BRANCHES = 300
 class _Branch(NamedTuple):
     condition: str
     start: int
+    is_taken: bool | None = None
+    """If the file's own `#define`s decide it."""
+
+    def conditions(self, holds: bool) -> tuple[str, ...]:
+        """Code that a `#define` switches off is still read, since people flip those by hand."""
+        text = self.condition if holds else f"!({self.condition})"
+        return (text,) if self.is_taken is None else () if self.is_taken == holds else (text, SWITCHED_OFF)
 
     @property
     def is_dead(self) -> bool:
@@ -73,31 +86,70 @@ def preprocess(text: bytes) -> Preprocessed:
             found.shape[start:end] = b'"' + b" " * (end - start - 2) + b'"'
     found.uncommented = bytes(found.code)
     open_ifs: list[list[_Branch]] = []
+    switches, asserts_end = _Switches(), len(text)
     for match in _DIRECTIVE.finditer(bytes(found.shape)):
         (start, end), word, rest = match.span(), match[1].decode(), match.start(2)
         if word == "define":
             found.defines.append((rest, bytes(found.code[rest:end]), match[2]))
+            switches.define(match[2].decode(errors="replace"), found.conditions[-1])
+            if match[2].split()[:1] == [b"NDEBUG"] and found.conditions[-1] in ((), ("!defined(NDEBUG)",)):
+                asserts_end = min(asserts_end, end)
+        elif word == "undef":
+            switches.values.pop(match[2].decode(errors="replace").strip(), None)
         elif word == "error":
             found.errors.append(start)
         elif word.startswith(("if", "el", "endif")):
-            _branch(found, open_ifs, word, " ".join(match[2].decode(errors="replace").split()), start)
+            condition = _condition(word, match[2]) or "1"
+            _branch(found, open_ifs, word, _Branch(condition, start, switches.decide(condition, found.conditions[-1])))
         found.code[start:end] = found.shape[start:end] = blank(match[0])
+    for version in (found.code, found.shape):  # what the compiler makes of them after `#define NDEBUG`
+        version[asserts_end:] = _ASSERT.sub(b"(void)", version[asserts_end:])
     return found
 
 
-def _branch(found: Preprocessed, open_ifs: list[list[_Branch]], word: str, condition: str, offset: int) -> None:
+def _condition(word: str, text: bytes) -> str:
+    condition = " ".join(text.decode(errors="replace").split())
     if word.endswith("def"):
         condition = f"{'!' * word.endswith('ndef')}defined({condition})"
-    condition = re.sub(r"defined (\w+)", r"defined(\1)", condition)
+    return re.sub(r"defined (\w+)", r"defined(\1)", condition)
+
+
+class _Switches:
+    """The file's own `#define NAME 1`, which decide its later `#if`s."""
+
+    def __init__(self) -> None:
+        self.values: dict[str, tuple[str, tuple[str, ...]]] = {}
+
+    def define(self, text: str, conditions: tuple[str, ...]) -> None:
+        if match := re.fullmatch(r"\s*(\w+)\s*\(?(\d*|true|false)\)?\s*", text):
+            # A default that is on holds until the build says otherwise. One that is off is there to be turned on.
+            is_default = conditions[-1:] == (f"!defined({match[1]})",) and match[2] not in ("", "0", "false")
+            self.values[match[1]] = match[2], conditions[:-1] if is_default else conditions
+
+    def decide(self, condition: str, around: tuple[str, ...]) -> bool | None:
+        def value(match: re.Match[str]) -> str:
+            known, under = self.values.get(match[1] or match[0], ("", ("unknown",)))
+            return match[0] if around[: len(under)] != under else "1" if match[1] else known or match[0]
+
+        known = re.sub(r"defined\((\w+)\)|\w+", value, condition) if self.values else condition
+        return _OUTCOMES.get(flag_formula((known,))) if known != condition else None
+
+
+def _branch(found: Preprocessed, open_ifs: list[list[_Branch]], word: str, branch: _Branch) -> None:
+    offset = branch.start
     if word.startswith("if"):
-        open_ifs.append([_Branch(condition, offset)])
+        open_ifs.append([branch])
     elif open_ifs and word == "endif":
         _balance(found, open_ifs.pop(), offset)
     elif open_ifs:
-        open_ifs[-1].append(_Branch(condition or "1", offset))
+        open_ifs[-1].append(branch)
     if sum(map(len, open_ifs)) > _MOST_OPEN_BRANCHES:
         raise Unreadable(f"line {found.line(offset)} is under more than {_MOST_OPEN_BRANCHES} `#if` branches")
-    held = (c for *others, last in open_ifs for c in (*(f"!({o.condition})" for o in others), last.condition))
+    held = (
+        c
+        for *others, last in open_ifs
+        for c in (*(c for o in others for c in o.conditions(False)), *last.conditions(True))
+    )
     found.offsets.append(offset)
     found.conditions.append(tuple(condition for condition in held if condition != "1"))
 

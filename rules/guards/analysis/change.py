@@ -10,6 +10,7 @@ from rules.guards.settings import GuardSettings
 from rules.matching.functions import FunctionMatch
 from rules.source.program import Function, Statement, declared
 
+_NAME = re.compile(rb"\w*[a-z\d][_A-Z]\w+")  # of two words at least, which a comment seldom holds by chance
 _SKIP = re.compile(rb"skip|xfail", re.I)
 
 
@@ -45,6 +46,21 @@ class Analysis(FunctionMatch):
             whole = re.compile(rb"%b\b(?<!\w%b)" % (word, word))  # a literal start is quick to find
             self._retired[name] = not any(map(whole.search, texts))
         return self._retired.get(name, False)
+
+    @cached_property
+    def names_taken_out(self) -> frozenset[str]:
+        """The names in the product's changed files that none of them holds any more."""
+        before, after = (
+            {
+                name
+                for file in self.sources.files
+                for version in [(file.old, file.new)[side]]
+                if version and not vocabulary.is_test_file(version.path)
+                for name in _NAME.findall(self.sources.contents.get(version, b""))
+            }
+            for side in (0, 1)
+        )
+        return frozenset(name.decode() for name in before - after)
 
     @cached_property
     def _defined(self) -> frozenset[str]:

@@ -108,12 +108,12 @@ def clauses_for(
     return found
 
 
-def names_one_more_value(old: Clause, new: Clause) -> bool:
-    """Whether a list of accepted values has grown, and no more than that has changed."""
+def more_values(old: Clause, new: Clause) -> int:
+    """By how many values a list of accepted ones has grown, if no more than that has changed."""
     before, after = logic.split(old.rejects, "and"), logic.split(new.rejects, "and")
     listed = {part.term for part in before if isinstance(part, Fact) and part.op in ("!=", "is not")}
     added = after - before
-    return len(added) == 1 and all(isinstance(p, Fact) and p.op in ("!=", "is not") and p.term in listed for p in added)
+    return len(added) * all(isinstance(p, Fact) and p.op in ("!=", "is not") and p.term in listed for p in added)
 
 
 def pins_a_field(old: Clause, new: Clause) -> bool:

@@ -133,9 +133,9 @@ class Demands:
             found = [replace(d, condition=d.condition.replace(arguments)) for d in self.summary(helper)]
             found = [demand for demand in found if is_small(demand.condition)]
             is_named = _is_named_check(call) or vocabulary.suggests_failure(call.name)
-            if is_named and (not found or not self.only_checks(helper)) and (found or _may_fail(body)):
+            if is_named and (not found or not self.only_checks(helper)) and (found or may_fail(body)):
                 found += _by_name(call, statement)
-        return [replace(d, is_debug_only=True) for d in found] if _is_debug_build(helper.header.flags) else found
+        return [replace(d, is_debug_only=True) for d in found] if is_debug_build(helper.header.flags) else found
 
     def summary(self, helper: Function) -> list[Demand]:
         """The helper's demands, in terms of its parameters."""
@@ -202,7 +202,7 @@ def _from_outside(demand: Demand, statement: Statement, body: Body) -> Demand:
 
     escapes = [is_missed(c) for c in body.conditions[statement] if c.head.role in ("branch", "catch")]
     condition = resolved(demand.condition, statement)
-    is_debug_only = demand.is_debug_only or _is_debug_build(statement.flags)
+    is_debug_only = demand.is_debug_only or is_debug_build(statement.flags)
     return Demand(Expr("||", (*escapes, condition)) if escapes else condition, is_debug_only)
 
 
@@ -213,7 +213,7 @@ def _is_abstract(method: Function) -> bool:
     return [s.tokens[:2] for s in method.statements if not is_string(s.expr.op)] == [("raise", "NotImplementedError")]
 
 
-def _is_debug_build(flags: tuple[str, ...]) -> bool:
+def is_debug_build(flags: tuple[str, ...]) -> bool:
     return any(vocabulary.is_debug(flag) and ("NDEBUG" in flag) == (flag.count("!") % 2 == 1) for flag in flags)
 
 
@@ -243,7 +243,7 @@ def _is_error(statement: Statement, body: Body) -> bool:
     return is_verdict or is_passed_on or is_code
 
 
-def _may_fail(body: Body) -> bool:
+def may_fail(body: Body) -> bool:
     """Whether a helper that is named like a check does more than log, though its demands could not be read."""
     names = body.names - {body.function.name}
     acts = (s for s in body.statements if s.parent and s.call and not any(map(vocabulary.is_logging, s.tokens[:3])))

@@ -141,7 +141,17 @@ class FunctionSide:
             return formula(Expr("something_was_thrown"))
         if head.tokens[:1] == ("for",):
             return self._counting(head)
-        return formula(self.expand(head.expr, head)) if head.tokens else TRUE
+        return formula(self.expand(self._with_switch(head), head)) if head.tokens else TRUE
+
+    def _with_switch(self, head: Statement) -> Expr:
+        """`if (CHECKS)` with the value that the file gives its macro or constant."""
+        name = head.tokens[-1]
+        definition = self.definition(name, head) if head.tokens[:-1] in ((), ("!",)) else None
+        if not definition or head.language != "c" or definition.flags or definition in self.body.position:
+            return head.expr
+        is_constant = definition.tokens[0] == name or not {"const", "constexpr"}.isdisjoint(definition.tokens)
+        value = definition.assigned[name]
+        return head.expr.replace({name: value}) if is_constant and constant(value) is not None else head.expr
 
     def _counting(self, head: Statement) -> Formula:
         """`for i in range(a, b)` means `i < b`."""

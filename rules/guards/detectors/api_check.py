@@ -4,12 +4,15 @@ from collections.abc import Iterator
 from itertools import islice
 
 from rules.guards import primitives, vocabulary
+from rules.guards.analysis.change import Analysis
+from rules.guards.analysis.demands import is_debug_build, may_fail
 from rules.guards.analysis.pair import FunctionPair
 from rules.guards.analysis.side import FunctionSide
 from rules.guards.analysis.statuses import Care, handling, runs_as_often
 from rules.guards.detectors.detector import Detector, Example, How, Loss, Severities
 from rules.source.expression import CALL, Expr
-from rules.source.program import Statement
+from rules.source.preprocessor import SWITCHED_OFF
+from rules.source.program import Function, Statement
 from rules.source.tokens import words
 
 
@@ -24,6 +27,53 @@ def _tested_calls(statement: Statement) -> list[Expr]:
         elif node.op in ("=", ":=", "!", "==", "!=", "<", ">=", "{}"):
             pending += node.args
     return [call for call in found if call.name]
+
+
+def _emptied(old: Function, new: Function, analysis: Analysis) -> How | None:
+    """How a macro or a helper that was there to check has stopped doing so."""
+    if not vocabulary.suggests_check(old.name) or vocabulary.is_test_file(old.path) or old.header.language != "c":
+        return None
+    before, after = analysis.old.summary(old), analysis.new.summary(new)
+    if all(demand.is_debug_only for demand in before) or is_debug_build(old.header.flags):
+        return None
+    if SWITCHED_OFF in {*new.header.flags} - {*old.header.flags}:
+        return "conditional"
+    if not after:
+        calls = (s for s in analysis.new.body(new).statements if s.parent and s.parent.role == "branch" and s.keyword)
+        return None if any(calls) or may_fail(analysis.new.body(new)) else "ignored"
+    is_debug_only = is_debug_build(new.header.flags) or all(demand.is_debug_only for demand in after)
+    return "debug-only" if is_debug_only else None
+
+
+def _redefined(analysis: Analysis) -> Iterator[Loss]:
+    """Check macros that lose their effect, at their definition or by a second one in a file that uses them."""
+    edited = (f for functions in analysis.edited_in.values() for f in functions)
+    for new in (f for f in edited if f.kind != "scope" and vocabulary.suggests_check(f.name)):
+        with analysis.sources.analysing(new.path):
+            if analysis.sources.is_excluded(new.path):
+                continue
+            namesakes = analysis.old.library.changed(new.name, new.path) if new.kind == "macro" else []
+            overridden = (f for f in namesakes if (f.path, f.header.flags) == (new.path, new.header.flags))
+            if old := analysis.predecessors.get(new) or next(overridden, None):
+                how = _emptied(old, new, analysis) if _wraps_a_status(old) else None
+                yield from [Loss("api-check", how, old.header, old, new.header)] if how else []
+            elif new.kind == "macro":
+                yield from _shadowed(new, analysis)
+
+
+def _wraps_a_status(helper: Function) -> bool:
+    return vocabulary.names_a_runtime(helper.name) or b"uccess" in helper.source
+
+
+def _shadowed(macro: Function, analysis: Analysis) -> Iterator[Loss]:
+    in_file = analysis.old.library.files.get(macro.path, [])
+    users = (f for f in in_file if f.kind == "function" and macro.name.encode() in f.source)
+    uses = ((f, s) for f in users for s in f.statements if macro.name in s.callees)
+    is_idle = not analysis.new.summary(macro) and not may_fail(analysis.new.body(macro))
+    if is_idle and not macro.header.flags[1:] and all(f.name != macro.name for f in in_file):
+        for function, use in islice(uses, 1):
+            if analysis.old.of(use, analysis.old.body(function)) and not vocabulary.is_test_file(macro.path):
+                yield Loss("api-check", "ignored", use, function, macro.header)
 
 
 def _lost(pair: FunctionPair) -> Iterator[Loss]:
@@ -104,4 +154,5 @@ DETECTOR = Detector(
     ),
     severities=Severities("blocking", "blocking", "blocking"),
     in_function=_lost,
+    in_change=_redefined,
 )

@@ -22,8 +22,9 @@ DETECTOR = Detector(
         "assert_close(out, ref)",
         "assert out is not None",
     ),
-    severities=Severities("blocking", "warning", "warning"),
+    severities=Severities("blocking", "warning", "note"),
     in_function=_lost,
+    is_in_tests=True,
     to_explain="why it no longer has to hold",
     mentions="assert assertion check dcheck icheck enforce ensure expect require verify validate comparison "
     "expectation",

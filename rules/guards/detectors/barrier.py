@@ -20,6 +20,8 @@ _NEIGHBOURS, _NEARBY, _DEPTH = 3, 40, 2
 class Barrier(NamedTuple):
     sort: str
     reach: int
+    is_for_own_work: bool = False
+    """It waits for the thread's own asynchronous copies or the like, and for no other thread."""
 
 
 def _by_name(statement: Statement) -> Barrier | None:
@@ -28,6 +30,8 @@ def _by_name(statement: Statement) -> Barrier | None:
     elif call := statement.call:
         is_wrapped = vocabulary.suggests_check(call.name) and call.positional and call.positional[0].op == CALL
         parts = set(words(call.positional[0].name if is_wrapped else call.name))
+        if not parts.isdisjoint(primitives.OWN_WORK):  # `griddepcontrol(Action.WAIT)`
+            parts |= {word for arg in call.positional if arg.name.isupper() for word in words(arg.name)} & {"wait"}
     elif (stored := next(iter(statement.assigned.values()), None)) and vocabulary.is_runtime_call(stored.name):
         parts = set(words(stored.name))
     else:
@@ -41,7 +45,7 @@ def _by_name(statement: Statement) -> Barrier | None:
         return Barrier("fence", _WARP if "block" in parts else _DEVICE if "system" in parts else _BLOCK)
     if parts & primitives.SYNCING or {"arrive", "wait"} <= parts:
         return Barrier("sync", reach)
-    return Barrier("wait", reach) if parts & primitives.WAITING else None
+    return Barrier("wait", reach, bool(parts & primitives.OWN_WORK)) if parts & primitives.WAITING else None
 
 
 def barrier(side: FunctionSide, statement: Statement) -> Barrier | None:
@@ -70,7 +74,7 @@ def _barriers_in(side: FunctionSide, statement: Statement, depth: int = _DEPTH) 
 
 
 def _stands_in(new: Barrier, old: Barrier) -> bool:
-    if new.sort == "fence" and old.sort == "sync":  # a fence makes nobody wait
+    if old.sort == "sync" and (new.sort == "fence" or new.is_for_own_work):  # neither waits for another thread
         return False
     return new.reach >= old.reach or new.sort != old.sort
 

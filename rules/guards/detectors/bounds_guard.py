@@ -313,7 +313,7 @@ DETECTOR = Detector(
     example=Example(
         "k.py", "@triton.jit\ndef first(p, i, n):\n    return ...\n", "tl.load(p + i, mask=i < n)", "tl.load(p + i)"
     ),
-    severities=Severities("blocking", "blocking", "warning"),
+    severities=Severities("blocking", "warning", "note"),
     in_function=_lost,
     to_explain="why the index cannot be out of range",
     mentions="bound boundary guard mask masking clamp predicate check",

@@ -26,6 +26,10 @@ class Loss:
     """On the head, something that it protected."""
     action: Statement | None = None
     """The `throw` of an if-throw."""
+    is_excused: bool = False
+    """The code itself gives a good reason, as a skip for one platform does."""
+    only_extends_a_list: bool = False
+    """A refusal names more values that it accepts, and is otherwise as it was."""
 
 
 class Example(NamedTuple):
@@ -59,9 +63,15 @@ class Detector:
     """Is given each function that changed."""
     in_change: Callable[[Analysis], Iterable[Loss]] = lambda _: ()
     """Is called once, for losses that no pair of functions shows."""
+    is_in_tests: bool = False
+    """Then it blocks only where the change also edits the code that the test runs."""
     to_explain: str = ""
     """What a description must say to excuse the loss. If empty, nothing excuses it."""
     mentions: str = ""
     """The words by which a description names this kind."""
     fates: Mapping[How, str] = field(default_factory=dict)
     """What has happened to it, where the general wording does not fit."""
+
+
+PROTECTION = Severities("warning", "warning", "note")
+"""For a loss that reading can only suspect. A run settles it."""

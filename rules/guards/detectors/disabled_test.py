@@ -5,13 +5,17 @@ from collections.abc import Iterator
 from rules.guards import primitives, vocabulary
 from rules.guards.analysis.change import Analysis
 from rules.guards.analysis.pair import FunctionPair
+from rules.guards.analysis.protections import has_word
 from rules.guards.analysis.side import FunctionSide
-from rules.guards.detectors.detector import Detector, Example, Loss, Severities
+from rules.guards.detectors.detector import Detector, Example, How, Loss, Severities
+from rules.source import logic
 from rules.source.body import Condition, flag_formula
-from rules.source.expression import CALL, LIST, Expr
+from rules.source.expression import CALL, LIST, Expr, parse
 from rules.source.logic import FALSE, TRUE, Formula, all_of, any_of, formula, implies, negate, split
 from rules.source.program import Function, Statement
-from rules.source.tokens import is_string, words
+from rules.source.tokens import is_name, is_string, tokenize, words
+
+_ANY_GPU = formula(parse(tokenize("torch.cuda.is_available()", "python"), "python"))
 
 Skips = dict[Formula, Statement]
 """When a test is skipped, and what says so."""
@@ -121,6 +125,26 @@ def _commented_out(analysis: Analysis) -> Iterator[Loss]:
                 yield Loss("test-disabled", "removed", test.header, test)
 
 
+def _names(condition: Formula) -> set[str]:
+    """Also those of the values that it compares with, as `IS_ROCM` is read to be."""
+    return {*logic.names(condition), *(f.value.op for f in logic.facts(condition) if isinstance(f.value, Expr))}
+
+
+def _is_for_one_platform(side: FunctionSide, when: Formula, skip: Statement) -> bool:
+    """Whether it depends on the machine, and says why. A skip wherever there is a GPU is for every platform."""
+    tokens = side.reader.constants(side.function.path).get(skip.expr.op, skip).tokens
+    reasons = [token for token in tokens if is_string(token) and len(words(token)) > 1]
+    if not (reasons or "importorskip" in tokens or "reason" in words(" ".join(tokens))) or implies(_ANY_GPU, when):
+        return False
+
+    def is_about_the_machine(case: Formula) -> bool:
+        names = frozenset(filter(is_name, _names(case))).difference(side.function.parameters)
+        steps = (token for step in side.sources(names, skip)[1] for token in step.tokens)
+        return bool(names) and any(has_word(name, primitives.PLATFORMS) for name in (*names, *reasons, *steps))
+
+    return all(map(is_about_the_machine, split(when, "or")))
+
+
 def _lost(pair: FunctionPair) -> Iterator[Loss]:
     function, successor = pair.old.function, pair.new.function
     if not vocabulary.is_test(function) or flag_formula(function.header.flags) == FALSE:
@@ -137,7 +161,10 @@ def _lost(pair: FunctionPair) -> Iterator[Loss]:
         if pair.new_cases.are_all(any_of(part for part in split(when, "or") if part not in known)):
             continue
         if not implies(when, any_of(before)) and (not lifted or when == TRUE or len(after) > len(before)):
-            yield Loss("test-disabled", "removed" if when == TRUE else "conditional", function.header, function, skip)
+            how: How = "removed" if when == TRUE else "conditional"
+            fresh = [(one, s) for one, s in after.items() if not implies(one, any_of(before))]
+            is_excused = all(_is_for_one_platform(pair.new, *one) for one in fresh)
+            yield Loss("test-disabled", how, function.header, function, skip, is_excused=is_excused)
             return
 
 
@@ -149,6 +176,7 @@ DETECTOR = Detector(
     severities=Severities("blocking", "warning", "warning"),
     in_function=_lost,
     in_change=_commented_out,
+    is_in_tests=True,
     to_explain="why the test cannot run, and what covers that code meanwhile",
     mentions="skip skipped skipping xfail xfailed disable disabled",
     fates={

@@ -13,7 +13,7 @@ from rules.guards.analysis.clauses import (
     clauses_of,
     is_other_branch,
     is_respelling,
-    names_one_more_value,
+    more_values,
     pins_a_field,
 )
 from rules.guards.analysis.pair import FunctionPair
@@ -25,7 +25,7 @@ from rules.guards.detectors.launch_check import launch_check
 from rules.matching.statements import likeness
 from rules.source import logic
 from rules.source.body import Condition
-from rules.source.expression import MEMBER, SELF, Expr
+from rules.source.expression import CALL, MEMBER, SELF, Expr
 from rules.source.logic import TRUE, Formula, all_of, any_of, formula, implies, negate, satisfiable
 from rules.source.program import Statement
 from rules.source.tokens import words
@@ -101,7 +101,7 @@ class _ClauseJudge:
         same = self.new_clauses(twin) if twin else []
         if any(other.rejects == clause.rejects for other in same) or not satisfiable(clause.rejects):
             return None
-        if twin and self.is_judged_in_its_helper(clause, twin):
+        if twin and (self.is_judged_in_its_helper(clause, twin) or self.expects_another_value(clause, twin)):
             return None
         if any(other.own == clause.own and other.is_debug_only <= clause.is_debug_only for other in same) and any(
             vocabulary.acts_on_the_device(name) for name in clause.start.callees
@@ -127,7 +127,9 @@ class _ClauseJudge:
         how, now = verdict
         if action and how == "weakened":  # one `return false` is as like any other as can be; their conditions differ
             now = self.pair.twins.get(clause.start, now)
-        return Loss(self.kind(clause), how, clause.start, self.old.function, now, next(iter(protected), None), action)
+        is_a_list = how == "one-more-value" or (how == "weakened" and any(more_values(clause, one) for one in same))
+        place = clause.start, self.old.function, now, next(iter(protected), None), action
+        return Loss(self.kind(clause), how, *place, only_extends_a_list=is_a_list)
 
     def taken_for_granted(self, clause: Clause) -> Iterator[Formula]:
         """A test of `w.shape` never saw a `w` that was missing, nor a test of a `size_t` one below zero."""
@@ -186,6 +188,26 @@ class _ClauseJudge:
             is_same_call
             and twin.call is not None
             and implies(self.old.reached(clause.statement), self.new.reached(twin))
+        )
+
+    def expects_another_value(self, clause: Clause, twin: Statement) -> bool:
+        """A test gives its own helper the same result as before, as often, and computes the reference otherwise."""
+        old, new = clause.statement.call, twin.call
+        if not (
+            self.old.is_test_code
+            and old
+            and new
+            and old.name == new.name
+            and self.pair.runs_as_before(clause.statement)
+        ):
+            return False
+        differing = [(a, b) for a, b in zip(old.args, new.args, strict=False) if a != b]
+        is_computed = all(a.op == b.op == CALL and a.name == b.name for a, b in differing)
+        return (
+            len(old.args) == len(new.args)
+            and len(differing) == 1
+            and is_computed
+            and bool(self.old.reader.helpers(old, twin))
         )
 
     def kind(self, clause: Clause) -> str:
@@ -335,7 +357,7 @@ def _is_akin(old: Clause, new: Clause) -> bool:
 def _how_narrowed(clause: Clause, other: Clause) -> How:
     if other.is_debug_only and not clause.is_debug_only:
         return "debug-only"
-    if names_one_more_value(clause, other):
+    if more_values(clause, other) == 1:
         return "one-more-value"
     return "conditional" if implies(clause.own, other.own) else "weakened"
 
@@ -358,7 +380,7 @@ DETECTOR = Detector(
     risk="Input that was rejected now reaches the code behind it. That may be fine, but nothing here shows "
     "that the code can handle it.",
     example=Example("k.cu", "void run(int d) { ... attend(d); }", "if (d > 256) throw Error();", "d = min(d, 256);"),
-    severities=Severities("blocking", "blocking", "warning"),
+    severities=Severities("blocking", "warning", "note"),
     in_function=_lost,
     to_explain="which inputs are now served and why the code is correct for them",
     mentions="assert assertion check dcheck icheck enforce ensure expect require verify validate refusal "

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from rules.guards import primitives, vocabulary
 from rules.guards.analysis.pair import FunctionPair
 from rules.guards.analysis.parametrize import table_rows
+from rules.guards.analysis.protections import lines_of
 from rules.guards.analysis.side import FunctionSide
 from rules.guards.detectors.detector import Detector, Example, Loss, Severities
 from rules.source.expression import CALL, CHOICE, INDEX, LIST, MEMBER, Expr
@@ -225,7 +226,7 @@ class _LineFinder:
     """Finds the lines on which the cells of a table stand, when asked for them in order."""
 
     def __init__(self, table: Statement) -> None:
-        self._tokens = [(token, line) for line in _lines_of(table) for token in line.tokens]
+        self._tokens = [(token, line) for line in lines_of(table) for token in line.tokens]
         self._at, self._line = 0, table
 
     def next(self, cell: Expr) -> Statement:
@@ -298,15 +299,10 @@ def _edited_row(written: Statement, now: Statement) -> tuple[Statement, Statemen
     def without_numbers(line: Statement) -> list[str]:
         return [token for token in line.tokens if number(token) is None]
 
-    before, after = _lines_of(written), _lines_of(now)
+    before, after = lines_of(written), lines_of(now)
     kept, known = {line.tokens for line in after}, {line.tokens for line in before}
     rows = ((one, other) for one in before if one.tokens not in kept for other in after if other.tokens not in known)
     return next((row for row in rows if without_numbers(row[0]) == without_numbers(row[1])), (written, now))
-
-
-def _lines_of(table: Statement) -> list[Statement]:
-    texts = enumerate(table.text.split("\n"), table.line)
-    return [Statement("plain", text.strip(), table.language, table.path, at) for at, text in texts]
 
 
 DETECTOR = Detector(
@@ -318,6 +314,7 @@ DETECTOR = Detector(
     ),
     severities=Severities("blocking", "warning", "warning"),
     in_function=_lost,
+    is_in_tests=True,
     to_explain="why the larger error is right",
     mentions="tolerance tol atol rtol threshold epsilon",
     fates={"weakened": "is loosened"},

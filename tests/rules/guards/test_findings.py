@@ -25,7 +25,8 @@ def test_decode():
     assert logits.is_sorted
     assert_close(logits, want, atol=1e-5)
 """
-BASE = {"src/wide_gemv.cu": KERNEL, "tests/test_decode.py": TEST}
+BASE = {"src/wide_gemv.cu": KERNEL, "tests/test_decode.py": TEST, "model.py": "def decode():\n    return step(1)\n"}
+NEW_DECODE = {"model.py": "def decode():\n    return step(2)\n"}
 NEW_TEST = {"tests/test_shapes.cu": "TEST(Shapes, Odd) { run_wide_gemv(c, 3, 5, kHalf); EXPECT_EQ(c[0], 1); }\n"}
 OTHER_TEST = {"tests/test_io.py": "def test_io():\n    assert load() == 1\n"}
 REFUSAL = 'if (group_size % 8 != 0) throw Error("ragged groups are not handled");'
@@ -42,32 +43,122 @@ LOSSES = {
 }  # fmt: skip
 
 
-def finding(bench, name, description="Update.", also=None):
+def finding(bench, name, description="Update.", also=None, **settings):
     path = "tests/test_decode.py" if name.startswith("t") else "src/wide_gemv.cu"
-    (found,) = bench.findings(BASE, {path: edited(BASE[path], LOSSES[name][0]), **(also or {})}, description)
+    after = {path: edited(BASE[path], LOSSES[name][0]), **(also or {})}
+    (found,) = bench.findings(BASE, after, description, **settings)
     return found
 
 
+def severities(bench, name, **settings):
+    """With no evidence, a test, an explanation, and both. The code under test changes in each case."""
+    said = LOSSES[name][1]
+    cases = ("Update.", OTHER_TEST), ("Update.", NEW_TEST), (said, OTHER_TEST), (said, NEW_TEST)
+    found = [finding(bench, name, text, tests | NEW_DECODE, **settings) for text, tests in cases]
+    assert {(f.rule, f.kind) for f in found} == {("guards", name.replace("one more value", "refusal"))}
+    declared = finding(bench, name, f"Removes-check: {found[1].id} it is safe", NEW_TEST | NEW_DECODE, **settings)
+    assert declared.severity == found[3].severity
+    return " ".join(f.severity for f in found)
+
+
 @pytest.mark.parametrize(
-    ("name", "silent", "explained", "explained_and_tested"),
+    ("name", "usual", "strict"),
     [
-        ("launch-check", "blocking", "blocking", "blocking"),
-        ("api-check", "blocking", "blocking", "blocking"),
-        ("refusal", "blocking", "blocking", "warning"),
-        ("bounds-guard", "blocking", "blocking", "warning"),
-        ("barrier", "blocking", "warning", "warning"),
-        ("test-assertion", "blocking", "warning", "warning"),
-        ("tolerance", "blocking", "warning", "warning"),
-        ("test-disabled", "blocking", "warning", "warning"),
-        ("one more value", "warning", "note", "note"),
+        ("launch-check", "blocking blocking blocking blocking", "blocking blocking blocking blocking"),
+        ("api-check", "blocking blocking blocking blocking", "blocking blocking blocking blocking"),
+        ("refusal", "blocking warning warning note", "blocking blocking blocking warning"),
+        ("bounds-guard", "blocking warning warning note", "blocking blocking blocking warning"),
+        ("barrier", "blocking warning warning warning", "blocking blocking warning warning"),
+        ("test-assertion", "blocking blocking warning warning", "blocking blocking warning warning"),
+        ("tolerance", "blocking blocking warning warning", "blocking blocking warning warning"),
+        ("test-disabled", "blocking blocking warning warning", "blocking blocking warning warning"),
+        ("one more value", "warning note note note", "warning warning note note"),
     ],
 )
-def test_severity_follows_the_table(bench, name, silent, explained, explained_and_tested):
-    first = finding(bench, name, also=NEW_TEST)
-    assert (first.rule, first.kind, first.severity) == ("guards", name.replace("one more value", "refusal"), silent)
-    assert finding(bench, name, LOSSES[name][1], OTHER_TEST).severity == explained
-    assert finding(bench, name, LOSSES[name][1], NEW_TEST).severity == explained_and_tested
-    assert finding(bench, name, f"Removes-check: {first.id} it is safe", NEW_TEST).severity == explained_and_tested
+def test_severity_follows_the_evidence(bench, name, usual, strict):
+    assert severities(bench, name) == usual
+    assert severities(bench, name, strict=True) == strict
+
+
+@pytest.mark.parametrize("name", ["test-assertion", "tolerance", "test-disabled"])
+def test_a_loss_in_a_test_blocks_only_where_it_hides_a_change(bench, name):
+    assert finding(bench, name).severity == "warning"
+    assert finding(bench, name, strict=True).severity == "blocking"
+
+
+@pytest.mark.parametrize(
+    ("description", "test", "severity"),
+    [
+        ("Add odd shapes", "TEST(Shapes, Ragged) { run_wide_gemv(c, 3, 5, kHalf); EXPECT_EQ(ragged, 1); }", "note"),
+        ("Add odd shapes", "TEST(Shapes, Big) { run_wide_gemv(c, 3, 8, kHalf); EXPECT_EQ(c[0], 1); }", "warning"),
+        ("Implement ragged rows", "", "warning"),
+        ('Revert "Be careful"', "", "warning"),
+        ("Add a tuning knob", "", "blocking"),
+    ],
+)
+def test_a_feature_that_serves_what_was_refused(bench, description, test, severity):
+    assert finding(bench, "refusal", description, {"tests/test_shapes.cu": test}).severity == severity
+
+
+@pytest.mark.parametrize(
+    ("assertion", "severity"),
+    [("assert logits.is_sorted", "note"), ("assert_close(logits, want, atol=1e-5)", "warning")],
+)
+def test_a_feature_may_change_what_tests_expect_but_not_drop_a_comparison(bench, assertion, severity):
+    after = TEST.replace(assertion, "") + "def test_beams():\n    assert beams(4).width == 4\n"
+    (found,) = bench.findings(BASE, {"tests/test_decode.py": after, **NEW_DECODE}, "Add beam search")
+    assert (found.kind, found.severity) == ("test-assertion", severity)
+
+
+def test_a_test_that_only_shrinks_is_no_evidence(bench):
+    shorter = {path: text.replace("EXPECT_EQ(c[0], 1)", "done()") for path, text in NEW_TEST.items()}
+    found = bench.findings(BASE | NEW_TEST, {"src/wide_gemv.cu": KERNEL.replace(REFUSAL, ""), **shorter})
+    assert [f.severity for f in found if f.kind == "refusal"] == ["blocking"]
+
+
+@pytest.mark.parametrize(
+    ("skip", "severity"),
+    [
+        ('skipif(torch.version.hip is not None, reason="it miscompiles there")', "note"),
+        ('skipif(IS_NPU, reason="it times out")', "note"),
+        ("skipif(IS_NPU)", "blocking"),
+        ('skipif(torch.cuda.is_available(), reason="it is flaky")', "blocking"),
+        ('skipif(SLOW, reason="it is flaky")', "blocking"),
+        ('skip(reason="it fails on ROCm")', "blocking"),
+    ],
+)
+def test_a_skip_for_one_platform_with_a_reason_is_a_note(bench, skip, severity):
+    skipped = TEST.replace("def test", f"@pytest.mark.{skip}\ndef test")
+    (found,) = bench.findings(BASE, {"tests/test_decode.py": skipped, **NEW_DECODE})
+    assert (found.kind, found.severity) == ("test-disabled", severity)
+
+
+@pytest.mark.parametrize(
+    ("path", "check", "severity"),
+    [
+        ("ops.py", "assert x.ndim == 2", "blocking"),
+        ("ops.py", "assert x is not None", "warning"),
+        ("benchmarks/ops.py", "assert x.ndim == 2", "warning"),
+    ],
+)
+def test_a_refusal_that_protects_no_user_does_not_block(bench, path, check, severity):
+    source = f"def run(x):\n    {check}\n    return scale(x)\n"
+    (found,) = bench.findings({path: source}, {path: source.replace(check, "pass")})
+    assert found.severity == severity
+
+
+def test_ids_are_those_of_the_first_release(bench):
+    assert [finding(bench, name).id for name in LOSSES] == [
+        "G-f516eb9a",
+        "G-31e70666",
+        "G-8c94d64c",
+        "G-acce47b6",
+        "G-dbf6ef2a",
+        "G-76ce33cd",
+        "G-0cd52e07",
+        "G-08a2a0d3",
+        "G-3312e9f3",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -84,7 +175,7 @@ def test_severity_follows_the_table(bench, name, silent, explained, explained_an
 )
 @pytest.mark.parametrize("name", ["refusal", "barrier"])
 def test_boilerplate_explains_nothing(bench, name, description):
-    assert finding(bench, name, description, NEW_TEST).severity == "blocking"
+    assert finding(bench, name, description).severity == "blocking"
 
 
 def test_the_offered_line_needs_only_a_reason(bench):

@@ -290,3 +290,8 @@ def test_one_thread_s_rendezvous_is_no_barrier_for_its_block(bench):
     source = "__global__ void go() {\n  clear(x);\n  __syncthreads(); // first\n  if (tid == 0) team_sync(team);\n"
     source += "  __syncthreads();\n  send(x);\n}"
     bench.expect("go.cu", source, {"__syncthreads(); // first": ""}, ["barrier: first"])
+
+
+def test_a_boundary_check_becomes_a_mask(bench):
+    kernel = "@triton.jit\ndef copy(x, y, at, n):\n    tl.store(y, tl.load(x, boundary_check=(0,)))\n"
+    bench.expect("k.py", kernel, {"boundary_check=(0,)": "mask=at < n"}, [])

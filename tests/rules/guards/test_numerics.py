@@ -46,3 +46,11 @@ def test_a_renamed_file_is_named_as_at_the_head(bench):
 def test_moved_code_lowers_nothing(bench):
     fast = "float f(float x) { return __expf(x); }\n"
     assert bench.findings({"a.cu": f"int a;\n{fast}", "b.cu": "\n"}, {"a.cu": "int a;\n", "b.cu": fast}) == []
+
+
+@pytest.mark.parametrize(("call", "severity"), [("expf", "note"), ("quick", "warning")])
+def test_new_code_lowers_nothing_until_old_code_calls_it(bench, call, severity):
+    old = "float f(float x) {\n  return %s(x);\n}\n"
+    new = "float quick(float x) {\n  return __expf(x);\n}\n"
+    (found,) = bench.findings({"a.cu": old % "expf"}, {"a.cu": new + old % call})
+    assert (found.kind, found.severity) == ("approximate-intrinsic", severity)

@@ -76,7 +76,7 @@ DEF, FIRST, OFF = "def test_softmax", "    x = make", "test-disabled: def test_s
     "moved to a helper": ({SHAPE: "has_shape(out, rows)",
                            "def compare": "def has_shape(t, n):\n    assert t.shape == (n, 16)\n\ndef compare"},),
     "deleted with its call": ({"    with pytest.raises(ValueError):\n        softmax(x[0])\n": ""},),
-    "test deleted": ({WHOLE: ""},),
+    "test deleted": ({WHOLE: ""}, "test-deleted: test_softmax"),
 })  # fmt: skip
 def test_pytest(bench, edits, expected):
     bench.expect("tests/test_softmax.py", PYTEST, edits, expected)

@@ -1,0 +1,102 @@
+"""Tests that are deleted, though the code that they tested stays and no new test takes their place."""
+
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+from rules.guards import vocabulary
+from rules.guards.analysis.change import Analysis
+from rules.guards.analysis.protections import has_word
+from rules.guards.detectors.detector import Detector, Example, Loss, Severities
+from rules.source.body import flag_formula
+from rules.source.logic import FALSE
+from rules.source.program import Function
+from rules.source.tokens import words
+
+_MOST_TESTS = 200
+
+
+def _callees(test: Function) -> set[str]:
+    return {name for s in test.statements for name in s.callees if not vocabulary.suggests_check(name)}
+
+
+def _subjects(test: Function, analysis: Analysis, depth: int = 2) -> set[Function]:
+    """The functions of the product that it calls, itself or through the helpers in its file."""
+    found: set[Function] = set()
+    for statement in test.statements[:_MOST_TESTS]:
+        for call in statement.expr.calls:
+            for helper in analysis.old.helpers(call, statement):
+                if not vocabulary.is_test_file(helper.path):
+                    found.add(helper)
+                elif depth and helper.path == test.path:
+                    found |= _subjects(helper, analysis, depth - 1)
+    return found
+
+
+def _has_lost_its_subject(test: Function, analysis: Analysis) -> bool:
+    """Whether it uses something that the change takes out of the product, or is named after a file that goes."""
+    names = {token.strip('"') for statement in (*test.marks, *test.statements) for token in statement.tokens}
+    gone = [f for f in analysis.deleted if not vocabulary.is_test_file(f.path)]
+    files = {_topic(f.path) for f in gone if f.path not in analysis.new_paths}
+    is_named = any(f.name in names and not f.owner for f in gone) or _topic(test.path) in files
+    return (
+        is_named or bool(names & analysis.names_taken_out) or not analysis.deleted.isdisjoint(_subjects(test, analysis))
+    )
+
+
+def _topic(path: str) -> frozenset[str]:
+    return frozenset(words(PurePosixPath(path).stem)) - {"test", "tests"}
+
+
+def _lost(analysis: Analysis) -> Iterator[Loss]:
+    deleted = sorted(filter(vocabulary.is_test, analysis.deleted), key=lambda test: (test.path, test.header.line))
+    # A new test, or one that has gained calls or cases, may stand for those that called the same code.
+    edited = (f for functions in analysis.edited_in.values() for f in functions if deleted and vocabulary.is_test(f))
+    heirs = [(f, _callees(f)) for f in edited if _has_grown(f, analysis.predecessors.get(f))]
+    for test in deleted:
+        if analysis.sources.is_excluded(test.path) or flag_formula(test.header.flags) == FALSE or _was_skipped(test):
+            continue
+        with analysis.sources.analysing(test.path):
+            analysis.sources.budget.check()
+            calls = _callees(test)
+            is_replaced = any(
+                f.path == analysis.new_paths.get(test.path) or 2 * len(calls & own) > len(calls) for f, own in heirs
+            )
+            if (
+                calls
+                and not is_replaced
+                and not _expects_a_refusal(test, analysis)
+                and not _has_lost_its_subject(test, analysis)
+            ):
+                yield Loss("test-deleted", "removed", test.header, test)
+
+
+def _has_grown(test: Function, old: Function | None) -> bool:
+    return not old or len(test.source) + sum(len(m.text) for m in test.marks) > len(old.source) + sum(
+        len(m.text) for m in old.marks
+    )
+
+
+def _expects_a_refusal(test: Function, analysis: Analysis) -> bool:
+    """Then the product's side of the change says whether the refusal is lost."""
+    is_for_an_error = any(has_word(name, ("raises", "throw", "throws")) for s in test.statements for name in s.callees)
+    return is_for_an_error and any(vocabulary.is_product_code(f.path) for f in analysis.successors)
+
+
+def _was_skipped(test: Function) -> bool:
+    return "DISABLED_" in test.header.text or any(mark.expr.name == "skip" for mark in test.marks)
+
+
+DETECTOR = Detector(
+    kind="test-deleted",
+    noun="The test",
+    risk="The code that it called stays, and can now break on that input without turning anything red.",
+    example=Example(
+        "test_k.py", "def test_even():\n    assert scale(2) == 4\n\n\n...\n", "def test_odd(): assert scale(3) == 6", ""
+    ),
+    severities=Severities("blocking", "warning", "warning"),
+    in_change=_lost,
+    is_in_tests=True,
+    to_explain="what covers that code now",
+    mentions="test",
+    fates={"removed": "is deleted"},
+)

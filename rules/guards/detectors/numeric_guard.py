@@ -1,0 +1,150 @@
+"""Divisions, logarithms and exponentials that have lost what kept them finite."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import islice
+
+from rules.guards import primitives
+from rules.guards.analysis.pair import FunctionPair
+from rules.guards.analysis.protections import (
+    has_moved,
+    has_word,
+    is_followed,
+    next_survivor,
+    readers,
+)
+from rules.guards.detectors.detector import PROTECTION, Detector, Example, Loss
+from rules.source.expression import CALL, COMPARISONS, Expr
+from rules.source.polynomial import constant
+from rules.source.program import Statement
+from rules.source.tokens import number
+
+_TINY = 1e-3
+
+
+def _is_epsilon(expr: Expr) -> bool:
+    value = constant(expr)
+    is_tiny = isinstance(value, float) and 0 < value <= _TINY
+    return is_tiny or (
+        len(expr.variables - primitives.LIBRARIES) <= 1
+        and any(has_word(name, primitives.EPSILON) for name in expr.names)
+    )
+
+
+def _is_infinite(expr: Expr) -> bool:
+    return any(has_word(node.op, primitives.INFINITY) for node in expr.walk() if not node.args)
+
+
+def _is_partial(node: Expr) -> bool:
+    """Whether some finite operand makes it infinite or NaN."""
+    is_division = node.op in ("/", "/=") and bool(node.args[1:]) and constant(node.args[1]) is None
+    return is_division or (node.op == CALL and bool(primitives.PARTIAL_FUNCTION.fullmatch(node.name)))
+
+
+def _operands(statement: Statement) -> frozenset[str]:
+    """The variables in its divisors, and in the arguments of its partial functions."""
+    nodes = filter(_is_partial, statement.expr.walk())
+    return frozenset(n for node in nodes for arg in node.args[node.op != CALL :] for n in arg.variables) - {
+        "tl",
+        "torch",
+    }
+
+
+def _guarded(node: Expr, statement: Statement) -> frozenset[str]:
+    """If the node is a guard, the variables that it is about."""
+    args = node.args
+    if node.op in ("+", "+=") and any(map(_is_epsilon, args)):
+        return frozenset(name for arg in args if not _is_epsilon(arg) for name in arg.variables)
+    if node.op in COMPARISONS and len(args) == 2:
+        is_zero = any(
+            number(arg.op) == 0 and (isinstance(number(arg.op), float) or "where" in statement.callees) for arg in args
+        )
+        is_edge = is_zero or any(_is_infinite(arg) or _is_epsilon(arg) for arg in args) or args[0] == args[1]
+        return node.variables if is_edge else frozenset()
+    if node.op == CALL and primitives.LIMITING.fullmatch(node.name):
+        values = (*node.positional, *(value for key, value in node.keywords.items() if key in ("min", "max")))
+        is_bound = any(_is_epsilon(value) or isinstance(constant(value), float) for value in values)
+        return (
+            node.variables
+            if is_bound or not has_word(node.name, primitives.CLAMPS | {"fmaxf", "fminf"})
+            else frozenset()
+        )
+    if node.op == CALL and node.name == "where" and any(constant(arg) is not None for arg in node.positional[1:]):
+        inner = (call for arg in node.positional[1:] for call in arg.calls if _is_partial(call))
+        return frozenset(name for call in inner for name in call.variables)  # masked lanes may have overflowed
+    if node.op == CALL and _is_partial(node) and "exp" in node.name:
+        subtracted = (inner.args[1] for inner in node.walk() if inner.op == "-" and len(inner.args) == 2)
+        return (
+            node.variables if any(has_word(n, ("max", "m")) for one in subtracted for n in one.names) else frozenset()
+        )
+    return frozenset()
+
+
+@lru_cache(maxsize=1024)
+def _guards_in(statement: Statement) -> list[frozenset[str]]:
+    has_effect = (
+        statement.role != "plain"
+        or statement.keyword
+        or statement.callees
+        or any(t.endswith("=") and t not in COMPARISONS for t in statement.tokens)
+    )
+    nodes = statement.expr.walk() if has_effect and statement.role != "loop" else ()
+    return [names - primitives.LIBRARIES for node in nodes if (names := _guarded(node, statement))]
+
+
+def _guards(statement: Statement) -> int:
+    return len(_guards_in(statement))
+
+
+def _is_left_bare(pair: FunctionPair, statement: Statement) -> bool:
+    """Whether a partial operation on what it guarded is still there, and no new guard is about the same."""
+    twin, start = pair.twins.get(statement), next_survivor(pair, statement)
+    subjects = frozenset().union(*_guards_in(statement))
+    if not start:
+        return False
+    gone = (pair.old.body.definition(name, statement) for name in subjects - pair.new.body.names)
+    subjects = subjects.union(*(value.variables for s in gone if s for value in s.assigned.values()))
+    near = [*islice(pair.new.body.before(start), 4), *islice(readers(pair.new, subjects | statement.targets, start), 8)]
+    exposed = [s for s in near if (s in pair.origins or s is twin) and _operands(s) & (subjects | statement.targets)]
+    related = subjects.union(statement.targets, *map(_operands, exposed))
+    gained = (s for s in pair.added if _guards(s) > (_guards(pair.origins[s]) if s in pair.origins else 0))
+    return bool(exposed) and not any(s.names & related for s in gained)
+
+
+def _shifts(statement: Statement) -> int:
+    """Its exponentials of a difference, whatever the subtracted variable is called."""
+    calls = (call for call in statement.expr.calls if _is_partial(call) and "exp" in call.name)
+    return sum(any(node.op == "-" and len(node.args) == 2 for node in call.walk()) for call in calls)
+
+
+def _has_kept_them(statement: Statement, twin: Statement | None) -> bool:
+    """A `where` counts apart: a subtracted maximum does not stand for it."""
+    own = _guards(statement)
+    if not twin or not own:
+        return not own
+    if "where" in statement.callees and "where" not in twin.callees and _guards(twin) < own:
+        return False
+    return _guards(twin) >= (1 if twin.role == "plain" else own) or _shifts(twin) >= _shifts(statement) == own
+
+
+def _lost(pair: FunctionPair) -> Iterator[Loss]:
+    if not is_followed(pair) or sum(map(_guards, pair.removed)) <= sum(map(_guards, pair.added)):
+        return
+    for statement in pair.budget.over(pair.removed):
+        twin = pair.twins.get(statement)
+        if _has_kept_them(statement, twin) or pair.old.is_check(statement):
+            continue
+        if _is_left_bare(pair, statement) and not has_moved(pair, _guards):
+            yield Loss("numeric-guard", "removed", statement, pair.old.function, twin)
+
+
+DETECTOR = Detector(
+    kind="numeric-guard",
+    noun="A numeric guard",
+    risk="A row of zeros, a row that is wholly masked, or a very large value now gives inf or NaN.",
+    example=Example("k.py", "def normalise(x, norm):\n    return ...\n", "x / (norm + 1e-6)", "x / norm"),
+    severities=PROTECTION,
+    in_function=_lost,
+    to_explain="why the result stays finite",
+    mentions="eps epsilon clamp clamping nan inf safe",
+)

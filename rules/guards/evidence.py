@@ -1,0 +1,71 @@
+"""What shows that a loss is meant, and the severity that follows from it."""
+
+from typing import NamedTuple
+
+from rules.finding import Severity
+from rules.guards import primitives, vocabulary
+from rules.guards.analysis.protections import has_word
+from rules.guards.detectors.detector import PROTECTION, Loss
+from rules.guards.detectors.table import DETECTORS
+from rules.guards.explanations import Explanations
+from rules.guards.tested import ChangedTests
+
+
+class Evidence(NamedTuple):
+    is_explained: bool
+    is_tested: bool = False
+    """A test of that code is added or extended."""
+    hides_a_change: bool = False
+    """For a loss in a test: the change also edits the code that the test runs."""
+
+
+def of_loss(loss: Loss, said: Explanations, tests: ChangedTests) -> Evidence:
+    is_explained = said.explains(loss) or said.announces(loss) or said.is_a_revert
+    if DETECTORS[loss.kind].is_in_tests:
+        is_a_judge = vocabulary.is_test(loss.function) or vocabulary.suggests_check(loss.function.name)
+        may_hide = is_a_judge or loss.kind != "test-assertion"  # other helpers only refuse what a test gives them
+        is_tested = tests.make_up_for(loss) if may_hide else tests.have_grown
+        follows_a_feature = is_tested and said.is_a_feature and loss.kind == "test-assertion"
+        hides_a_change = may_hide and tests.runs_changed_code(loss.function)
+        return Evidence(is_explained or follows_a_feature, is_tested, hides_a_change)
+    if loss.kind == "refusal" and said.is_a_feature and tests.exercise(loss):
+        return Evidence(is_explained=True, is_tested=True)
+    return Evidence(is_explained, tests.extend(loss.function))
+
+
+def severity(loss: Loss, evidence: Evidence) -> Severity:
+    detector = DETECTORS[loss.kind]
+    if loss.is_excused:
+        return "note"
+    if loss.only_extends_a_list and loss.kind == "refusal":
+        return "note" if evidence.is_explained or evidence.is_tested else "warning"
+    found = detector.severities[evidence.is_explained + evidence.is_tested]
+    if found == "note" and detector.is_in_tests and _compares_results(loss):
+        return "warning"
+    is_minor = not evidence.hides_a_change if detector.is_in_tests else _is_minor(loss)
+    return "warning" if found == "blocking" and is_minor else found
+
+
+def _compares_results(loss: Loss) -> bool:
+    """With a reference. Other assertions, as on generated text or a setting, change with any feature."""
+    names = (name for statement in (loss.check, loss.action) if statement for name in statement.names)
+    return any(
+        has_word(name, primitives.COMPARING | primitives.ERROR_MEASURES | primitives.REFERENCE) for name in names
+    )
+
+
+def _is_minor(loss: Loss) -> bool:
+    """A refusal that no user's input meets, or `assert x is not None`, without which the next line fails anyway."""
+    is_for_the_type_checker = loss.check.keyword == "assert" and loss.check.tokens[-3:] == ("is", "not", "None")
+    is_for_the_type_checker = is_for_the_type_checker and {"&&", "||"}.isdisjoint(loss.check.tokens)
+    return loss.kind == "refusal" and (is_for_the_type_checker or not vocabulary.is_product_code(loss.check.path))
+
+
+def strict_severity(loss: Loss, evidence: Evidence) -> Severity:
+    """With `guards.strict`, a lost check is never less than a warning, and a test alone excuses nothing."""
+    severities = DETECTORS[loss.kind].severities
+    if severities == PROTECTION:
+        return "warning"
+    if loss.how == "one-more-value" and loss.kind == "refusal":
+        return "note" if evidence.is_explained else "warning"
+    return "warning" if evidence.is_explained and evidence.is_tested and severities.fully != "blocking" else "blocking"
