@@ -14,7 +14,7 @@ from rules.claims.figures import ratios
 from rules.claims.figures.gpus import starts_with_gpu
 from rules.claims.figures.roles import Role, role
 from rules.claims.figures.tokens import Term, tokens, with_digits
-from rules.claims.figures.vocabulary import Sense, topic_of
+from rules.claims.figures.vocabulary import Sense, sense_at, topic_of
 from rules.claims.kinds.memory import BYTES, MEMORY
 from rules.claims.reading import FoundClaim
 from rules.description.assertions import is_about_something_else, is_bygone, is_tooling
@@ -114,9 +114,10 @@ def _timings(passage: Passage) -> Iterator[Term]:
 def _sentence_compares(sentence: Sentence, known: Sequence[ratios.Ratio]) -> bool:
     text = with_digits(sentence.text)
     words = tokens(text) if _DIGIT.search(text) else ()
+    has_clues = any(sense_at(words, at) for at in range(len(words)))
     figures = [
         word
-        for at, word in enumerate(words)
+        for at, word in enumerate(words if has_clues else ())
         if word.dimension in ("times", "percent")
         and _is_of_speed(words, at)
         and not any(ratios.restates(word, ratio) for ratio in known)

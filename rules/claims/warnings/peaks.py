@@ -50,6 +50,7 @@ class _Rate(NamedTuple):
     words: Sequence[str]
     """What is said of it, nearest first."""
     context: Context
+    in_prose: bool = False
 
 
 def above_peak(
@@ -60,7 +61,7 @@ def above_peak(
         return
     attribution = GpuAttribution(passages, readings)
     peaks = {key(name): peak for name, peak in (PEAKS | settings.peaks).items()}
-    for figure, words, context in rates:
+    for figure, words, context, in_prose in rates:
         near = (*words, context.lead, context.heading)
         named = next(filter(None, map(gpus_run_on, near)), ()) or attribution.nearest(context.paragraph)
         dtype = next(filter(None, map(scope.dtype_in, near)), None)
@@ -73,9 +74,10 @@ def above_peak(
             continue
         gpu = max(limits, key=limits.__getitem__)
         rate = max(figure.value, figure.last or 0, *(other.value for other in figure.others)) * figure.unit.scale
-        if rate > limits[gpu] * settings.headroom and rate > limits[gpu] * settings.headroom * _allowance(
-            " ".join(near), figure
-        ):
+        allowed = limits[gpu] * settings.headroom
+        if rate <= allowed or rate <= allowed * _allowance(" ".join(near), figure):
+            continue
+        if not in_prose or is_asserted(words[0], figure.start, figure.end, context.lead):
             yield _finding(figure, rate, gpu, limits[gpu], dtype)
 
 
@@ -93,8 +95,7 @@ def _rates(passage: Passage) -> Iterator[_Rate]:
                 yield from (_Rate(f, (label, column.heading), passage.context) for f in figures if f and _is_bounded(f))
     elif _NAMES_A_RATE.search(passage.text):
         for figure in filter(_is_bounded, tokens(passage.text)):
-            if is_asserted(passage.text, figure.start, figure.end, passage.context.lead):
-                yield _Rate(figure, (passage.text,), passage.context)
+            yield _Rate(figure, (passage.text,), passage.context, in_prose=True)
 
 
 def _is_bounded(figure: Term) -> bool:
