@@ -10,6 +10,8 @@ from rules.guards.detectors.table import DETECTORS
 from rules.guards.explanations import Explanations
 from rules.guards.tested import ChangedTests
 
+_NOT_NULL = ("is not None", "!= None )", "has_value ( ) )")
+
 
 class Evidence(NamedTuple):
     is_explained: bool
@@ -55,10 +57,16 @@ def _compares_results(loss: Loss) -> bool:
 
 
 def _is_minor(loss: Loss) -> bool:
-    """A refusal that no user's input meets, or `assert x is not None`, without which the next line fails anyway."""
-    is_for_the_type_checker = loss.check.keyword == "assert" and loss.check.tokens[-3:] == ("is", "not", "None")
-    is_for_the_type_checker = is_for_the_type_checker and {"&&", "||"}.isdisjoint(loss.check.tokens)
-    return loss.kind == "refusal" and (is_for_the_type_checker or not vocabulary.is_product_code(loss.check.path))
+    """A refusal that no user meets, a stub's, or a bare test for null, without which the next line fails anyway."""
+    check, tokens = loss.check, loss.check.tokens
+    is_bare = not loss.action and {"&&", "||", ","}.isdisjoint(tokens) and loss.how == "removed"
+    is_for_null = is_bare and any(" ".join(tokens).endswith(ending) for ending in _NOT_NULL)
+    is_a_stub = (
+        check.keyword in ("raise", "throw")
+        and len(loss.function.statements) == 1
+        and any(word in check.text.lower() for word in ("implement", "support"))
+    )
+    return loss.kind == "refusal" and (is_for_null or is_a_stub or not vocabulary.is_product_code(check.path))
 
 
 def strict_severity(loss: Loss, evidence: Evidence) -> Severity:

@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import cached_property, lru_cache
 
 from rules.change import Change
+from rules.git import decode
 from rules.source.files import MOST_BYTES, functions_of
 from rules.source.languages import language_of
 from rules.source.program import Function, Unreadable
@@ -59,7 +60,14 @@ class UntouchedFiles:
             holders = [p for p in level if _may_define(p, self._contents[p], name.encode())]
             if found := [function for holder in holders for function in self._index(holder).get(name, ())]:
                 return found
-        return []
+        return self._anywhere(name) if name.isupper() and "LAUNCH" in name else []
+
+    def _anywhere(self, macro: str) -> list[Function]:
+        """A launch macro is worth a search of the whole tree: to miss its check would block the change."""
+        head = self._change.head
+        _, found, _ = self._change.repo.call("grep", "-lzIwE", f"define[[:blank:]]+{macro}", head)
+        paths = [path for hit in decode(found).split("\0") if (path := hit.removeprefix(f"{head}:")) in self._blobs]
+        return [function for path in self._load(paths[:_SHARED_FILES]) for function in self._index(path).get(macro, ())]
 
     def _near(self, path: str) -> Iterator[list[str]]:
         if path not in self._levels:

@@ -101,7 +101,8 @@ class Body:
         return ends
 
     def inside(self, head: Statement) -> list[Statement]:
-        return self.statements[self.position[head] + 1 : self._ends[head]]
+        """Nothing for a branch that never runs, which its `else` still names."""
+        return self.statements[self.position[head] + 1 : self._ends[head]] if head in self.position else []
 
     def contains(self, head: Statement | None, statement: Statement) -> bool:
         return head is None or self.position.get(head, 0) < self.position[statement] < self._ends.get(head, 0)

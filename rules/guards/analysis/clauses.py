@@ -136,6 +136,8 @@ def is_respelling(old: Clause, new: Clause, is_in_place: bool, in_test: bool) ->
     if in_test:
         is_vaguer = old.is_exact and not new.is_exact and all(_is_vague(fact) for fact in new.facts)
         only_the_form = _FORM & new.properties and _FORM.isdisjoint(old.words) and not new.is_comparison
+        tested = [{f for fact in one.facts for f in fact.factors if f.op == CALL} for one in (old, new)]
+        only_the_form = only_the_form and not tested[0] & tested[1]
         if old.own == negate(new.own):  # it expects the opposite
             return True
         if all(map(_is_vague, old.facts)) and logic.variables(old.own) & logic.variables(new.own) - {"self"}:
@@ -203,3 +205,23 @@ def _call_the_same_helper(one: Clause, other: Clause) -> bool:
     if not first or not second or first.name != second.name or not first.positional:
         return False
     return first.positional == second.positional and one.is_exact == other.is_exact
+
+
+def has_more_alternatives(old: Clause, new: Clause) -> bool:
+    """Whether it only accepts further cases that are spelled like one it had: `is_sm120 || is_sm121`."""
+    before, after = logic.split(old.rejects, "and"), logic.split(new.rejects, "and")
+
+    def stems(part: Formula) -> frozenset[str]:
+        return frozenset(word.rstrip("0123456789") for word in words_of(part))
+
+    def is_like_an_old_one(part: Formula) -> bool:
+        own = (one for one in logic.split(old.own, "and") if isinstance(one, Fact))
+        return (
+            isinstance(part, Fact)
+            and not part.is_ordering
+            and any(
+                (one.op, one.value) == (part.op, part.value) and likeness(stems(one), stems(part)) > 0.5 for one in own
+            )
+        )
+
+    return more_values(old, new) > 0 or (before < after and all(map(is_like_an_old_one, after - before)))

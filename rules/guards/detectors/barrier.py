@@ -26,6 +26,8 @@ class Barrier(NamedTuple):
 
 def _by_name(statement: Statement) -> Barrier | None:
     if statement.tokens[:1] in (("asm",), ("__asm__",)):
+        if any(token.startswith('"=') for token in statement.tokens):
+            return None  # it has an output, and waits only for that
         parts = {word for token in statement.tokens if is_string(token) for word in words(token)}
     elif call := statement.call:
         is_wrapped = vocabulary.suggests_check(call.name) and call.positional and call.positional[0].op == CALL

@@ -97,7 +97,7 @@ def _is_still_safe(pair: FunctionPair, name: str) -> bool:
     is_allocated = any(
         has_word(value.name, primitives.ALLOCATING) for s in new.body.assignments(name) for value in [s.assigned[name]]
     )
-    return is_allocated or is_decorated(new, _copies) or has_moved(pair, _copies)
+    return is_allocated or is_decorated(new, _copies) or has_moved(pair, _copies) or has_moved(pair, _strides)
 
 
 def _lost_copies(pair: FunctionPair) -> Iterator[Loss]:

@@ -120,10 +120,17 @@ def _losses(pair: FunctionPair, check: Statement, before: Handling) -> Iterator[
     for launch in covered:
         successor = pair.successor(launch, launched(launch) or launch.callees[-1])
         successor = successor or (pair.twins.get(launch) if launched(launch) else _relaunch(pair, launch))
+        successor = successor and _launch_of(pair.new, successor)
         if not successor or _is_checked(pair, (launch, before.by), successor, needed, check):
             continue
         if not _callers_check(pair.new.function, pair.analysis):
             yield Loss("launch-check", how, before.by, pair.old.function, now.by if now else None, successor)
+
+
+def _launch_of(side: FunctionSide, statement: Statement) -> Statement:
+    """`auto k = scale<T>` only names the kernel."""
+    users = (s for name in statement.targets for s in side.body.mentions_after(name, statement))
+    return statement if launched(statement) else next(filter(launched, users), statement)
 
 
 def _relaunch(pair: FunctionPair, call: Statement) -> Statement | None:
@@ -156,9 +163,11 @@ def _is_checked(
 
 
 def _launcher_checks(side: FunctionSide, call: Statement, needed: Care, depth: int = _DEPTH) -> bool:
-    """Whether it goes through one of the repository's launchers, which checks the launch itself."""
-    names = (name for name in call.callees if "launch" in words(name) and not vocabulary.is_runtime_call(name))
-    helpers = [f for name in names for f in side.reader.library.definitions(name, call.path)] if depth else []
+    """Whether it goes through one of the repository's launchers or macros, which checks the launch itself."""
+    is_in_macro = side.function.kind == "macro" and depth < _DEPTH
+    names = (name for name in call.callees if is_in_macro or name.isupper() or "launch" in words(name))
+    own = (name for name in names if depth and not vocabulary.is_runtime_call(name))
+    helpers = [f for name in own for f in side.reader.library.definitions(name, call.path)]
     for helper in helpers[:_MOST_LAUNCHERS]:
         inner = FunctionSide.alone(helper, side.reader)
         if (_care_within(side, helper, _DEPTH) or Care.IGNORED) >= needed or any(

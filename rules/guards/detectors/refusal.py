@@ -11,6 +11,7 @@ from rules.guards.analysis.clauses import (
     Clause,
     clauses_for,
     clauses_of,
+    has_more_alternatives,
     is_other_branch,
     is_respelling,
     more_values,
@@ -127,7 +128,9 @@ class _ClauseJudge:
         how, now = verdict
         if action and how == "weakened":  # one `return false` is as like any other as can be; their conditions differ
             now = self.pair.twins.get(clause.start, now)
-        is_a_list = how == "one-more-value" or (how == "weakened" and any(more_values(clause, one) for one in same))
+        is_a_list = how == "one-more-value" or (
+            how == "weakened" and any(has_more_alternatives(clause, one) for one in same)
+        )
         place = clause.start, self.old.function, now, next(iter(protected), None), action
         return Loss(self.kind(clause), how, *place, only_extends_a_list=is_a_list)
 

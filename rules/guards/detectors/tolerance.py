@@ -150,7 +150,7 @@ class _BoundsReader:
         if (
             call.name.endswith("close")
             and call.args[0].op == MEMBER
-            and call.args[0].variables.isdisjoint(primitives.ARRAY_LIBRARIES)
+            and (call.args[0].calls or call.args[0].variables.isdisjoint(primitives.ARRAY_LIBRARIES))
         ):
             args = [call.args[0], *args]  # `a.allclose(b)`
         given = {

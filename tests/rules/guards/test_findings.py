@@ -147,6 +147,12 @@ def test_a_refusal_that_protects_no_user_does_not_block(bench, path, check, seve
     assert found.severity == severity
 
 
+def test_a_refusal_that_gains_a_like_alternative_does_not_block(bench):
+    source = "void run(bool is_sm120, bool is_sm121) {\n  REQUIRE(is_sm120);\n  go();\n}\n"
+    (found,) = bench.findings({"k.cu": source}, {"k.cu": source.replace("(is_sm120)", "(is_sm120 || is_sm121)")})
+    assert found.severity == "warning"
+
+
 def test_ids_are_those_of_the_first_release(bench):
     assert [finding(bench, name).id for name in LOSSES] == [
         "G-f516eb9a",

@@ -217,3 +217,52 @@ def test_a_launcher_does_not_check_the_library_call_after_it(bench):
     beside = {"include/rt.h": HEADER["include/rt.h"] + LAUNCHER % FIRST}
     source = f'#include "rt.h"\nvoid go() {{\n  LAUNCH_KERNEL(fill, x);\n  sort_keys(x, stream);\n  {SECOND}\n}}'
     bench.expect("src/go.cu", source, {SECOND: ""}, [LOST], beside)
+
+
+BOTH = "scale<float><<<n, 32, 0, s>>>(x, n);\n  C10_CUDA_KERNEL_LAUNCH_CHECK();"
+CHECKED = f"void run(float* x, int n, cudaStream_t s) {{\n  {BOTH}\n}}\n"
+FAR = "#define ACME_LAUNCH_KERNEL(k, g, b, m, s, ...) k<<<g, b, m, s>>>(__VA_ARGS__); CHECK(cudaGetLastError())\n"
+LAUNCHERS = """
+#define LAUNCH(k, g, b, s, ...) do { k<<<g, b, 0, s>>>(__VA_ARGS__); C10_CUDA_KERNEL_LAUNCH_CHECK(); } while (0)
+#define START(k, ...) ([&] { return Starter(#k).go(k, __VA_ARGS__); }())
+struct Starter {
+  template <class K, class... A> void go(K k, int g, int b, cudaStream_t s, A... a) {
+    k<<<g, b, 0, s>>>(a...); after();
+  }
+  void after() { C10_CUDA_CHECK(cudaGetLastError()); }
+};
+void finish() { if (auto e = cudaPeekAtLastError(); e != cudaSuccess) throw e; }
+"""
+
+
+@pytest.mark.parametrize(
+    "now",
+    [
+        "LAUNCH(scale<float>, n, 32, s, x, n);",
+        "START((scale<float>), n, 32, s, x, n);",
+        "Starter().go(scale<float>, n, 32, s, x, n);",
+        "ACME_LAUNCH_KERNEL((scale<float>), n, 32, 0, s, x, n);",
+        "scale<float><<<n, 32, 0, s>>>(x, n);\n  finish();",
+        "scale<float><<<n, 32, 0, s>>>(x, n);\n  STD_CUDA_KERNEL_LAUNCH_CHECK();",
+        "scale<float><<<n, 32, 0, s>>>(x, n);\n  AT_CUDA_CHECK(hipGetLastError());",
+        "scale<float><<<n, 32, 0, s>>>(x, n);\n  auto e = cudaGetLastError();\n  TORCH_CHECK(e == cudaSuccess, e);",
+        "scale<float><<<n, 32, 0, s>>>(x, n);\n  return cudaGetLastError();",
+        "C10_CUDA_CHECK(cudaLaunchKernelEx(config(n, s), scale<float>, x, n));",
+        "auto k = scale<float>;\n  C10_CUDA_CHECK(cudaLaunchKernelEx(config(n, s), k, x, n));",
+        "hipLaunchKernelGGL(scale<float>, n, 32, 0, s, x, n);\n  C10_HIP_KERNEL_LAUNCH_CHECK();",
+        "if (n > 0) {\n  scale<float><<<n, 32, 0, s>>>(x, n);\n  C10_CUDA_KERNEL_LAUNCH_CHECK();\n}",
+    ],
+)
+def test_a_launch_check_that_moves_into_a_launcher_or_is_respelled(bench, now):
+    source = f'#include "start.cuh"\n{CHECKED}'
+    bench.expect("k.cu", source, {BOTH: now}, [], {"lib/start.cuh": LAUNCHERS, "far/away.h": FAR})
+
+
+@pytest.mark.parametrize(
+    "now", ["QUICK(scale<float>, n, 32, s, x, n);", "hipLaunchKernelGGL(scale<float>, n, 32, 0, s, x, n);"]
+)
+def test_a_launcher_that_checks_nothing_hides_no_loss(bench, now):
+    header = "#define QUICK(k, g, b, s, ...) k<<<g, b, 0, s>>>(__VA_ARGS__)\n"
+    bench.expect(
+        "k.cu", f'#include "start.cuh"\n{CHECKED}', {BOTH: now}, ["launch-check: CHECK"], {"start.cuh": header}
+    )

@@ -299,3 +299,8 @@ def test_a_call_of_an_abstract_method_is_no_refusal(bench):
     base = 'class Weight:\n    def trim(self):\n        """Frees memory."""\n        raise NotImplementedError\n'
     source = base + "def save(w, keep):\n    if keep:\n        w.trim()\n    return pack(w)\n"
     bench.expect("save.py", source, {"if keep:": "if keep and local():"}, ())
+
+
+def test_a_refusal_in_the_else_of_a_branch_that_never_runs(bench):
+    source = "def run(x):\n    assert x.ndim == 2\n    return scale(x)\n"
+    bench.expect("k.py", source, {"    assert": "    if False:\n        fast(x)\n    else:\n        assert"}, [])
