@@ -30,7 +30,6 @@ _DENIES = re.compile(
     r"|skip|disabl|chang)|\b(?:unchanged|untouched)\b",
     re.I,
 )
-_NOUNS = {kind: word_set(detector.mentions) for kind, detector in DETECTORS.items()}
 _DISTINCT_SORTS = ("refusal", "barrier", "tolerance", "test-disabled")
 _TYPE_NAMES = re.compile(r"k?(b?)f(?:loat|p)?_?(8|16|32|64)(?![a-z\d])", re.I)
 _COMMON = word_set(
@@ -38,7 +37,7 @@ _COMMON = word_set(
     "self true false none std torch raise throw return error runtime value invalid argument string unsupported "
     "supported support expected kernel test cuda hip const int auto size get len input tensor type pytest mark reason "
     "yet currently will fix fixed future implemented main src impl launch run new use add cpp"
-).union(*(_NOUNS[kind] for kind, detector in DETECTORS.items() if detector.severities != PROTECTION), ["check"])
+).union(*(detector.mentions.split() for detector in DETECTORS.values() if detector.severities != PROTECTION), ["check"])
 
 
 class _Remark(NamedTuple):
@@ -49,6 +48,10 @@ class _Remark(NamedTuple):
     takes_away: bool
     lets_in: bool
     adds: bool
+
+
+def _nouns(kind: str) -> frozenset[str]:
+    return word_set(DETECTORS[kind].mentions)
 
 
 def stems(text: str) -> frozenset[str]:
@@ -120,11 +123,11 @@ def subject_of(loss: Loss) -> frozenset[str]:
 
 def _is_a_catch_all(text: str) -> bool:
     """A list of every sort of check names none of them."""
-    return sum(not _NOUNS[kind].isdisjoint(stems(text)) for kind in _DISTINCT_SORTS) > 2
+    return sum(not _nouns(kind).isdisjoint(stems(text)) for kind in _DISTINCT_SORTS) > 2
 
 
 def _explains(sentence: _Remark, loss: Loss) -> bool:
-    names_the_sort = not _NOUNS[loss.kind].isdisjoint(sentence.words)
+    names_the_sort = not _nouns(loss.kind).isdisjoint(sentence.words)
     is_distinct = loss.kind in ("barrier", "tolerance") or DETECTORS[loss.kind].severities == PROTECTION
     if is_distinct and names_the_sort and sentence.takes_away:
         return True

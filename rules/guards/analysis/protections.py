@@ -1,5 +1,6 @@
 """What the detectors of protections share: where a protection is written, and whether it has only moved."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 
@@ -14,6 +15,7 @@ from rules.source.tokens import words
 Marker = Callable[[Statement], int]
 """How many times a statement spells a protection."""
 
+_MAY_LAUNCH = re.compile(r"<<<|\]\s*\(|(?i:launch)")  # spares reading most statements
 NEARBY = 200
 _DEPTH, _SHORT = 2, 40
 
@@ -41,7 +43,7 @@ def lost_lines(statement: Statement, twin: Statement | None, marker: Marker) -> 
 
 def launches(statement: Statement) -> list[Expr]:
     """Its calls that start a kernel: `k<<<grid, block>>>(x)`, `k[grid](x)` and `cudaLaunchKernel(k, x)`."""
-    if statement.role != "plain" or "(" not in statement.tokens:
+    if statement.role != "plain" or not _MAY_LAUNCH.search(statement.text):
         return []
     forms = (LAUNCH, INDEX) if statement.language == "python" else (LAUNCH,)
     calls = statement.expr.calls

@@ -1,9 +1,11 @@
 """Tests that existed and now run less often, or whose failure no longer counts."""
 
+import re
 from collections.abc import Iterator
 
 from rules.guards import primitives, vocabulary
 from rules.guards.analysis.change import Analysis
+from rules.guards.analysis.demands import Demands
 from rules.guards.analysis.pair import FunctionPair
 from rules.guards.analysis.protections import has_word
 from rules.guards.analysis.side import FunctionSide
@@ -62,11 +64,16 @@ def _skips(side: FunctionSide, rows: set[Formula]) -> Skips:
         found |= {all_of([row, _when(one)]): mark for row, marks in _rows(mark) if row in rows for one in marks}
     for set_up in side.reader.set_ups(function.path):
         if _is_before(set_up, function):
-            found |= _skips_in(FunctionSide.alone(set_up, side.reader))
+            found |= _skips_of_set_up(set_up, side.reader)
     found[negate(flag_formula(function.header.flags))] = function.header
     if function.header.language == "c" and primitives.C_SKIP_MARK.search(function.header.text):
         found[TRUE] = function.header
     return {when: statement for when, statement in (found | _skips_in(side)).items() if when != FALSE}
+
+
+def _skips_of_set_up(set_up: Function, reader: Demands) -> Skips:
+    may_skip = re.search(rb"(?i)skip|xfail|expected_?failure|pytestmark|return", set_up.source)
+    return _skips_in(FunctionSide.alone(set_up, reader)) if may_skip else {}
 
 
 def _is_before(set_up: Function, test: Function) -> bool:

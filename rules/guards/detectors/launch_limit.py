@@ -34,6 +34,8 @@ def _is_grid(name: str) -> bool:
 
 def _grid(side: FunctionSide, statement: Statement) -> tuple[Expr, ...]:
     """The sizes along x, y and z, if the statement writes a grid out."""
+    if not (any(map(_is_grid, (*statement.names, side.function.name))) or launches(statement)):
+        return ()
     expr = statement.expr
     if statement.language == "c":
         made = [
