@@ -12,7 +12,7 @@ from rules.guards.analysis.protections import (
     lost_decorators,
 )
 from rules.guards.detectors.detector import PROTECTION, Detector, Example, Loss
-from rules.source.expression import CALL
+from rules.source.expression import CALL, LIST
 from rules.source.program import Statement
 from rules.source.tokens import words
 
@@ -20,7 +20,13 @@ from rules.source.tokens import words
 def _guards(statement: Statement) -> int:
     if "evice" not in statement.text and "uard" not in statement.text and "Ctx" not in statement.text:
         return 0
-    is_context = statement.language == "python" and statement.expr.op == CALL and statement.expr.name == "device"
+    items = statement.expr.args if statement.expr.op == LIST else (statement.expr,)  # of a `with`
+    is_context = (
+        statement.language == "python"
+        and not statement.keyword
+        and not statement.targets
+        and any(item.op == CALL and item.name == "device" for item in items)
+    )
     return int(
         is_context or any(map(primitives.DEVICE_GUARD.fullmatch, statement.names)) or _sets_the_device(statement)
     )

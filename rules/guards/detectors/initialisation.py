@@ -2,7 +2,7 @@
 
 import posixpath
 from collections.abc import Iterator
-from itertools import islice, takewhile
+from itertools import islice, pairwise, takewhile
 
 from rules.guards import primitives, vocabulary
 from rules.guards.analysis.accesses import masks
@@ -90,7 +90,7 @@ def _is_overwritten(pair: FunctionPair, name: str) -> bool:
             and (statement.call.name == "copy_" or "out" in statement.call.keywords)
             and not launches(statement)
         ):
-            return statement.tokens[:2] != (name, "[")
+            return (name, "[") not in pairwise(statement.tokens)
     return False
 
 

@@ -50,6 +50,12 @@ def _operands(statement: Statement) -> frozenset[str]:
     }
 
 
+def _subtracts_a_maximum(node: Expr) -> bool:
+    return (
+        node.op in ("-", "-=") and len(node.args) == 2 and any(has_word(n, ("max", "amax")) for n in node.args[1].names)
+    )
+
+
 def _guarded(node: Expr, statement: Statement) -> frozenset[str]:
     """If the node is a guard, the variables that it is about."""
     args = node.args
@@ -69,6 +75,8 @@ def _guarded(node: Expr, statement: Statement) -> frozenset[str]:
             if is_bound or not has_word(node.name, primitives.CLAMPS | {"fmaxf", "fminf"})
             else frozenset()
         )
+    if _subtracts_a_maximum(node) and not _shifts(statement):
+        return node.variables
     if node.op == CALL and node.name == "where" and any(constant(arg) is not None for arg in node.positional[1:]):
         inner = (call for arg in node.positional[1:] for call in arg.calls if _is_partial(call))
         return frozenset(name for call in inner for name in call.variables)  # masked lanes may have overflowed
@@ -106,6 +114,8 @@ def _is_left_bare(pair: FunctionPair, statement: Statement) -> bool:
     subjects = subjects.union(*(value.variables for s in gone if s for value in s.assigned.values()))
     near = [*islice(pair.new.body.before(start), 4), *islice(readers(pair.new, subjects | statement.targets, start), 8)]
     exposed = [s for s in near if (s in pair.origins or s is twin) and _operands(s) & (subjects | statement.targets)]
+    if any(map(_subtracts_a_maximum, statement.expr.walk())) and _guards(statement) == 1:
+        exposed = [s for s in exposed if any("exp" in name for name in s.callees)]
     related = subjects.union(statement.targets, *map(_operands, exposed))
     gained = (s for s in pair.added if _guards(s) > (_guards(pair.origins[s]) if s in pair.origins else 0))
     return bool(exposed) and not any(s.names & related for s in gained)

@@ -118,6 +118,9 @@ HELPERS = {"utils.py": "def dense_inputs(fn):\n    def wrapper(*args):\n        
     "stride assumed": ({"x.stride(0)": "128"}, "contiguity: x.stride(0)"),
     "stride parameter dropped": ({"x_stride, cols": "cols", "row * x_stride": "row * cols", "x.stride(0), ": "", "    bias = bias.contiguous()\n": "", ", bias)": ")"}, "contiguity: x_stride"),
     "context dropped": ({"with torch.cuda.device(x.device):\n    ": ""}, "device-guard: with"),
+    "context beside another": ({"with torch.cuda.device(x.device):": "with timed(), torch.cuda.device(x.device):"},),
+    "context exchanged": ({"with torch.cuda.device(x.device):": "with timed():"}, "device-guard: with"),
+    "maximum subtracted earlier": ({"weights = tl.exp(values - row_max)": "e = values - row_max\n    e *= 2\n    weights = tl.exp(e)"},),
     "axes swapped": ({"(rows, heads)": "(heads, rows)"}, "launch-limit: grid"),
     "grid flattened": ({"(rows, heads)": "(rows * heads,)"},),
     "key shortened": ({', "CAUSAL"]': "]"}, "autotune-state: key"),
@@ -140,6 +143,11 @@ def test_a_mask_over_an_exponential(bench):
     bench.expect(
         "k.py", kernel, {"tl.where(inside, tl.exp(g - last), 0)": "tl.exp(g - last)"}, ["numeric-guard: where"]
     )
+
+
+def test_a_maximum_that_was_subtracted_on_its_own_line(bench):
+    source = "def softmax(x):\n    x = x - x.max()\n    return np.exp(x)\n"
+    bench.expect("k.py", source, {"    x = x - x.max()\n": ""}, ["numeric-guard: max"])
 
 
 def test_shared_memory_that_is_added_to(bench):
