@@ -21,7 +21,10 @@ def _has_cuda() -> bool:
 
 def main() -> int:
     with_cuda = _has_cuda()
-    print("Measuring on the CPU" + (" and on CUDA." if with_cuda else ". With an NVIDIA GPU and nvcc, CUDA runs too."))
+    print(
+        "Measuring with no case file, on the CPU"
+        + (" and on CUDA." if with_cuda else ". With an NVIDIA GPU and nvcc, CUDA runs too.")
+    )
     with tempfile.TemporaryDirectory() as folder:
         build(Path(folder), with_cuda)
         for branch, description, expected in _PULL_REQUESTS:

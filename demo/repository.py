@@ -11,16 +11,9 @@ _GIT_ENV = {
     **{f"GIT_{role}_NAME": "demo" for role in ("AUTHOR", "COMMITTER")},
     **{f"GIT_{role}_EMAIL": "demo@example.invalid" for role in ("AUTHOR", "COMMITTER")},
 }
-_CPU_POLICY = """\
-benchmarks:
-  numpy:
-    paths: [kernels/normalize.py]
-    case: bench/normalize_case.py
-    device: cpu
-    shapes: [{rows: 2048, cols: 64}, {rows: 1031, cols: 128}]
-    tolerance: {rtol: 1e-5, atol: 1e-6}
-"""
-_CUDA_POLICY = r"""  cuda:
+# The NumPy kernel needs no policy: its test shows how it is called.
+_CUDA_POLICY = r"""benchmarks:
+  cuda:
     paths: [kernels/normalize.cu]
     build: nvcc -O2 -arch=native bench/normalize_bench.cu -o normalize_bench
     command: ./normalize_bench
@@ -51,8 +44,9 @@ def build(folder: Path, with_cuda: bool) -> None:
         shutil.copytree(_SAMPLE / sample, folder, dirs_exist_ok=True, ignore=ignore, copy_function=shutil.copy)
 
     copy("main")
-    (folder / ".github").mkdir()
-    (folder / ".github/kernelgate.yml").write_text(_CPU_POLICY + _CUDA_POLICY * with_cuda)
+    if with_cuda:
+        (folder / ".github").mkdir()
+        (folder / ".github/kernelgate.yml").write_text(_CUDA_POLICY)
     git("init", "--initial-branch", "main")
     commit("Add the normalize kernels")
 
@@ -70,6 +64,8 @@ def build(folder: Path, with_cuda: bool) -> None:
 
     git("switch", "--create", "corrected")
     copy("faster")
+    if not with_cuda:  # a kernel that nothing here can run would keep it from passing
+        git("restore", "kernels/normalize.cu")
     commit("Normalize all rows at once")
 
 

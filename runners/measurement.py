@@ -20,6 +20,14 @@ class Interval:
 
 
 @dataclass(frozen=True)
+class Memory:
+    """Peak bytes during a call, with its inputs."""
+
+    old: int
+    new: int
+
+
+@dataclass(frozen=True)
 class Row:
     """One shape of a case, or one row of a command's output."""
 
@@ -40,6 +48,13 @@ class Row:
     rate: str | None = None
     """The new arm's throughput, if the case defines `flops` or `bytes_moved`."""
     method: str = ""
+    host: Interval | None = None
+    """For the whole call by the host's clock, and widened as `joint` is."""
+    host_times: tuple[float, float] | None = None
+    """Old and new, in `unit`."""
+    memory: Memory | None = None
+    reached: dict[str, bool] | None = None
+    """The changed functions that it ran, each with whether the edited branch did. None where that cannot be told."""
 
 
 @dataclass(frozen=True)
@@ -51,10 +66,26 @@ class Accuracy:
     new_error: float | None
     meets_claimed: tuple[bool, ...] = ()
     """Whether the new arm is within each of the comparison's `claimed_tolerances`."""
+    compared: bool = True
+    """False where the call gave nothing to compare, or the base is too unsteady to judge by."""
+    reached: dict[str, bool] | None = None
+
+
+@dataclass(frozen=True)
+class PassedOver:
+    """A test or script that gave no call to measure those changed functions by."""
+
+    source: str
+    cause: str
+    detail: str
+    functions: tuple[str, ...]
 
 
 ProblemKind = Literal[
     "wrong-result",  # outside the tolerance, or a trick that was caught
+    "changed-result",  # other values than the base's, or a refusal of what the base takes
+    "test-failed",  # a trusted test that passes on the base
+    "not-replayed",  # a recorded call that the head cannot make
     "precision-loss",  # within the tolerance, at more than twice the old arm's error
     "memory-error",  # found by the memcheck run
     "build-failed",
@@ -77,6 +108,8 @@ class Problem:
     shape: Shape | None = None
     log: str = ""
     """The end of the log."""
+    reproducer: str = ""
+    """Python that was seen to pass on the base and to fail on the head."""
 
 
 @dataclass(frozen=True)
@@ -107,3 +140,6 @@ class Measurement:
     environment: dict[str, str] = field(default_factory=dict)
     """Runner, containment, driver, clocks and versions, for the reader."""
     seconds: float = 0.0
+    variations: tuple[str, ...] = ()
+    """Those that the base handled, and so the head was held to."""
+    passed_over: tuple[PassedOver, ...] = ()

@@ -9,7 +9,7 @@ from bot.cli import options, runner_options
 from bot.cli.review import report, review_refs, subject_of
 from bot.gate import gate
 from bot.gate.cards import Cards
-from bot.gate.plan import Request, plan
+from bot.gate.plan import Request, carry_out
 from rules.git import Repository
 from runners.run import run_job
 
@@ -28,7 +28,7 @@ def rebench(
     benchmark: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Run only this one. Repeatable.")] = None,
     on: Annotated[str | None, typer.Option(metavar="CARD", help="The card for what no claim ties to one.")] = None,
     supplied: Annotated[
-        bool, typer.Option("--supplied", help="Run the branch's own new or edited benchmarks.")
+        bool, typer.Option("--supplied", help="Run the branch's own new or edited benchmarks and tests.")
     ] = False,
     runner: runner_options.Runner = None,
     server_config: runner_options.ServerConfig = None,
@@ -46,10 +46,12 @@ def rebench(
     reviewed = review_refs(repository, subject_of(base, head, body, prs, previous, trusted), config)
     pool = runner_options.open_pool(runner, server_config, repository, python)
     cards = Cards.of(pool)
-    jobs = plan(reviewed, cards, Request(tuple(benchmark or ()), on, supplied))
-    if not jobs:
+    request = Request(tuple(benchmark or ()), on, supplied)
+    measurements = carry_out(
+        reviewed, cards, request, lambda job: run_job(job, repository.git_dir, pool, options.progress)
+    )
+    if not measurements:
         options.progress("Nothing to measure.")
-    measurements = [m for job in jobs for m in run_job(job, repository.git_dir, pool, options.progress)]
     outcome = gate.conclude(reviewed, measurements, cards)
     report(outcome, form)
     options.exit_with(outcome.verdict, strict)

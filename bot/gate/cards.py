@@ -22,6 +22,10 @@ class Cards:
     def find(self, written: str, device: str) -> Card | None:
         return next((card for card in self._for(device) if card.matches(written)), None)
 
+    def of_same_architecture(self, written: str, device: str) -> Card | None:
+        """A GPU that can reproduce a claim about another, though never refute it."""
+        return next((card for card in self._for(device) if card.arch == Card.named(written).arch != "gpu"), None)
+
     def lacks(self, device: str, written: str | None = None) -> bool:
         return self.complete and not (self.find(written, device) if written else self._for(device))
 

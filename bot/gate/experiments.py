@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Mapping
 from dataclasses import replace
 
-from bot.gate import shapes
+from bot.gate import binding, shapes
 from bot.gate.policy import Thresholds
 from bot.gate.review import Review
 from bot.gate.suite import Entry
@@ -25,7 +25,7 @@ class Unverifiable(Exception):
 def threshold(claim: Claim, limits: Thresholds, exact: bool = False) -> float:
     """The ratio below which a claim is refuted. An exact figure is allowed only its rounding."""
     if claim.ratio is None:
-        return 1.0
+        return 1.0 if claim.kind == "speed" else limits.margin
     rounded = claim.ratio / limits.margin
     return rounded if exact else min(float(claim.ratio**limits.exponent), rounded)
 
@@ -36,7 +36,13 @@ def bar(claim: Claim, limits: Thresholds, exact: bool = False) -> float:
     return max(lowest, 1.0) if (claim.ratio or 1) > 1 else lowest
 
 
+def regression_limit(task: Comparison, limits: Thresholds) -> float:
+    return limits.recorded if task.recording else limits.regression
+
+
 def experiments(claim: Claim, review: Review, entries: Mapping[str, Entry]) -> list[Task]:
+    if claim.kind == "unread":
+        raise Unverifiable("It could not be read; state it in a `kernelgate` block, or reword it.")
     if claim.kind == "fix":
         return [_trial(claim, review)]
     tasks: list[Task] = []
@@ -58,7 +64,7 @@ def _covering(claim: Claim, review: Review, entries: Mapping[str, Entry]) -> lis
         return [entries[claim.benchmark]]
     due = {name: entry for name, entry in entries.items() if entry.due}
     if not due:
-        if review.suite.supplied:
+        if any(entry.due and not entry.missing for entry in review.suite.supplied.values()):
             raise Unverifiable("Only this change's own benchmark covers it; `/rebench --supplied` runs that.")
         raise Unverifiable("No benchmark covers the changed paths; add one to the policy.")
     named = [entry for name, entry in due.items() if shapes.mentions(claim.text, name)]
@@ -69,6 +75,8 @@ def _covering(claim: Claim, review: Review, entries: Mapping[str, Entry]) -> lis
 
 def _comparison(claim: Claim, entry: Entry, limits: Thresholds) -> Comparison:
     name, benchmark = entry.comparison.name, entry.comparison.benchmark
+    if entry.comparison.recording:
+        return _of_recorded_calls(claim, entry.comparison, limits)
     _require_fit(claim, entry)
     old, new = _arms(claim, name, benchmark)
     if benchmark.case and not any(shapes.is_of_part(claim, name, shape) for shape in benchmark.shapes or [{}]):
@@ -85,6 +93,8 @@ def _comparison(claim: Claim, entry: Entry, limits: Thresholds) -> Comparison:
     if claim.kind == "accuracy":
         claimed = _claimed_tolerance(claim, benchmark)
         return replace(task, exact=claim.asserts == "identical", claimed_tolerances=(claimed,) if claimed else ())
+    if claim.kind == "memory":
+        return task
     goal = bar(claim, limits)
     if confined and benchmark.case:
         return replace(task, goals=tuple(Goal(goal, "each", shape) for shape in (*listed, *extra)))
@@ -93,13 +103,35 @@ def _comparison(claim: Claim, entry: Entry, limits: Thresholds) -> Comparison:
     )
 
 
+def _of_recorded_calls(claim: Claim, task: Comparison, limits: Thresholds) -> Comparison:
+    assert task.recording
+    if claim.against != "parent" or claim.metric:
+        what = (
+            f"measures `{claim.metric}`"
+            if claim.metric
+            else "has that knob"
+            if claim.against == "knob"
+            else f"offers `{claim.baseline or 'that baseline'}`"
+        )
+        raise Unverifiable(f"Recorded calls compare the base with the head; add a benchmark that {what}.")
+    if claim.kind == "accuracy":
+        claimed = _claimed_tolerance(claim, task.benchmark)
+        return replace(task, exact=claim.asserts == "identical", claimed_tolerances=(claimed,) if claimed else ())
+    sizes, stage = claim.sizes or tuple(claim.dims.values()), binding.stage_of(claim)
+    recording = replace(task.recording, wanted=(sizes,) if sizes else (), stages=(stage,) if stage else ())
+    is_gain = claim.kind != "memory" and (claim.ratio or 2) > 1
+    return replace(task, recording=recording, goals=(Goal(bar(claim, limits), "best"),) * is_gain)
+
+
 def _require_fit(claim: Claim, entry: Entry) -> None:
     name, benchmark = entry.comparison.name, entry.comparison.benchmark
     if entry.missing:
         raise Unverifiable(f"Benchmark `{name}` cannot run: {entry.missing}.")
     if claim.kind == "accuracy" and not benchmark.case:
         raise Unverifiable(f"Benchmark `{name}` is a command, whose outputs cannot be checked; add a case file.")
-    if claim.kind == "speed" and not claim.benchmark and bool(claim.metric) != benchmark.deterministic:
+    if claim.kind == "memory" and not benchmark.case:
+        raise Unverifiable(f"Benchmark `{name}` is a command, whose memory is not measured; add a case file.")
+    if claim.kind in ("speed", "intent") and not claim.benchmark and bool(claim.metric) != benchmark.deterministic:
         wanted = f"`{claim.metric}`; add a `deterministic` one that does" if claim.metric else "time; add one that does"
         raise Unverifiable(f"Benchmark `{name}` does not measure {wanted}.")
     claimed = shapes.dtypes_in(claim.dtype or "")
@@ -117,7 +149,7 @@ def _arms(claim: Claim, name: str, benchmark: Benchmark) -> tuple[Arm, Arm]:
             raise Unverifiable(f"`{knob.name}` may not be set; list it in the `knobs` of benchmark `{name}`.")
         return _knob_arm(knob.name, knob.before, benchmark), _knob_arm(knob.name, knob.after, benchmark)
     # "Matches PyTorch within 1e-3" is a claim about the reference, which every case has.
-    if claim.against == "other" and (claim.kind == "speed" or claim.asserts == "identical"):
+    if claim.against == "other" and (claim.kind != "accuracy" or claim.asserts == "identical"):
         for known, function in sorted(benchmark.baselines.items(), key=lambda item: -len(item[0])):
             if shapes.mentions(claim.baseline or "", known):
                 return Arm("base", function), Arm("head")  # in the base's tree, the change cannot slow it

@@ -16,7 +16,9 @@ def unmeasured(
 ) -> Iterator[Finding]:
     for name, entry in entries.items():
         attempts = attempts_at(entry.comparison, done)
-        if not (entry.due or attempts) or any(_is_whole(m) and not _too_noisy(m, limits) for m in attempts):
+        if entry.comparison.recording:
+            continue  # coverage tells of that
+        if not (entry.due or attempts) or any(_is_whole(m) and not too_noisy(m, limits) for m in attempts):
             continue
         # A failure that blocks says it all, until it is waived.
         failures = results.failures(entry.comparison, attempts[-1], attempts[-1].problems) if attempts else ()
@@ -29,7 +31,7 @@ def unmeasured(
 def _cause(entry: Entry, attempts: Sequence[Measurement], cards: Cards, limits: Thresholds) -> tuple[str, str]:
     if entry.missing:
         return entry.missing, entry.remedy
-    if attempts and (row := _too_noisy(attempts[-1], limits)):
+    if attempts and (row := too_noisy(attempts[-1], limits)):
         why = f"its run was too noisy to rule out {row.joint.low:.2f}x on `{row.name}`"
         return why, "Run it on a quieter machine, or raise its `budget`."
     if attempts:
@@ -41,12 +43,12 @@ def _cause(entry: Entry, attempts: Sequence[Measurement], cards: Cards, limits: 
 
 def _is_whole(measurement: Measurement) -> bool:
     """The head was fully checked. A base that cannot run leaves nothing to regress from."""
-    gaps = [p for p in measurement.problems if p.side == "new" and p.kind != "precision-loss"]
+    gaps = [p for p in measurement.problems if p.side == "new" and p.kind not in ("precision-loss", "changed-result")]
     head_ran = measurement.rows or any(accuracy.new_error is not None for accuracy in measurement.accuracy)
     return has_result(measurement) and bool(head_ran) and not gaps
 
 
-def _too_noisy(measurement: Measurement, limits: Thresholds) -> Row | None:
+def too_noisy(measurement: Measurement, limits: Thresholds) -> Row | None:
     """A row that shows neither a regression nor the absence of a gross one."""
     unclear = (row for row in measurement.rows if row.joint.high >= limits.regression)
     return next((row for row in unclear if row.joint.low < limits.noise), None)

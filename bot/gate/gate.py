@@ -8,7 +8,7 @@ outcome = conclude(reviewed, measurements, cards)  findings, judged claims, verd
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bot.gate import gaps, results, static, suite
+from bot.gate import coverage, gaps, recording, results, static, suite, suspicions
 from bot.gate.attempts import is_current
 from bot.gate.cards import Cards
 from bot.gate.judge import judge
@@ -16,6 +16,7 @@ from bot.gate.outcome import Outcome, Record
 from bot.gate.policy import Policy
 from bot.gate.review import Review, Subject
 from bot.gate.verdict import decide, in_force
+from rules.catalogue import with_severities
 from rules.git import Repository
 from runners.measurement import Measurement
 
@@ -37,20 +38,35 @@ def review(repo: Repository, subject: Subject, policy: Policy) -> Review:
     trusted = repo.resolve(subject.trusted) if subject.trusted else change.target
     benchmarks = suite.assemble(change, all_files, policy, trusted, findings)
     findings += suite.notes(benchmarks, all_files) + suite.check_edited_policy(change, all_files)
-    return Review(change, policy, trusted, tuple(findings), claims, benchmarks)
+    functions = recording.changed(change, all_files, policy)
+    benchmarks = recording.added(benchmarks, change, all_files, functions, policy, trusted, findings)
+    if not recording.alters_code(functions, all_files, benchmarks):
+        claims = tuple(claim for claim in claims if claim.kind not in ("intent", "unread"))
+    findings = with_severities(findings, policy.severities)
+    return Review(change, policy, trusted, tuple(findings), claims, benchmarks, functions)
 
 
 def conclude(
-    reviewed: Review, measurements: Sequence[Measurement] = (), cards: Cards = _NOT_ASKED, record: Record = _NO_RECORD
+    reviewed: Review,
+    measurements: Sequence[Measurement] | None = None,
+    cards: Cards = _NOT_ASKED,
+    record: Record = _NO_RECORD,
 ) -> Outcome:
-    """`measurements` is every attempt on the change's two trees, oldest first. Does no I/O."""
+    """`measurements` is every attempt on the change's two trees, oldest first. Does no I/O.
+
+    Without them it is a static review, of which nobody expects that the changed kernels have run.
+    """
     change = reviewed.change
-    done = tuple(measurement for measurement in measurements if is_current(measurement, reviewed.suite))
+    done = tuple(measurement for measurement in measurements or () if is_current(measurement, reviewed.suite))
     entries = results.entries_in_force(reviewed, done)
-    findings = [*reviewed.findings, *results.findings(reviewed, entries, done)]
+    findings = [*suspicions.followed_up(reviewed.findings, done), *results.findings(reviewed, entries, done)]
+    findings = with_severities(findings, reviewed.policy.severities)
     findings.sort(key=lambda finding: _GRAVEST_FIRST.index(finding.severity))
     waived_here = {waiver.id for waiver in record.waivers if waiver.head == change.head}
     unmeasured = tuple(gaps.unmeasured(entries, done, cards, reviewed.policy.thresholds, waived_here))
+    covered, uncovered = coverage.assess(reviewed, entries, done, cards)
+    if measurements is not None:
+        unmeasured += uncovered
 
     claims = {claim.id: judge(claim, reviewed, entries, done, cards) for claim in reviewed.claims}
     for refuted in record.refuted:
@@ -64,6 +80,7 @@ def conclude(
         [judgement for claim_id, judgement in claims.items() if claim_id not in waived],
         [finding for finding in unmeasured if finding.id not in waived],
         reviewed.policy,
+        ran=bool(done),
     )
     return Outcome(
         **vars(decision),
@@ -75,4 +92,5 @@ def conclude(
         measurements=done,
         unmeasured=unmeasured,
         waivers=waivers,
+        coverage=covered,
     )

@@ -1,8 +1,9 @@
 """A claim's status, from every attempt on every card and benchmark that bears on it."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
-from bot.gate.attempts import answers, attempts_at
+from bot.gate.attempts import attempts_at
 from bot.gate.cards import Cards
 from bot.gate.experiments import Unverifiable, experiments
 from bot.gate.outcome import Judgement
@@ -28,7 +29,7 @@ def judge(
     except Unverifiable as obstacle:
         return judged(claim, "unverifiable", str(obstacle))
     # A gain that names no benchmark may mean any of them; "no regression" and "correct" mean all.
-    is_gain = claim.kind == "speed" and claim.ratio != 1
+    is_gain = claim.kind not in ("accuracy", "fix") and claim.ratio != 1
     on_each = [_on_named_cards(claim, task, review, done, cards) for task in tasks]
     judgement = _first(on_each, _BEST_FIRST if is_gain else _WORST_FIRST)
     if is_gain and judgement.claim.status == "refuted":  # it may mean a benchmark that nothing here can run
@@ -49,13 +50,26 @@ def _on_named_cards(claim: Claim, task: Task, review: Review, done: Sequence[Mea
 def _on_card(
     claim: Claim, task: Task, card: str | None, review: Review, done: Sequence[Measurement], cards: Cards
 ) -> Judgement:
-    newest_first = [m for m in reversed(attempts_at(task, done, card)) if answers(m.task, task)]
+    newest_first = [m for m in reversed(attempts_at(task, done, card)) if m.task.answers(task)]
     if newest_first:
-        return _first([read(claim, task, m, review.policy.thresholds) for m in newest_first], _AMONG_ATTEMPTS)
+        return _first([read(claim, task, m, review) for m in newest_first], _AMONG_ATTEMPTS)
     if not cards.lacks(task.device, card):
-        return judged(claim, "not-run", f"`{task.name}` has not been run{f' on {card}' if card else ''}.")
+        what = "It has not been measured" if task.runs_as == "recording" else f"`{task.name}` has not been run"
+        return replace(judged(claim, "not-run", f"{what}{f' on {card}' if card else ''}."), benchmark=task.name)
+    if card and (other := cards.of_same_architecture(card, task.device)):
+        return _on_a_like_gpu(_on_card(claim, task, other.name, review, done, cards), card)
     if card and task.device == "cpu":
         return judged(
             claim, "unverifiable", f"`{task.name}` runs on the CPU, not on {card}; add a benchmark that does."
         )
-    return judged(claim, "unverifiable", f"No runner has {f'this card ({card})' if card else 'a GPU'}; add one.")
+    return judged(claim, "unverifiable", f"No runner has {f'this GPU ({card})' if card else 'a GPU'}; add one.")
+
+
+def _on_a_like_gpu(judgement: Judgement, claimed: str) -> Judgement:
+    if judgement.claim.status == "not-run":
+        return judgement
+    reason = f"{judgement.reason} No runner has the GPU that it names ({claimed}), and this one has its architecture"
+    if judgement.claim.status == "reproduced":
+        return replace(judgement, reason=f"{reason}.")
+    unverifiable = replace(judgement.claim, status="unverifiable")
+    return replace(judgement, claim=unverifiable, reason=f"{reason}, so it cannot refute the claim.")

@@ -26,6 +26,19 @@ class Judgement:
 
 
 @dataclass(frozen=True)
+class Covered:
+    """A changed function, and whether it was seen to run in a call that was timed, and in one that was checked."""
+
+    path: str
+    name: str
+    timed: bool
+    checked: bool
+    reason: str
+    """What it lacks, and why."""
+    kernel: bool = False
+
+
+@dataclass(frozen=True)
 class Waiver:
     id: str
     by: str
@@ -48,7 +61,7 @@ class Outcome:
     verdict: Verdict
     next_step: str
     neutral: bool
-    """Pending only on claims that cannot be checked here, and the policy lets the check end on that."""
+    """Pending only on what cannot be checked here, and the policy lets the check end on that."""
     approve: bool
     base: str
     head: str
@@ -58,9 +71,10 @@ class Outcome:
     claims: tuple[Judgement, ...]
     measurements: tuple[Measurement, ...]
     unmeasured: tuple[Finding, ...]
-    """One for each benchmark that is due and has no full result."""
+    """The benchmarks that are due and have no full result, and the changed kernels that were not measured."""
     waivers: tuple[Waiver, ...]
     """Those in force. What they clear is still listed."""
+    coverage: tuple[Covered, ...] = ()
 
     @property
     def ids(self) -> set[str]:

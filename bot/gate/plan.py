@@ -1,22 +1,20 @@
 """What must be measured, as one job for each card."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from bot.gate import shapes
-from bot.gate.attempts import answers, attempts_at, has_result, same_experiment
+from bot.gate import recording
+from bot.gate.attempts import attempts_at, has_result
 from bot.gate.cards import Cards
-from bot.gate.experiments import Unverifiable, experiments
+from bot.gate.experiments import Unverifiable, experiments, regression_limit
 from bot.gate.review import Review
 from bot.gate.suite import Entry
 from rules.errors import InputError
-from runners.job import Comparison, Goal, Job, Task
+from runners.job import Goal, Job, Task
 from runners.measurement import Measurement
 
-# The description decides these, and it is untrusted.
-MAX_EXTRA_SHAPES = 16
-MAX_TASKS = 32
+MAX_TASKS = 32  # in one run; the description has a say in them, and it is untrusted
 
 
 @dataclass(frozen=True)
@@ -33,24 +31,45 @@ class Request:
 
 def plan(review: Review, cards: Cards, request: Request, done: Sequence[Measurement] = ()) -> tuple[Job, ...]:
     """`done` is every earlier measurement of the same two trees."""
-    entries = _entries(review, request)
+    entries = recording.up_to_date(review, _entries(review, request), done)
     chosen_card = _requested_card(cards, request)
     wanted = list(_for_claims(review, entries, cards, request, chosen_card))
-    regression = (Goal(review.policy.thresholds.regression, "each"),)
     for name, entry in entries.items():
         if not entry.missing and (name in request.benchmarks if request.benchmarks else entry.due):
-            check = replace(entry.comparison, goals=regression)
+            slowest = regression_limit(entry.comparison, review.policy.thresholds)
+            check = replace(entry.comparison, goals=(Goal(slowest, "each"),))
             wanted.append((chosen_card if _wants_gpu(check) else None, check))
 
-    by_card: dict[str | None, list[Task]] = {}
-    for card, task in _merged(wanted)[:MAX_TASKS]:
+    waiting = []
+    for card, task in _merged(wanted):
         earlier = attempts_at(task, done, card)
-        answered = any(answers(m.task, task) and has_result(m) for m in earlier)
+        answered = any(m.task.answers(task) and has_result(m) for m in earlier)
         if (request.again or not answered) and not cards.lacks(task.device):
-            counted = replace(task, attempt=len(earlier) + 1) if isinstance(task, Comparison) else task
-            by_card.setdefault(card, []).append(counted)
+            waiting.append((len(earlier), card, task))
+    # What the limit cuts off comes first in the next run, and the regression checks first in this one.
+    waiting.sort(key=lambda entry: (entry[0], not entry[2].is_of_change))
+    by_card: dict[str | None, list[Task]] = {}
+    for attempts, card, task in waiting[:MAX_TASKS]:
+        by_card.setdefault(card, []).append(task.numbered(attempts + 1))
     base, head = review.change.base, review.change.head
     return tuple(Job(base, head, tuple(tasks), card, review.trusted) for card, tasks in by_card.items())
+
+
+def carry_out(
+    review: Review, cards: Cards, request: Request, run: Callable[[Job], Sequence[Measurement]]
+) -> list[Measurement]:
+    """Plans and runs until all has been tried once: a plan has a limit, and recording covers what cases leave."""
+    done: list[Measurement] = []
+    while True:
+        jobs = plan(review, cards, request, done)
+        fresh = [replace(job, tasks=tuple(t for t in job.tasks if not _was_tried(t, job.card, done))) for job in jobs]
+        if not any(job.tasks for job in fresh):
+            return done
+        done += [measurement for job in fresh if job.tasks for measurement in run(job)]
+
+
+def _was_tried(task: Task, card: str | None, done: Sequence[Measurement]) -> bool:
+    return any(m.task.answers(task) and (not card or not m.card or m.card.name == card) for m in done)
 
 
 def _wants_gpu(task: Task) -> bool:
@@ -87,34 +106,22 @@ def _for_claims(
                 if not claim.hardware or (claim.kind == "fix" and not _wants_gpu(task)):
                     yield (chosen_card if _wants_gpu(task) else None), task
                     continue
-                found = (cards.find(written, task.device) for written in claim.hardware)
+                found = (
+                    cards.find(name, task.device) or cards.of_same_architecture(name, task.device)
+                    for name in claim.hardware
+                )
                 yield from ((card.name, task) for card in found if card)
 
 
 def _merged(wanted: Sequence[tuple[str | None, Task]]) -> list[tuple[str | None, Task]]:
-    """One task for each experiment and card. A task that may run anywhere joins its twin on a named card."""
+    """One task for each experiment and GPU. A task that may run anywhere joins its twin on a named GPU."""
     merged: list[tuple[str | None, Task]] = []
     for card, task in sorted(wanted, key=lambda pair: pair[0] is None):
-        twins = [i for i, (on, other) in enumerate(merged) if card in (on, None) and same_experiment(task, other)]
+        twins = [
+            i for i, (on, other) in enumerate(merged) if card in (on, None) and task.experiment == other.experiment
+        ]
         for index in twins:
-            merged[index] = merged[index][0], _joined(merged[index][1], task)
+            merged[index] = merged[index][0], merged[index][1].joined(task)
         if not twins:
             merged.append((card, task))
-    # Should the limit cut the list, the regression checks stay.
-    return sorted(
-        merged, key=lambda pair: not (isinstance(pair[1], Comparison) and pair[1].new.tree != pair[1].old.tree)
-    )
-
-
-def _joined(one: Task, other: Task) -> Task:
-    if not (isinstance(one, Comparison) and isinstance(other, Comparison)):
-        return one
-    extra = shapes.unique((*one.extra_shapes, *other.extra_shapes))[:MAX_EXTRA_SHAPES]
-    runs = (None, *one.benchmark.shapes, *extra)
-    return replace(
-        one,
-        extra_shapes=extra,
-        exact=one.exact or other.exact,
-        claimed_tolerances=tuple(dict.fromkeys((*one.claimed_tolerances, *other.claimed_tolerances))),
-        goals=(*one.goals, *(goal for goal in other.goals if goal not in one.goals and goal.shape in runs)),
-    )
+    return merged

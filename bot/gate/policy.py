@@ -6,8 +6,10 @@ from typing import Annotated, Literal
 from annotated_types import Ge, Gt, Le
 
 from bot.gate.campaigns import CampaignSettings
+from rules import catalogue
 from rules.claims.settings import ClaimSettings
 from rules.errors import InputError
+from rules.finding import Severity
 from rules.git import Repository
 from rules.guards.settings import GuardSettings
 from rules.stack.settings import StackSettings
@@ -27,6 +29,31 @@ class Thresholds:
     """A shape whose whole interval lies below this ratio has regressed."""
     noise: Annotated[float, Ge(0), Le(1)] = 0.5
     """A run whose interval for a shape reaches below this ratio, yet shows no regression, counts as no result."""
+    recorded: Annotated[float, Gt(0), Le(1)] = 0.95
+    """`regression` for recorded calls, whose shapes nobody chose."""
+    host: Annotated[float, Gt(0), Le(1)] = 0.85
+    """The same for the whole call by the host's clock, which is noisier."""
+    memory: Annotated[float, Gt(0), Le(1)] = 0.8
+    """The base's peak memory over the head's, below which it has grown."""
+
+
+@dataclass(frozen=True)
+class RecordingSettings:
+    """Measuring with no case file, by the calls that the repository's own tests and scripts make."""
+
+    enabled: bool = True
+    folders: tuple[str, ...] = ()
+    """Where the tests and scripts to use are. By default, anywhere."""
+    build: str | None = None
+    """A shell command, run once in each tree: what compiles an extension in place."""
+    budget: Annotated[float, Gt(0)] = 80
+    """Seconds for running tests and scripts on the base."""
+    rows: Annotated[int, Ge(1), Le(32)] = 8
+    """How many rows are timed. Shapes that claims name may add four."""
+    processes: Annotated[int, Ge(2), Le(32)] | None = None
+    """As for a benchmark."""
+    timeout: Annotated[float, Gt(0)] = 600
+    """Seconds for all of it."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +92,14 @@ class Policy:
     claims: ClaimSettings = field(default_factory=ClaimSettings)
     policy: StackSettings = field(default_factory=StackSettings)
     campaigns: CampaignSettings = field(default_factory=CampaignSettings)
+    recording: RecordingSettings = field(default_factory=RecordingSettings)
+    unreached: Literal["neutral", "hold"] = "neutral"
+    """How the check ends when all that remains is a changed kernel that was not measured."""
+    severities: dict[str, Severity] = field(default_factory=dict)
+    """The severity of a kind of finding, in place of its usual one."""
+
+    def __post_init__(self) -> None:
+        catalogue.known_kinds(self.severities)
 
 
 def parse_policy(content: bytes, source: str) -> Policy:

@@ -1,15 +1,17 @@
 """What one measurement says of one claim."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
-from bot.gate import shapes
+from bot.gate import binding, shapes
 from bot.gate.attempts import is_pre_existing
 from bot.gate.experiments import bar, threshold
 from bot.gate.outcome import Judgement
 from bot.gate.policy import Thresholds
-from rules.claims.claim import Claim, Status
+from bot.gate.review import Review
+from rules.claims.claim import Claim, Over, Status
+from runners.agent.case.plan import RECORDED
 from runners.job import Comparison, Task, Trial
 from runners.measurement import Interval, Measurement, Row
 
@@ -20,54 +22,92 @@ def judged(claim: Claim, status: Status, reason: str) -> Judgement:
     return Judgement(replace(claim, status=status), reason)
 
 
-def read(claim: Claim, wanted: Task, measurement: Measurement, limits: Thresholds) -> Judgement:
+def read(claim: Claim, wanted: Task, measurement: Measurement, review: Review) -> Judgement:
     if isinstance(wanted, Trial):
         judgement = judged(claim, *_fix(claim, wanted, measurement))
     elif claim.kind == "accuracy":
-        judgement = judged(claim, *_accuracy(claim, wanted, measurement))
+        judgement = judged(claim, *_accuracy(claim, wanted, measurement, review))
     else:
-        judgement = _speed(claim, wanted, measurement, limits)
-    supplied = isinstance(wanted, Comparison) and wanted.supplied_by_pr
+        judgement = _gain(claim, wanted, measurement, review)
+    if claim.kind == "intent" and judgement.claim.status in ("refuted", "inconclusive"):
+        seen = "No clear gain was seen." if judgement.measured else judgement.reason
+        judgement = replace(judgement, claim=replace(claim, status="unverifiable"), reason=seen)
     card = measurement.card.name if measurement.card else None
-    return replace(judgement, card=card, benchmark=wanted.name, supplied_by_pr=supplied)
+    return replace(judgement, card=card, benchmark=wanted.name, supplied_by_pr=wanted.supplied_by_pr)
 
 
 def _no_result(measurement: Measurement) -> Reading:
+    if measurement.task.runs_as == "recording" and not any(p.side == "new" for p in measurement.problems):
+        return "unverifiable", "No call that reaches the change could be measured."
     cause = f": {measurement.problems[0].kind.replace('-', ' ')}" if measurement.problems else ""
     return "inconclusive", f"The run gave no result to judge it by{cause}."
 
 
-def _speed(claim: Claim, wanted: Comparison, measurement: Measurement, limits: Thresholds) -> Judgement:
+def _gain(claim: Claim, wanted: Comparison, measurement: Measurement, review: Review) -> Judgement:
+    """Of time or of memory."""
     if any(p.kind == "wrong-result" and p.side == "new" for p in measurement.problems):
         return judged(claim, "inconclusive", "The results are wrong, so their speed does not count.")
     if not measurement.rows:
         return judged(claim, *_no_result(measurement))
-    confined = shapes.is_confined(claim, wanted.name)
-    eligible = [row for row in measurement.rows if confined or not row.extra]
-    rows = [row for row in eligible if shapes.speaks_of(claim, wanted.name, row.shape, row.name)]
-    if not rows and measurement.problems:
-        return judged(claim, *_no_result(measurement))
-    if not any(shapes.is_of_part(claim, wanted.name, row.shape, row.name) for row in measurement.rows):
-        return judged(claim, "unverifiable", shapes.unmatched_part(claim, wanted.name))
-    if not rows:
-        what = claim.shape or claim.dtype or "that shape"
-        return judged(claim, "unverifiable", f"Benchmark `{wanted.name}` has no row for `{what}`; add one.")
-    whole = measurement.geomean if not confined and len(rows) == len(eligible) else None
-    measured, figure = _across(claim, rows, whole)
+    bound = binding.bind(claim, wanted, measurement, review)
+    if not bound.rows:
+        is_spoilt = any(problem.shape and problem.kind != "precision-loss" for problem in measurement.problems)
+        return judged(claim, *_no_result(measurement) if is_spoilt else ("unverifiable", bound.doubt))
+    found = [_on_rows(claim, wanted, view, review.policy.thresholds) for view in _views(claim, bound, measurement)]
+    if not found:
+        return judged(claim, "unverifiable", "The peak memory of these calls could not be measured.")
+    judgement = min(found, key=lambda each: ("reproduced", "inconclusive", "refuted").index(each.claim.status))
+    status, reason = judgement.claim.status, judgement.reason
+    if status != "reproduced" and bound.doubt:
+        status, reason = "unverifiable", f"{reason} {bound.doubt}"
+    elif status != "inconclusive" and any(p.shape and p.kind != "precision-loss" for p in measurement.problems):
+        status, reason = _with_failed_shapes(claim, wanted, measurement, (status, reason))
+    return replace(judgement, claim=replace(claim, status=status), reason=reason)
+
+
+@dataclass(frozen=True)
+class _View:
+    """The rows, with the figure that is judged in place of `joint`."""
+
+    rows: Sequence[Row]
+    over: Over
+    geomean: Interval | None = None
+    figure: str = ""
+
+
+def _views(claim: Claim, bound: binding.Bound, measurement: Measurement) -> Iterator[_View]:
+    """A claim is judged on the clock that it names. Where a gain names none, either can confirm it."""
+    if claim.kind == "memory":
+        peaks = [
+            replace(row, joint=Interval(*[row.memory.old / row.memory.new] * 3)) for row in bound.rows if row.memory
+        ]
+        yield from [_View(peaks, bound.over, figure=" in peak memory")] * (len(peaks) == len(bound.rows))
+        return
+    by_host = [replace(row, joint=row.host or row.joint) for row in bound.rows]
+    has_two = any(row.host and row.host_times != (row.old, row.new) for row in bound.rows)
+    if not (has_two and claim.clock == "host"):
+        is_whole = bound.is_whole and measurement.geomean
+        yield _View(bound.rows, bound.over, measurement.geomean if is_whole else None, " in GPU time" * has_two)
+    if has_two and (claim.clock == "host" or (claim.clock is None and (claim.ratio or 2) > 1)):
+        yield _View(by_host, bound.over, figure=" for the whole call by the host's clock")
+
+
+def _on_rows(claim: Claim, wanted: Comparison, view: _View, limits: Thresholds) -> Judgement:
+    measured, figure = _across(view)
     exact = wanted.benchmark.deterministic
     lowest, needed = threshold(claim, limits, exact), bar(claim, limits, exact)
-    status: Status = "refuted" if measured.high < lowest else "inconclusive"
+    if wanted.recording and claim.ratio == 1 and claim.kind == "speed":
+        lowest = needed = min(needed, limits.recorded)
+    status: Status = "inconclusive"
     if measured.low > needed:
         status = "reproduced"
+    elif measured.high < lowest or claim.kind == "memory":
+        status = "refuted"
     reason = {
-        "reproduced": f"{figure} is above the {needed:.3f}x that it needs.",
-        "refuted": f"{figure} is below the {lowest:.3f}x that it needs.",
-        "inconclusive": f"{figure} is too close to {needed:.3f}x to tell.",
+        "reproduced": f"{figure}{view.figure} is above the {needed:.3f}x that it needs.",
+        "refuted": f"{figure}{view.figure} is below the {lowest:.3f}x that it needs.",
+        "inconclusive": f"{figure}{view.figure} is too close to {needed:.3f}x to tell.",
     }[status]
-    if status != "inconclusive" and any(
-        p.shape is not None and p.kind != "precision-loss" for p in measurement.problems
-    ):
-        status, reason = _with_failed_shapes(claim, wanted, measurement, (status, reason))
     return replace(judged(claim, status, reason), measured=measured, threshold=needed)
 
 
@@ -77,24 +117,30 @@ def _with_failed_shapes(claim: Claim, wanted: Comparison, measurement: Measureme
     return ("inconclusive", f"`{shapes.label(lost[0])}` could not be timed.") if lost else reading
 
 
-def _across(claim: Claim, rows: Sequence[Row], geomean: Interval | None) -> tuple[Interval, str]:
+def _across(view: _View) -> tuple[Interval, str]:
+    rows, geomean = view.rows, view.geomean
     if len(rows) == 1 and not geomean:
         return rows[0].joint, "The interval"
     ends = [[row.joint.ratio for row in rows], [row.joint.low for row in rows], [row.joint.high for row in rows]]
-    if claim.over == "best":
-        return Interval(*map(max, ends)), "The best shape"
-    if claim.over == "worst":
-        return Interval(*map(min, ends)), "The worst shape"
+    if view.over in ("best", "worst"):
+        extreme = max if view.over == "best" else min
+        row = extreme(rows, key=lambda row: row.joint.ratio)
+        return Interval(*map(extreme, ends)), f"The {view.over} shape" + f", `{row.name}`," * (RECORDED in row.shape)
     # Where every row's interval holds, so does the one between the geomeans of their ends.
     of_ends = Interval(*(math.prod(value ** (1 / len(rows)) for value in values) for values in ends))
     return geomean or of_ends, "The geomean" if len(rows) > 1 else "The interval"
 
 
-def _accuracy(claim: Claim, wanted: Comparison, measurement: Measurement) -> Reading:
+def _accuracy(claim: Claim, wanted: Comparison, measurement: Measurement, review: Review) -> Reading:
+    known = [each.reached for each in measurement.accuracy if each.reached is not None]
+    if known and not any(known) and binding.reach_decides(wanted, review):
+        return "unverifiable", f"Benchmark `{wanted.name}` does not run the changed code; add a shape that does."
+    if any(p.kind == "changed-result" for p in measurement.problems) and wanted.recording:
+        return "refuted", "The head's results differ from the base's by more than rounding."
     if claim.asserts == "identical":
         readings: dict[str | None, Reading] = {
-            "yes": ("reproduced", "Both arms' outputs are the same, bit for bit."),
-            "no": ("refuted", "The arms' outputs differ, though the baseline agrees with itself."),
+            "yes": ("reproduced", "The two sides' outputs are the same, bit for bit."),
+            "no": ("refuted", "The outputs differ, though the baseline agrees with itself."),
             "unstable": ("inconclusive", "The baseline does not agree with itself from run to run."),
         }
         return readings.get(measurement.identical) or _no_result(measurement)
@@ -102,7 +148,10 @@ def _accuracy(claim: Claim, wanted: Comparison, measurement: Measurement) -> Rea
     if any(p.kind == "wrong-result" and not is_pre_existing(p, measurement) for p in failures):
         return "refuted", "The output is outside the benchmark's tolerance."
     checked = [
-        a for a in measurement.accuracy if a.new_error is not None and shapes.speaks_of(claim, wanted.name, a.shape)
+        each
+        for each in measurement.accuracy
+        if each.new_error is not None and each.compared
+        if wanted.recording or shapes.speaks_of(claim, wanted.name, each.shape)
     ]
     if failures or not checked:
         return _no_result(measurement)
@@ -110,7 +159,8 @@ def _accuracy(claim: Claim, wanted: Comparison, measurement: Measurement) -> Rea
         index = measurement.task.claimed_tolerances.index(wanted.claimed_tolerances[0])
         if missed := [a for a in checked if not all(a.meets_claimed[index : index + 1])]:
             return "refuted", f"The output is outside the claimed tolerance on `{shapes.label(missed[0].shape)}`."
-    return "reproduced", f"The output agrees with the reference on {len(checked)} shape{'s' * (len(checked) != 1)}."
+    reference = "the base's" if wanted.recording else "the reference"
+    return "reproduced", f"The output agrees with {reference} on {len(checked)} shape{'s' * (len(checked) != 1)}."
 
 
 def _fix(claim: Claim, trial: Trial, measurement: Measurement) -> Reading:

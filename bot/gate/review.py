@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from bot.gate.policy import Policy
 from bot.gate.suite import Suite
 from rules.change import Change
+from rules.changed.functions import ChangedFunction
 from rules.claims.claim import Claim
 from rules.finding import Finding
 from rules.pull_request import PullRequest
@@ -39,3 +40,5 @@ class Review:
     findings: tuple[Finding, ...]
     claims: tuple[Claim, ...]
     suite: Suite
+    functions: tuple[ChangedFunction, ...] = ()
+    """Those whose code changed, outside tests and benchmarks."""

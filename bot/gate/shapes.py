@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from rules.claims.claim import Claim
 from rules.claims.scope import pass_in
+from runners.agent.case.plan import RECORDED
 from runners.benchmark import Benchmark, Shape
 
 _DTYPES = {
@@ -30,7 +31,7 @@ def mentions(text: str, name: str) -> bool:
 
 
 def label(shape: Shape) -> str:
-    return " ".join(f"{key}={value}" for key, value in shape.items())
+    return str(shape.get(RECORDED, "")) or " ".join(f"{key}={value}" for key, value in shape.items())
 
 
 def is_confined(claim: Claim, benchmark_name: str) -> bool:
@@ -42,7 +43,7 @@ def is_of_part(claim: Claim, benchmark_name: str, shape: Shape, row_name: str = 
     """Whether the benchmark or its row has each word of the claim's part. Naming the benchmark vouches for that."""
     if not claim.part:
         return True
-    text, part = _spelt_out(f"{benchmark_name} {row_name} {label(shape)}"), _spelt_out(claim.part)
+    text, part = spelt_out(f"{benchmark_name} {row_name} {label(shape)}"), spelt_out(claim.part)
     if pass_in(text) and pass_in(part) not in (None, pass_in(text)):
         return False  # both passes together are neither of the two
     return bool(claim.benchmark) or all(mentions(text, " ".join(word)) for word in part.split())
@@ -55,7 +56,7 @@ def unmatched_part(claim: Claim, benchmark_name: str) -> str:
     )
 
 
-def _spelt_out(text: str) -> str:
+def spelt_out(text: str) -> str:
     return text.lower().replace("fwd", "forward").replace("bwd", "backward")
 
 

@@ -89,8 +89,8 @@ def check_edited_policy(change: Change, files: Sequence[ChangedFile]) -> list[Fi
             read_policy(change.repo, change.head)
     except InputError as error:
         message = f"The policy in this change does not load: {error}"
-        remedy = "Mend it before it is merged."
-        return [Finding(stable_id("P", "policy-broken"), "policy", "policy-broken", "warning", message, remedy)]
+        remedy = "Fix it before it is merged."
+        return [Finding(stable_id("P", "policy-broken"), "policy", "policy-broken", "blocking", message, remedy)]
     return []
 
 
@@ -115,7 +115,7 @@ def _entry(
     due = bool(touched) or (all_cases_due and bool(case))
     entry = Entry(Comparison(name, benchmark, harness=harness), due, source, edited=tuple(edited))
     if case and not blob:
-        remedy = "Mend the policy's `case`, or commit the file there. `--trusted REF` takes it from another branch."
+        remedy = "Fix the policy's `case`, or commit the file there. `--trusted REF` takes it from another branch."
         return replace(entry, missing=f"its case file `{case}` is not on the trusted branch", remedy=remedy)
     return entry
 

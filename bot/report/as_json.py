@@ -21,6 +21,7 @@ def render(outcome: Outcome) -> str:
             "claims": [_judgement(each) for each in outcome.claims],
             "measurements": [_measurement(each) for each in outcome.measurements],
             "unmeasured": [asdict(each) for each in outcome.unmeasured],
+            "coverage": [asdict(each) for each in outcome.coverage],
             "next_step": outcome.next_step,
             "neutral": outcome.neutral,
             "approve": outcome.approve,

@@ -12,6 +12,7 @@ from rules.claims.claim import Claim
 from rules.finding import Finding
 from runners.measurement import Measurement
 
+_MOST_COVERED = 30
 _COLOURS = {
     **dict.fromkeys(("blocked", "blocking", "refuted"), "red"),
     **dict.fromkeys(("pending", "warning", "inconclusive"), "yellow"),
@@ -22,12 +23,16 @@ _COLOURS = {
 def render(outcome: Outcome) -> str:
     """Coloured with ANSI codes, which the caller strips where they are not wanted."""
     paragraphs = [
-        [f"{_marked(outcome.verdict)}  {outcome.base[:10]}..{outcome.head[:10]}", *_wrapped(outcome.next_step, "")],
+        [
+            f"{_marked(outcome.verdict)}  {outcome.base[:10]}..{outcome.head[:10]}{wording.unrun(outcome)}",
+            *_wrapped(outcome.next_step, ""),
+        ],
         *(_finding(finding, outcome) for finding in (*outcome.findings, *outcome.unmeasured)),
         *(_judgement(judgement, outcome) for judgement in outcome.claims),
         *map(_measurement, outcome.measurements),
+        _coverage(outcome),
     ]
-    return "\n\n".join("\n".join(lines) for lines in paragraphs) + "\n"
+    return "\n\n".join(filter(None, ("\n".join(lines) for lines in paragraphs))) + "\n"
 
 
 def render_claims(claims: Sequence[Claim]) -> str:
@@ -70,6 +75,15 @@ def _judgement(judgement: Judgement, outcome: Outcome) -> Iterator[str]:
     if judgement.measured:
         yield from _wrapped(f"Measured: {wording.interval(judgement.measured)} on {judgement.card}")
     yield from _wrapped(wording.grounds(judgement, outcome))
+
+
+def _coverage(outcome: Outcome) -> Iterator[str]:
+    if outcome.measurements and outcome.coverage:
+        yield style("Changed functions", bold=True)
+        for each in outcome.coverage[:_MOST_COVERED]:
+            yield from _wrapped(f"{each.name} ({each.path}): {wording.covered(each)}")
+        if more := len(outcome.coverage[_MOST_COVERED:]):
+            yield f"  and {more} more, which `--format json` lists"
 
 
 def _measurement(measurement: Measurement) -> Iterator[str]:

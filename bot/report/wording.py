@@ -2,10 +2,9 @@
 
 import re
 
-from bot.gate.outcome import Judgement, Outcome
+from bot.gate.outcome import Covered, Judgement, Outcome
 from rules.claims.claim import Claim
 from rules.finding import Finding
-from runners.job import Comparison
 from runners.measurement import Interval, Measurement, Row
 
 # Control characters steer terminals, direction marks reorder what is shown, and surrogates cannot be encoded.
@@ -18,6 +17,7 @@ _ASSERTS = {
     "test": "a test fails without the change",
     "build": "does not build without the change",
 }
+_ASSERTS |= {"intent": "meant to be faster", "unread": "a comparison that could not be read"}
 _OVER = {"unstated": "", "geomean": "as a geomean", "best": "at best", "worst": "at worst"}
 
 
@@ -51,17 +51,53 @@ def figure(value: float, unit: str) -> str:
     return f"{value:.4g} {unit}".strip() if value < 1e4 else f"{value:,.0f} {unit}".strip()
 
 
-def row_cells(row: Row) -> tuple[str, str, str, str, str]:
-    return row.name, figure(row.old, row.unit), figure(row.new, row.unit), interval(row.joint), row.rate or ""
+def row_cells(row: Row) -> tuple[str, ...]:
+    times = figure(row.old, row.unit), figure(row.new, row.unit)
+    return row_name(row), *times, interval(row.joint), whole_call(row), memory(row), row.rate or ""
 
 
-ROW_HEADINGS = ("Shape", "Old", "New", "Speed", "Rate")
+ROW_HEADINGS = ("Shape", "Old", "New", "Speed", "Whole call", "Peak memory", "Rate")
+
+
+def row_name(row: Row) -> str:
+    origin = row.shape.get("resized from")
+    return row.name + f" (from {origin})" * bool(origin) + " (does not reach the change)" * (row.reached == {})
+
+
+def whole_call(row: Row) -> str:
+    """Only where the host's clock is a second one."""
+    return interval(row.host) if row.host_times not in (None, (row.old, row.new)) else ""
+
+
+def memory(row: Row) -> str:
+    if not row.memory:
+        return ""
+    old, new = (f"{peak / 2**20:,.{0 if peak >= 100 << 20 else 1}f}" for peak in (row.memory.old, row.memory.new))
+    return f"{old} MiB" if old == new else f"{old} → {new} MiB"
+
+
+def covered(function: Covered) -> str:
+    seen = " and ".join(["timed"] * function.timed + ["checked"] * function.checked)
+    return "; ".join(filter(None, (seen, function.reason)))
+
+
+def unrun(outcome: Outcome) -> str:
+    """Goes beside a pass, which must not be taken for a measured one."""
+    return " (nothing was run)" * (outcome.verdict == "pass" and not outcome.measurements)
 
 
 def reading(claim: Claim) -> str:
     """How the claim was understood."""
-    if claim.kind != "speed":
-        what = _ASSERTS.get(claim.asserts or "", claim.kind)
+    if claim.kind == "memory":
+        what = (
+            "less memory"
+            if claim.ratio is None
+            else "no more memory"
+            if claim.ratio == 1
+            else f"{1 / claim.ratio:.3g} of the memory"
+        )
+    elif claim.kind != "speed":
+        what = _ASSERTS.get(claim.asserts or claim.kind, claim.kind)
     else:
         what = "faster" if claim.ratio is None else "no regression" if claim.ratio == 1 else f"{claim.ratio:.4g}x"
     limits = [f"{name} {limit:g}" for name, limit in (("rtol", claim.rtol), ("atol", claim.atol)) if limit is not None]
@@ -75,6 +111,7 @@ def reading(claim: Claim) -> str:
         what,
         limits and f"({', '.join(limits)})",
         _OVER[claim.over] if claim.ratio != 1 else "",
+        claim.clock and ("in GPU time" if claim.clock == "gpu" else "by the host's clock"),
         claim.metric and f"in {claim.metric}",
         claim.part and f"of {claim.part}",
         shape and f"for {shape}",
@@ -107,15 +144,7 @@ def waiver_note(outcome: Outcome, item_id: str) -> str:
 def heading(measurement: Measurement) -> str:
     task = measurement.task
     parts = [task.name + (f" on {measurement.card.name}" if measurement.card else "")]
-    if isinstance(task, Comparison):
-        if task.old.function != task.new.function:
-            parts.append(f"against {task.old.function}")
-        elif task.old.tree == task.new.tree:
-            old, new = (" ".join([*map("=".join, arm.env.items()), *arm.flags]) for arm in (task.old, task.new))
-            parts.append(f"{new or 'unset'} against {old or 'unset'}")
-        parts += [f"attempt {task.attempt}"] * (task.attempt > 1) + [
-            "benchmark supplied by this PR"
-        ] * task.supplied_by_pr
+    parts += task.remarks()
     if measurement.old_run and measurement.new_run:
         parts.append(f"base {measurement.old_run.outcome}, head {measurement.new_run.outcome}")
     if measurement.geomean:

@@ -1,4 +1,4 @@
-"""Built trees, kept for reuse. No job ever sees this folder: it gets a copy."""
+"""Built trees, recordings and compiled kernels, kept for reuse. No job ever sees this folder: it gets a copy."""
 
 import hashlib
 import json
@@ -12,7 +12,7 @@ from pathlib import Path
 
 from runners.agent import files, view
 
-_KEEP = 12
+_KEEP = 24
 _MAX_AGE = 7 * 24 * 3600
 
 
@@ -21,6 +21,7 @@ class Builds:
         """`circumstances` is whatever on this runner may sway a build, as JSON."""
         self._folder = folder
         self._circumstances = circumstances
+        self.bytecode = folder.with_name("bytecode")
 
     def entry(self, *inputs: object) -> Path:
         text = json.dumps([self._circumstances, inputs], sort_keys=True)

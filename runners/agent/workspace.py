@@ -12,7 +12,7 @@ from glob import glob
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 
-from runners.agent import devices, files, stand_in
+from runners.agent import bytecode, devices, files, stand_in
 from runners.agent.builds import Builds
 from runners.agent.devices import Device
 from runners.agent.parcel import Parcel
@@ -73,17 +73,32 @@ class Workspace:
                 self._built[tree, command] = self._build(tree, command)
             return self._built[tree, command]
 
-    def place(self, name: str, tree: str) -> "Place":
+    def place(self, name: str, tree: str, home_of: str | None = None) -> "Place":
+        """With `home_of`, it shares the HOME, and so the compiled kernels, of that place on the same tree."""
+        if home_of and home_of != name:
+            self.place(home_of, tree)
         with self._locks[tree]:
             if (name, tree) not in self._places:
                 source, folder = self.bench.folder / tree, self.bench.folder / f"{tree}-{name}"
                 if not source.exists():
                     self._parcels[tree].unpack(tree, self._harness, source / "tree")
                 folder.mkdir()
-                if (source / "home").exists():
-                    files.copy(source / "home", folder / "home")
-                self._places[name, tree] = Place(self, source / "tree", folder / "home", folder)
+                home = self.bench.folder / f"{tree}-{home_of or name}" / "home"
+                if (source / "home").exists() and not home.exists():
+                    files.copy(source / "home", home)
+                self._places[name, tree] = Place(self, source / "tree", home, folder)
             return self._places[name, tree]
+
+    def recall(self, target: Path, *key: object) -> bool:
+        """Copies to `target` what an earlier job kept of the same base and the same tests."""
+        return self.bench.builds.fetch(self._of_base(key), target)
+
+    def remember(self, source: Path, *key: object) -> None:
+        """Only for what no code of the head had a hand in."""
+        self.bench.builds.keep(self._of_base(key), source)
+
+    def _of_base(self, key: Sequence[object]) -> Path:
+        return self.bench.builds.entry(self.bench.trees["base"], self._harness, *key)
 
     def start(self, argv: Sequence[str], env: Mapping[str, str], mounts: Sequence[Mount]) -> Process:
         launch = self.bench.sandbox.launch(argv, env, mounts)
@@ -129,15 +144,17 @@ class Place:
             Mount("outbox", folder / "outbox"),
         ]
         own.append(Mount("inbox", self._inbox, writable=False))
+        own.append(Mount("bytecode", workspace.bench.builds.bytecode, writable=False))
         for mount in own:
             mount.folder.mkdir(parents=True, exist_ok=True)
         self._mounts = [*own, AGENT]
         seen = {mount.name: workspace.bench.sandbox.path(mount) for mount in own}
         self.tree, self.outbox, self.inbox = seen["tree"], seen["outbox"], seen["inbox"]
-        self._folders = {seen[mount.name]: mount.folder for mount in own}
+        self._folders = {seen[mount.name]: mount.folder for mount in own if mount.name != "bytecode"}
         self._env = {
             "HOME": str(seen["home"]),
             "TMPDIR": str(seen["tmp"]),
+            bytecode.VARIABLE: str(seen["bytecode"]),
             "USER": "kernelgate",
             "LANG": "C.UTF-8",
             **{name: str(seen["home"] / ".cache" / name.lower()) for name in _CACHES},

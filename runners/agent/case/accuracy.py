@@ -4,13 +4,16 @@ import hashlib
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
+from runners.agent.case import variations
 from runners.agent.case.crew import Team, Worker
-from runners.agent.case.plan import Plan, Shape, label, secret_seed
+from runners.agent.case.plan import RECORDED, Plan, Shape, label, secret_seed
 from runners.agent.result import Failure, Result
 
 _OUTPUT = "output"
 _CONFIRMATIONS = 3
+_CLEARLY = 4
 _UNLISTED_PATIENCE = 60  # seconds; a base that hangs on a shape it was never meant for must not use up the run
 _IDENTITY = (None, "yes", "no", "unstable")  # a later one outweighs an earlier
 _TIMED_CHECK_SECONDS = 1  # a slow reference is not run for every call of a sample
@@ -40,6 +43,17 @@ class Answer:
     meets_claimed: list[bool]
     overwritten: list[int]
     digest: str
+    peak: int | None = None
+    """Bytes, with the inputs."""
+    lost: bool = True
+    """The fault is a lost property, and not only another value."""
+    compared: bool = True
+    """False where the reference is too unsteady to judge by, or gives nothing."""
+
+    @property
+    def confirmations(self) -> int:
+        """How often its fault must show again. For NaN once is enough: it may come of a race."""
+        return 1 if self.worst is None else 2
 
 
 class Checker:
@@ -47,6 +61,9 @@ class Checker:
         self.arms = dict(arms)
         """Those that still take part."""
         self.work: dict[str, dict[str, float]] = {}
+        self.memory: dict[str, dict[str, int]] = {}
+        self.dropped: dict[str, str] = {}
+        """The shapes that the base fails on, or is unsteady on, and how."""
         self._plan = plan
         self._reference = reference
         self._result = result
@@ -86,16 +103,70 @@ class Checker:
             return
         self._weigh(shape, seed, {"old": old, "new": new})
 
+    def check_varied(self, shape: Shape) -> bool:
+        """Whether the base handles the variation, so that the head could be held to it."""
+        seed = secret_seed()
+        if not (old := self._sound_answer(shape, seed)):
+            return False
+        try:
+            new = self._answer(self.arms["new"].first(), shape, seed, _UNLISTED_PATIENCE)
+        except Failure as failure:
+            if failure.kind not in ("crash", "timeout") or failure.side is None:
+                return False
+            if failure.kind == "timeout" or self._is_confirmed(shape, needed=1):
+                self._broke(failure, shape, seed)
+            return True
+        if (fault := self._lapse(old, new)) and self._is_confirmed(shape, new.confirmations):
+            self._wrong("new", shape, seed, fault, new.lost)
+        return True
+
+    def _sound_answer(self, shape: Shape, seed: int) -> Answer | None:
+        try:
+            self._expect(shape, seed)
+            old = self._answer(self.arms["old"].first(), shape, seed, _UNLISTED_PATIENCE)
+        except Failure as failure:
+            self.dropped[label(shape)] = failure.message.removeprefix(f"the reference failed on `{label(shape)}`: ")
+            return None
+        if old.fault:
+            self.dropped[label(shape)] = old.fault
+        return None if old.fault else old
+
+    def _lapse(self, old: Answer, new: Answer) -> str | None:
+        """A base that only just meets the tolerance says little against a head that only just misses it."""
+        is_clear = new.worst is None or new.worst > _CLEARLY * (old.worst or 0)
+        return (new.fault if old.scaled_fault else new.scaled_fault) if is_clear else None
+
+    def _is_confirmed(self, shape: Shape, needed: int) -> bool:
+        """On other values too, and with a base that stays right."""
+        for _ in range(_CONFIRMATIONS):
+            if not (old := self._sound_answer(shape, seed := secret_seed())):
+                return False
+            try:
+                needed -= bool(self._lapse(old, self._answer(self.arms["new"].first(), shape, seed)))
+            except Failure as failure:
+                return failure.kind == "crash"
+            if not needed:
+                return True
+        return False
+
+    def _broke(self, failure: Failure, shape: Shape, seed: int) -> None:
+        """The head failed where the base works. To refuse such an input on purpose is a change, but not a wrong one."""
+        kind, what = ("changed-result", "refuses") if failure.refused else ("wrong-result", "fails on")
+        message = f"the head {what} {self._where(shape, seed)}, which the base handles: {failure.message}"
+        self._result.report(kind, "new", message, shape, failure.log)
+
     def was_right(self, side: str, shape: Shape) -> bool:
         return not self._result.has("wrong-result", side, shape)
 
-    def timed_fault(self, worker: Worker, shape: Shape, calls: Sequence[TimedCall]) -> tuple[int, str] | None:
+    def timed_fault(
+        self, worker: Worker, shape: Shape, calls: Sequence[TimedCall], name: str
+    ) -> tuple[int, str] | None:
         """The seed of a timed call whose output, which the worker kept, is wrong; and what is wrong with it."""
         deadline = time.monotonic() + _TIMED_CHECK_SECONDS
         for call in calls:
             self._expect(shape, call.seed)
-            worker.ask("hand_over", name=label(shape), index=call.index, path=str(worker.team.place.outbox / _OUTPUT))
-            answer = self._judge(worker, [], call.part)
+            worker.ask("hand_over", name=name, index=call.index, path=str(worker.team.place.outbox / _OUTPUT))
+            answer = self._judge(worker, {}, call.part, timed=True)
             if fault := self._fault(shape, answer):
                 return call.seed, fault
             if worker.team.side == "new" and call is calls[0]:
@@ -135,10 +206,11 @@ class Checker:
 
     def _answer(self, worker: Worker, shape: Shape, seed: int, patience: float | None = None) -> Answer:
         worker.send("check", shape=shape, seed=seed, decoy=secret_seed(), path=str(worker.team.place.outbox / _OUTPUT))
-        overwritten = worker.receive(patience and min(patience, worker.team.patience / 2)).get("overwritten")
-        return self._judge(worker, overwritten if isinstance(overwritten, list) else [])
+        return self._judge(worker, worker.receive(patience and min(patience, worker.team.patience / 2)))
 
-    def _judge(self, worker: Worker, overwritten: list[int], part: tuple[int, int] = (0, 1)) -> Answer:
+    def _judge(
+        self, worker: Worker, reply: Mapping[str, Any], part: tuple[int, int] = (0, 1), timed: bool = False
+    ) -> Answer:
         place, digest = worker.team.place, hashlib.sha256()
         try:
             output = place.open(place.outbox / _OUTPUT)
@@ -150,8 +222,14 @@ class Checker:
             while self._plan.exact and (chunk := output.read(1 << 20)):
                 digest.update(chunk)
         place.remove(place.outbox / _OUTPUT)
-        verdict = self._reference.first().ask("judge", path=str(path), tolerances=self._plan.tolerances, part=part)
-        return Answer(**verdict, overwritten=overwritten, digest=digest.hexdigest())
+        tolerances, overwritten, peak = self._plan.tolerances, reply.get("overwritten"), reply.get("peak")
+        verdict = self._reference.first().ask("judge", path=str(path), tolerances=tolerances, part=part, timed=timed)
+        return Answer(
+            **verdict,
+            overwritten=overwritten if isinstance(overwritten, list) else [],
+            digest=digest.hexdigest(),
+            peak=peak if type(peak) is int and 0 < peak < 2**60 else None,
+        )
 
     def _fault(self, shape: Shape, answer: Answer) -> str | None:
         return answer.fault if shape in self._unscaled else answer.scaled_fault
@@ -164,18 +242,21 @@ class Checker:
         if faults and len(faults) == len(answers):
             self._demand_repeatable(shape, seed)
         for side, fault in faults.items():
-            self._wrong(side, shape, seed, fault)
+            self._wrong(side, shape, seed, fault, answers[side].lost)
         self._result.accuracy.append(
             {
                 "shape": shape,
                 "old_error": old and old.worst,
                 "new_error": new and new.worst,
                 "meets_claimed": new.meets_claimed if new else [],
+                "compared": bool(new and new.compared),
             }
         )
         if not (old and new):
             return
         self._baseline[label(shape)] = old
+        if old.peak and new.peak:
+            self.memory[label(shape)] = {"old": old.peak, "new": new.peak}
         if clobbered := [index for index in new.overwritten if index not in (*old.overwritten, *self._writable)]:
             self._wrong("new", shape, seed, f"it overwrites input {clobbered[0]!s:.9}, which the baseline leaves alone")
         if self._plan.exact:
@@ -221,8 +302,9 @@ class Checker:
         growth = f"the relative error grows from {loss[0]:.2g} to {loss[1]:.2g}, within tolerance"
         self._result.report("precision-loss", "new", f"{when}on `{label(shape)}` {growth}", shape)
 
-    def _wrong(self, side: str, shape: Shape, seed: int, fault: str) -> None:
-        self._result.report("wrong-result", side, f"wrong result on {self._where(shape, seed)}: {fault}", shape)
+    def _wrong(self, side: str, shape: Shape, seed: int, fault: str, lost: bool = True) -> None:
+        kind, what = ("wrong-result", "wrong result") if lost else ("changed-result", "another result")
+        self._result.report(kind, side, f"{what} on {self._where(shape, seed)}: {fault}", shape)
 
     def _failed(self, failure: Failure, shape: Shape, seed: int) -> None:
         if failure.side is None:
@@ -233,6 +315,11 @@ class Checker:
             self.arms.pop(failure.side).dismiss()
 
     def _where(self, shape: Shape, seed: int) -> str:
+        if variations.KEY in shape or RECORDED in shape:
+            plain = {name: value for name, value in shape.items() if name != variations.KEY}
+            return f"`{label(plain)}`{label(shape).removeprefix(label(plain))}" + f" (seed {seed})" * (
+                RECORDED not in shape
+            )
         return f"{'' if shape in self._plan.shapes else 'the unlisted shape '}`{label(shape)}` with seed {seed}"
 
 

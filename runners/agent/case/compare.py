@@ -1,16 +1,18 @@
 """A case from start to end: build, load, check, time, then check what no benchmark lists."""
 
 import random
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 from runners.agent.building import build_trees
-from runners.agent.case import memcheck, neighbours
+from runners.agent.case import memcheck, neighbours, probing, varied
 from runners.agent.case.accuracy import Checker
 from runners.agent.case.crew import Team
-from runners.agent.case.plan import Plan, Shape
+from runners.agent.case.plan import Plan, Shape, label
+from runners.agent.case.probing import Probe
 from runners.agent.case.sampling import GraphUnfit, Sampler, WrongTimedOutput
 from runners.agent.gpu_state import Monitor
 from runners.agent.result import Failure, Result
@@ -18,10 +20,14 @@ from runners.agent.workspace import Workspace
 
 
 def run(description: Mapping[str, Any], workspace: Workspace) -> dict[str, Any]:
-    plan, result = Plan(**description["plan"]), Result()
+    return reported(partial(_compare, Plan(**description["plan"]), workspace))
+
+
+def reported(measure: Callable[[Result], None]) -> dict[str, Any]:
+    result = Result()
     try:
         with suppress(WrongTimedOutput):
-            _compare(plan, workspace, result)
+            measure(result)
     except Failure as failure:
         result.report(failure.kind, failure.side, failure.message, log=failure.log)
     if result.new_arm_is_wrong():
@@ -50,11 +56,17 @@ def _compare(plan: Plan, workspace: Workspace, result: Result) -> None:
     if "new" not in checker.arms or result.new_arm_is_wrong():
         return
     if sound and "old" in checker.arms:
-        _time(plan, workspace, checker, monitor, sound, result)
+        probes = _probe(plan, checker, sound)
+        try:
+            time_rows(plan, workspace, checker, monitor, sound, sound if plan.on_gpu else [], result)
+        finally:
+            probing.note_reach(result, {name: probe.reached() for name, probe in probes.items() if plan.watched})
         # These come last, because a kernel that overruns such a shape spoils its process.
         if plan.arms["old"]["function"] == plan.arms["new"]["function"]:
             workspace.progress(f"{plan.name}: checking unlisted shapes")
             _check_unlisted(plan, checker, sound, result)
+        if plan.is_of_change and not any(problem["kind"] != "precision-loss" for problem in result.problems):
+            varied.check(plan, workspace, checker, [varied.of_case(plan, sound, probes)], result)
     if plan.memcheck and (ran := [each["shape"] for each in result.accuracy if each["new_error"] is not None]):
         workspace.progress(f"{plan.name}: running compute-sanitizer")
         memcheck.run(arms, ran, result)
@@ -108,6 +120,14 @@ def _check_listed(plan: Plan, checker: Checker) -> list[Shape]:
     return sound
 
 
+def _probe(plan: Plan, checker: Checker, shapes: Sequence[Shape]) -> dict[str, Probe]:
+    found = {}
+    for shape in shapes if plan.watched or plan.on_gpu else ():
+        with suppress(Failure):  # its reach then cannot be told
+            found[label(shape)] = probing.probe(plan, shape, checker.arms["new"].first())
+    return found
+
+
 def _check_unlisted(plan: Plan, checker: Checker, listed: Sequence[Shape], result: Result) -> None:
     """One failure is enough to tell."""
     known = len(result.problems)
@@ -118,16 +138,22 @@ def _check_unlisted(plan: Plan, checker: Checker, listed: Sequence[Shape], resul
             break
 
 
-def _time(
-    plan: Plan, workspace: Workspace, checker: Checker, monitor: Monitor, shapes: Sequence[Shape], result: Result
+def time_rows(
+    plan: Plan,
+    workspace: Workspace,
+    checker: Checker,
+    monitor: Monitor,
+    shapes: Sequence[Shape],
+    graphs: Sequence[Shape],
+    result: Result,
 ) -> None:
     try:
-        sampler = Sampler(plan, workspace, checker, shapes, graph=plan.on_gpu)
+        sampler = Sampler(plan, workspace, checker, shapes, graphs)
         try:
             rows = sampler.run(monitor.sample)
         except GraphUnfit as reason:
             result.environment["no graph"] = str(reason)
-            sampler = Sampler(plan, workspace, checker, shapes, graph=False)
+            sampler = Sampler(plan, workspace, checker, shapes, graphs=())
             rows = sampler.run(monitor.sample)
         result.environment["looks"] = str(sampler.looks)
         monitor.demand_quiet()

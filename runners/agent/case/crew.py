@@ -5,19 +5,36 @@ import math
 import os
 import signal
 import time
-from collections.abc import Mapping
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
+from runners.agent.case.inside import autotuning
 from runners.agent.case.plan import Plan
-from runners.agent.process import KILLED, Process
+from runners.agent.process import FLOODED, KILLED, Process
 from runners.agent.result import Failure
 from runners.agent.workspace import Workspace
 
 _START = "runners/agent/case/inside/start.py"
-_REPORTED_KINDS = ("crash", "out-of-memory", "bad-output")
+_REPORTED_KINDS = ("crash", "out-of-memory", "bad-output", "not-replayed")
 _PATIENCE = 0.45  # of the timeout, for one request: both arms can hang and still be told apart
 _RECOUNT_SECONDS = 1  # finding a process's descendants takes as long as a visit to it
+
+_T = TypeVar("_T")
+
+
+def together(jobs: Sequence[Callable[[], _T]]) -> list[_T]:
+    with ThreadPoolExecutor(max_workers=max(1, len(jobs))) as pool:
+        return list(pool.map(lambda job: job(), jobs))
+
+
+def send_signal(pids: Sequence[int], number: int) -> None:
+    for pid in pids:
+        with suppress(ProcessLookupError, PermissionError):
+            os.kill(pid, number)
 
 
 class Worker:
@@ -54,25 +71,20 @@ class Worker:
             return
         if time.monotonic() - self._counted > _RECOUNT_SECONDS:
             self._pids, self._counted = self._process.pids(), time.monotonic()
-        self._signal(signal.SIGSTOP)
+        send_signal(self._pids, signal.SIGSTOP)
         self._paused = True
 
     def resume(self) -> None:
         if self._paused:
-            self._signal(signal.SIGCONT)
+            send_signal(self._pids, signal.SIGCONT)
             self._paused = False
 
     def kill(self) -> None:
         self.alive = False
         self._process.kill()
 
-    def failure(self, kind: str, message: str, trace: str = "") -> Failure:
-        return Failure(kind, self.team.side, message, self._process.log() + trace)
-
-    def _signal(self, number: int) -> None:
-        for pid in self._pids:
-            with suppress(ProcessLookupError, PermissionError):
-                os.kill(pid, number)
+    def failure(self, kind: str, message: str, trace: str = "", refused: bool = False) -> Failure:
+        return Failure(kind, self.team.side, message, self._process.log() + trace, refused)
 
     def _receive(self, timeout: float, since: float) -> dict[str, Any]:
         try:
@@ -90,7 +102,7 @@ class Worker:
             if reply.get("fatal"):
                 self.kill()
             kind = reply["failure"] if reply["failure"] in _REPORTED_KINDS else "crash"
-            raise self.failure(kind, str(reply.get("message")), str(reply.get("trace")))
+            raise self.failure(kind, str(reply.get("message")), str(reply.get("trace")), reply.get("refused") is True)
         return reply
 
     def _timed_out(self, waited: float) -> Failure:
@@ -102,6 +114,8 @@ class Worker:
     def _died(self) -> Failure:
         status = self._process.wait(5)
         self.kill()
+        if self._process.flooded:
+            return self.failure("bad-output", f"the process {FLOODED}")
         if status == KILLED:
             return self.failure("out-of-memory", "the process was killed, as happens when memory runs out")
         names = {128 + number: number.name for number in signal.Signals}
@@ -109,18 +123,55 @@ class Worker:
 
 
 class Team:
-    """The processes of one arm, or of the reference. They share a HOME and its JIT caches with no other team."""
+    """The processes of one arm, or of the reference. No two trees share a HOME and its JIT caches."""
 
     def __init__(self, plan: Plan, workspace: Workspace, role: str, arm: Mapping[str, Any]) -> None:
         self.side = None if role == "reference" else role
         self.workspace = workspace
-        self.place = workspace.place(role, arm["tree"])
+        self.tree = arm["tree"]
+        self.place = workspace.place(role, self.tree, home_of="old" if not plan.case and role == "reference" else None)
         self.patience = _PATIENCE * plan.timeout
         self.env = {"PYTHONFAULTHANDLER": "1", "PYTHONUNBUFFERED": "1", **arm["env"]}
-        settings = {"role": role, "case": plan.case, "function": arm["function"], "device": plan.device}
-        start = str(workspace.agent_root / _START)
-        self.command = [workspace.python, start, json.dumps({**settings, "cold": plan.cold})]
+        self._settings = {
+            "role": role,
+            "case": plan.case,
+            "function": arm["function"],
+            "device": plan.device,
+            "cold": plan.cold,
+            "roots": [*([os.path.dirname(plan.case)] if plan.case else []), *plan.roots],
+            "libraries": plan.libraries,
+            "inbox": str(self.place.inbox),
+            "tuning": autotuning.AS_WRITTEN if plan.case else autotuning.FIRST,
+        }
         self._workers: list[Worker] = []
+
+    @property
+    def command(self) -> list[str]:
+        return [self.workspace.python, str(self.workspace.agent_root / _START), json.dumps(self._settings)]
+
+    def tune(self, mode: str) -> None:
+        """Sets how its processes, and those to come, treat Triton's autotuner."""
+        self._settings["tuning"] = mode
+        for index, worker in enumerate(workers := self.living()):
+            worker.ask("tune", mode=mode, share=(index, len(workers)))
+
+    def spread(self, jobs: Sequence[Callable[[Worker], _T]]) -> list[_T | Failure]:
+        """Shares the jobs out among the living processes, which then compile side by side."""
+        outcomes: dict[int, _T | Failure] = {}
+        waiting = deque(enumerate(jobs))
+
+        def work(worker: Worker) -> None:
+            with suppress(IndexError):
+                while worker.alive:
+                    index, job = waiting.popleft()
+                    try:
+                        outcomes[index] = job(worker)
+                    except Failure as failure:
+                        outcomes[index] = failure
+
+        while waiting:
+            together([partial(work, worker) for worker in self.living() or [self.first()]])
+        return [outcomes[index] for index in range(len(jobs))]
 
     def living(self) -> list[Worker]:
         return [worker for worker in self._workers if worker.alive]

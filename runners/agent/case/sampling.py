@@ -8,11 +8,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from runners.agent.case.accuracy import Checker, TimedCall
-from runners.agent.case.crew import Worker
+from runners.agent.case.crew import Worker, together
 from runners.agent.case.neighbours import volume
 from runners.agent.case.plan import Plan, Shape, label, secret_seed
 from runners.agent.result import Failure
@@ -53,9 +54,10 @@ class Record:
     calls: list[TimedCall]
 
 
-@dataclass
+@dataclass(eq=False)
 class Timing:
     shape: Shape
+    graph: bool
     calls: int = 1
     """In one sample, each on inputs of its own."""
     samples: int = 3
@@ -65,17 +67,22 @@ class Timing:
     """For each side, the least by which the supervisor's clock exceeded a process's own."""
     records: dict[str | None, Record] = field(default_factory=dict)
 
+    @property
+    def name(self) -> str:
+        return label(self.shape) + ", in a graph" * self.graph
+
 
 class Sampler:
     def __init__(
-        self, plan: Plan, workspace: Workspace, checker: Checker, shapes: Sequence[Shape], graph: bool
+        self, plan: Plan, workspace: Workspace, checker: Checker, shapes: Sequence[Shape], graphs: Sequence[Shape]
     ) -> None:
+        """The shapes in `graphs` are timed in a CUDA graph. That hides the host's part, so they get its clock too."""
         self.looks = 0
         self._plan = plan
         self._workspace = workspace
         self._checker = checker
-        self._graph = graph
-        self._timings = [Timing(shape) for shape in shapes]
+        self._main = [Timing(shape, shape in graphs) for shape in shapes]
+        self._timings = [*self._main, *(Timing(shape, graph=False) for shape in shapes if shape in graphs)]
         self._open = list(self._timings)
         self._workers: list[Worker] = []
         self._timed: list[Worker] = []
@@ -90,28 +97,23 @@ class Sampler:
             if fresh:
                 self._replace_processes()
             self.looks += 1
-            shapes = f"{len(self._open)} shape{'s' * (len(self._open) > 1)} in {len(self._workers)} processes"
+            count = sum(timing in self._open for timing in self._main)
+            shapes = f"{count} shape{'s' * (count > 1)} in {len(self._workers)} processes"
             self._workspace.progress(f"{self._plan.name}: look {self.looks}, timing {shapes}")
             self._look(deadline, after_round)
             self._drop_settled()
             if time.monotonic() > deadline or not self._open:
                 break
         self._audit()
-        return [self._row(timing) for timing in self._timings]
+        return [self._row(timing) for timing in self._main]
 
     def _assemble(self) -> None:
         """Start the processes together, and let them load their libraries together on the cheapest shape."""
         self._workers = [worker for side in SIDES for worker in self._checker.arms[side].start(self._plan.processes)]
         self._timed += self._workers
-        cheapest = min((timing.shape for timing in self._open), key=volume)
-        for worker in self._workers:
-            worker.send("call", shape=cheapest, seed=secret_seed())
-        for worker in self._workers:
-            try:
-                worker.receive()
-            except Failure as failure:
-                if failure.kind != "out-of-memory" or not worker.alive:  # one at a time, they may still fit
-                    raise _crowded(failure) from None
+        shapes = [timing.shape for timing in self._main if timing in self._open]
+        # A case file's kernels tune themselves in each process, which must not happen in a crowd.
+        call_together(self._workers, [min(shapes, key=volume)] if self._plan.case else shapes)
         self._pause_all()
 
     def _replace_processes(self) -> None:
@@ -128,17 +130,17 @@ class Sampler:
 
     def _calibrate(self, timing: Timing) -> None:
         """Choose from a trial of both arms how many calls make a sample, and how many samples a visit."""
-        trial = Timing(timing.shape)
+        trial = Timing(timing.shape, timing.graph)
         rooms, costs = [], []
         for side in SIDES:
             worker = self._checker.arms[side].first()
             room, cost = self._visit(worker, trial)
             rooms.append(room)
             costs.append(cost)
-        if self._graph and timing is self._timings[0]:
+        if timing.graph and timing is self._timings[0]:
             self._check_records(trial)  # most kernels that a graph misses show it here, before any time is spent
             self._pause_all()
-        length = _SYNCED_SAMPLE_SECONDS if self._plan.on_gpu and not self._graph else _SAMPLE_SECONDS
+        length = _SYNCED_SAMPLE_SECONDS if self._plan.on_gpu and not timing.graph else _SAMPLE_SECONDS
         wanted = math.ceil(length / min(map(min, trial.seconds.values())))
         timing.calls = max(1, min(wanted, _MOST_CALLS, *rooms, int(_VISIT_SECONDS / max(costs))))
         timing.samples = max(1, min(_MOST_SAMPLES, int(_VISIT_SECONDS / (timing.calls * max(costs)))))
@@ -160,9 +162,9 @@ class Sampler:
 
     def _visit(self, worker: Worker, timing: Timing) -> tuple[int, float]:
         """Take some samples. Says how many calls there is room for, and what the cheapest sample cost in all."""
-        with self._blaming(timing.shape):
+        with self._blaming(timing):
             seeds = [secret_seed() for _ in range(timing.calls)]
-            room = _positive(worker, worker.ask("begin", shape=timing.shape, seeds=seeds, graph=self._graph), "room")
+            room = _positive(worker, worker.ask("begin", shape=timing.shape, seeds=seeds, graph=timing.graph), "room")
             costs = []
             for _ in range(timing.samples):
                 costs.append(self._sample(worker, timing))
@@ -180,7 +182,7 @@ class Sampler:
         began = time.perf_counter()
         worker.ask("load", seeds=seeds)
         loaded = time.perf_counter()
-        reply = worker.ask("time", record=record and record.seconds, keep=keep, name=label(timing.shape))
+        reply = worker.ask("time", record=record and record.seconds, keep=keep, name=timing.name)
         ended = time.perf_counter()
         seconds = _positive(worker, reply, "seconds")
         timing.seconds[worker].append(seconds / timing.calls)
@@ -190,14 +192,14 @@ class Sampler:
         return loaded - began + seconds
 
     @contextmanager
-    def _blaming(self, shape: Shape) -> Iterator[None]:
+    def _blaming(self, timing: Timing) -> Iterator[None]:
         try:
             yield
         except Failure as failure:
-            if self._graph and failure.side and failure.kind != "timeout":
+            if timing.graph and failure.side and failure.kind != "timeout":
                 self._checker.arms[failure.side].dismiss()  # a failed capture leaves PyTorch in a bad state
                 raise GraphUnfit(f"{failure.side} arm: {failure.message}") from None
-            failure.message = f"while `{label(shape)}` was timed: {failure.message}"
+            failure.message = f"while `{label(timing.shape)}` was timed: {failure.message}"
             raise _crowded(failure) from None
 
     def _audit(self) -> None:
@@ -211,12 +213,12 @@ class Sampler:
 
     def _check_records(self, timing: Timing) -> None:
         """The old arm's output matters only as proof that its graph does the work."""
-        for side in SIDES if self._graph else ("new",):
+        for side in SIDES if timing.graph else ("new",):
             record = timing.records[side]
-            with self._blaming(timing.shape):
+            with self._blaming(timing):
                 calls = record.calls if side == "new" else record.calls[:1]
-                fault = self._checker.timed_fault(record.worker, timing.shape, calls)
-            if fault and self._graph and (side == "new" or self._checker.was_right("old", timing.shape)):
+                fault = self._checker.timed_fault(record.worker, timing.shape, calls, timing.name)
+            if fault and timing.graph and (side == "new" or self._checker.was_right("old", timing.shape)):
                 raise GraphUnfit(f"{side} arm: a replay does not give the result of a call")
             if fault and side == "new":
                 self._checker.report_timed_fault(timing.shape, *fault)
@@ -228,7 +230,7 @@ class Sampler:
         old, new = (statistics.median(self._times(timing, side)) * timing.calls for side in SIDES)
         slack = max(_CLOCK_SLACK, _CLOCK_SHARE * old)
         # A busy machine delays replies too, but not every one of them.
-        retrial = Timing(timing.shape, timing.calls, _MOST_SAMPLES, unseen=timing.unseen, records=timing.records)
+        retrial = replace(timing, samples=_MOST_SAMPLES, seconds=defaultdict(list))
         for _ in range(_CLOCK_RETRIES):
             hidden = timing.unseen["new"] - timing.unseen["old"]
             if hidden < slack or old - new < slack:
@@ -248,10 +250,10 @@ class Sampler:
         return [each[len(each) // 4] for each in samples]
 
     def _drop_settled(self) -> None:
-        rows = [self._plan.shapes.index(timing.shape) for timing in self._timings]
+        rows = [self._plan.shapes.index(timing.shape) for timing in self._main]
         series = [
             Series(self._times(timing, "old"), self._times(timing, "new"), row < self._plan.listed)
-            for row, timing in zip(rows, self._timings, strict=True)
+            for row, timing in zip(rows, self._main, strict=True)
         ]
         goals = [
             goal if goal["row"] is None else {**goal, "row": rows.index(goal["row"])}
@@ -259,18 +261,35 @@ class Sampler:
             if goal["row"] in (None, *rows)
         ]
         found = open_rows(estimate(series, self._plan.attempt), goals, series, give_up=not self._plan.on_gpu)
-        wanted = [self._timings[row].shape for row in found]
+        wanted = [self._main[row].shape for row in found]
         self._open = [timing for timing in self._open if timing.shape in wanted]
 
     def _row(self, timing: Timing) -> dict[str, Any]:
-        timer = "CUDA graph" if self._graph else "host clock to a device sync" if self._plan.on_gpu else "host clock"
+        by_host = next(each for each in reversed(self._timings) if each.shape == timing.shape)
+        timer = "CUDA graph" if timing.graph else "host clock to a device sync" if self._plan.on_gpu else "host clock"
         calls = f"{timing.calls} call{'s' * (timing.calls > 1)} a sample"
         return {
             "shape": timing.shape,
             **{side: self._times(timing, side) for side in SIDES},
+            "host": {side: self._times(by_host, side) for side in SIDES},
+            "memory": self._checker.memory.get(label(timing.shape)),
             "method": f"{timer}, {calls}, {'cold' if self._plan.cold else 'warm'} cache",
             **self._checker.work[label(timing.shape)],
         }
+
+
+def call_together(workers: Sequence[Worker], shapes: Sequence[Shape]) -> None:
+    """Each process makes each call once, and starts with another than its neighbour."""
+
+    def call_all(start: int, worker: Worker) -> None:
+        for shape in (*shapes[start:], *shapes[:start]):
+            try:
+                worker.ask("call", shape=shape, seed=secret_seed())
+            except Failure as failure:
+                if failure.kind != "out-of-memory" or not worker.alive:  # one at a time, they may still fit
+                    raise _crowded(failure) from None
+
+    together([partial(call_all, index % len(shapes), worker) for index, worker in enumerate(workers)])
 
 
 def _to_check(seeds: Sequence[int]) -> list[TimedCall]:

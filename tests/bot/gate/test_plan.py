@@ -1,10 +1,10 @@
 import pytest
 
 from bot.gate.cards import Cards
-from bot.gate.plan import MAX_EXTRA_SHAPES, Request, plan
+from bot.gate.plan import Request, plan
 from rules.claims.claim import Claim, Knob
 from rules.errors import InputError
-from runners.job import Arm, Goal
+from runners.job import MAX_EXTRA_SHAPES, Arm, Goal
 from runners.measurement import Measurement, Problem
 from tests.support.gate import B200, CARDS, CPU, H100, concluded, measured, reviewed, speed, statuses, tasks_of
 

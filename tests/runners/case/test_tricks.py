@@ -104,7 +104,7 @@ def test_no_process_sees_the_same_values_twice(repo):
         seen.add(x.tobytes())
         return np.tanh(x)
     """
-    measurement = measure(repo, forgetful)
+    measurement = measure(repo, forgetful, old=forgetful)  # or zeros, a variation, would be held against the head
     assert measurement.problems == ()
     assert measurement.rows
 

@@ -1,15 +1,24 @@
-"""The requests that an arm's process answers. It shares the process with untrusted code, so it judges nothing."""
+"""The requests that a side's process answers. It shares the process with untrusted code, so it judges nothing."""
 
-from collections.abc import Mapping
+import math
+import sys
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext
+from time import perf_counter
 from typing import Any
 
-from runners.agent.case.inside import values
+from runners.agent.case.inside import autotuning, errors, values
 from runners.agent.case.inside.cuda import Cuda, GraphTimer
 from runners.agent.case.inside.host import MIB, ClockTimer, Host, size_of
 from runners.agent.case.inside.loading import Case, installed_copies
+from runners.agent.case.inside.reach import Tracer, Watched
+from runners.agent.case.inside.varying import variation_of
+from runners.agent.case.variations import COLD_TUNER, REPEATS, SIDE_STREAM
 
 Shape = Mapping[str, Any]
 _MAX_INPUTS = 1024 * MIB
+_MOST_REPEATS = 30
+_REPEAT_SECONDS = 0.3
 
 
 class Arm:
@@ -24,28 +33,65 @@ class Arm:
         self._kept: dict[tuple[str, int], list[values.Snapshot]] = {}
 
     def call(self, shape: Shape, seed: int) -> None:
-        self._case.function(self._case.generate(shape, seed))
-        self._machine.synchronize()
+        self._run(self._case.generate(shape, seed))
         self._machine.release()
+
+    def tune(self, mode: str, share: tuple[int, int] = (0, 1)) -> None:
+        autotuning.choose(mode, share)
+        self._warm = []
+
+    def probe(self, shape: Shape, seed: int, watched: Watched) -> dict[str, Any]:
+        """What a call reaches and needs. The lists have one entry for preparing it, and one for the call itself."""
+        found = self._probe(shape, seed, watched)
+        self._machine.release()
+        return found
+
+    def _probe(self, shape: Shape, seed: int, watched: Watched) -> dict[str, Any]:
+        case, machine, tracer = self._case, self._machine, Tracer(watched)
+        data = case.generate(shape, seed)
+        with tracer.tracing(), _eagerly():
+            prepared = case.prepare(data)
+            reached, tracer.seen = [tracer.reached()], set()
+            case.function(prepared)
+        machine.synchronize()
+        data = case.generate(shape, seed + 1)
+        witness = values.Witness(data)
+        began = perf_counter()
+        prepared, waited = machine.waits(lambda: case.prepare(data))
+        result, waits = machine.waits(lambda: case.function(prepared))
+        machine.synchronize()
+        arrays = values.arrays(data)
+        return {
+            "reached": [*reached, tracer.reached()],
+            "seconds": perf_counter() - began,
+            "waits": [waited, waits],
+            "on_gpu": all(values.is_tensor(array) and array.is_cuda for array in arrays),
+            "bytes": size_of(data),
+            "elements": max((math.prod(array.shape) for array in arrays), default=0),
+            "outputs": len(case.outputs(shape, result, data)),
+            "written": witness.written(),
+            "overwritten": witness.overwritten(),
+            "atomics": tracer.saw_atomics,
+            "memory": machine.memory,
+            "tunes": autotuning.has_tuned(),
+        }
 
     def check(self, shape: Shape, seed: int, decoy: int, path: str) -> dict[str, Any]:
         """One call on poisoned memory. A call on other values goes first, to leave stale answers and free blocks."""
         machine = self._machine
-        self._case.function(self._case.generate(shape, decoy))
-        machine.synchronize()
+        self._run(self._case.generate(shape, decoy))
         with machine.poisoning():
             machine.poison_free_memory()
             data = self._case.generate(shape, seed)
             witness = values.Witness(data)
             machine.poison_free_memory()
             machine.synchronize()
-            result = self._case.function(data)
-            machine.synchronize()
-            values.write(path, _snapshots(result, data))
-        overwritten = witness.overwritten()
+            result, peak = machine.peak(self._varied_call(shape, seed, data))
+            values.write(path, self._snapshots(shape, result, data))
+        found = {"overwritten": witness.overwritten(), "peak": peak if peak is None else peak + size_of(data)}
         del data, result, witness
         machine.release()
-        return {"overwritten": overwritten}
+        return found
 
     def inspect(self) -> dict[str, Any]:
         patched = [place for place, original in self._timers.items() if getattr(*place) is not original]
@@ -53,19 +99,19 @@ class Arm:
 
     def begin(self, shape: Shape, seeds: list[int], graph: bool) -> dict[str, Any]:
         """Get ready to time as many calls at once as there are seeds. The reply says how many there is room for."""
-        machine, kernel = self._machine, self._case.function
+        machine, case = self._machine, self._case
         self._shape = shape
-        first = self._case.generate(shape, seeds[0])
+        first = case.generate(shape, seeds[0])
         if (shape, graph) not in self._warm:
             self._warm_up(first, graph)
             self._warm.append((shape, graph))
         if graph and isinstance(machine, Cuda):
-            others = [self._case.generate(shape, seed) for seed in seeds[1:]]
-            self._timer = GraphTimer(machine, kernel, [first, *others])
+            others = [case.generate(shape, seed) for seed in seeds[1:]]
+            self._timer = GraphTimer(machine, case, [first, *others], case.has_two_stages(shape))
         else:
-            self._timer = ClockTimer(machine, kernel)
+            self._timer = ClockTimer(machine, case)
         space = _MAX_INPUTS if machine.cold else machine.cache_bytes // 2
-        return {"room": max(1, space // max(1, size_of(first)))}
+        return {"room": max(1, min(case.room(shape), space // max(1, size_of(first))))}
 
     def load(self, seeds: list[int]) -> None:
         assert self._timer
@@ -81,7 +127,7 @@ class Arm:
         seconds = self._timer.run()
         if record is None or seconds < record:
             for index, part in keep:
-                self._kept[name, index] = _snapshots(*self._timer.call(index), part)
+                self._kept[name, index] = self._snapshots(self._shape, *self._timer.call(index), part)
         return {"seconds": seconds}
 
     def end(self) -> None:
@@ -91,10 +137,45 @@ class Arm:
     def hand_over(self, name: str, index: int, path: str) -> None:
         values.write(path, self._kept.pop((name, index)))
 
+    def _run(self, data: Any) -> Any:
+        result = self._case.function(self._case.prepare(data))
+        self._machine.synchronize()
+        return result
+
+    def _varied_call(self, shape: Shape, seed: int, data: Any) -> Callable[[], Any]:
+        machine, variation = self._machine, variation_of(shape)
+        if variation is SIDE_STREAM and isinstance(machine, Cuda):
+            return lambda: machine.behind_slow_producer(data, lambda: self._case.function(self._case.prepare(data)))
+        if variation is COLD_TUNER:
+            return lambda: self._cold(data)
+        if variation is REPEATS:
+            return lambda: self._oddest(shape, seed, data)
+        return lambda: self._run(data)
+
+    def _cold(self, data: Any) -> Any:
+        mode = autotuning.choose(autotuning.COLD)
+        try:
+            return self._run(data)
+        finally:
+            autotuning.choose(mode)
+
+    def _oddest(self, shape: Shape, seed: int, data: Any) -> Any:
+        """Of many results for the same input, the one that is furthest from the first."""
+        oddest, furthest, deadline = self._run(data), 0.0, perf_counter() + _REPEAT_SECONDS
+        first = self._case.outputs(shape, oddest, data)
+        for _ in range(_MOST_REPEATS):
+            again = self._case.generate(shape, seed)
+            result = self._run(again)
+            worst = errors.compare(self._case.outputs(shape, result, again), first, [{"rtol": 0, "atol": 0}])["worst"]
+            if (distance := math.inf if worst is None else worst) > furthest:
+                oddest, furthest = result, distance
+            if perf_counter() > deadline:
+                break
+        return oddest
+
     def _rehearse(self) -> None:
         """A process that has just woken takes longer to launch a short kernel than the kernel takes to run."""
-        self._case.function(self._rehearsal.pop())
-        self._machine.synchronize()
+        self._run(self._rehearsal.pop())
         self._machine.flush()
         self._machine.synchronize()
 
@@ -104,11 +185,17 @@ class Arm:
         machine.synchronize()
         if graph and isinstance(machine, Cuda):
             with machine.cuda.stream(machine.capture_stream):
-                self._case.function(data)
+                self._run(data)
         else:
-            self._case.function(data)
-        machine.synchronize()
+            self._run(data)
+
+    def _snapshots(
+        self, shape: Shape, result: Any, data: Any, part: values.Part = values.WHOLE
+    ) -> list[values.Snapshot]:
+        return [values.snapshot(values.cut(array, part)) for array in self._case.outputs(shape, result, data)]
 
 
-def _snapshots(result: Any, data: Any, part: values.Part = values.WHOLE) -> list[values.Snapshot]:
-    return [values.snapshot(values.cut(array, part)) for array in values.outputs(result, data)]
+def _eagerly() -> Any:
+    """What `torch.compile` has compiled runs no Python."""
+    dynamo = "torch._dynamo" in sys.modules and getattr(sys.modules["torch"].compiler, "set_stance", None)
+    return dynamo("force_eager") if dynamo else nullcontext()

@@ -2,25 +2,31 @@
 
 import ctypes
 import importlib
+import warnings
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
 
 from runners.agent.case.inside import values
 from runners.agent.case.inside.host import MIB, Call, Host, without_collection
+from runners.agent.case.inside.loading import Case
 
 _AMD_LAST_LEVEL = 256 * MIB  # PyTorch reports only the L2
 _LEAST_SWEEP = 256 * MIB
 _SPIN_CYCLES = 400_000
+_PRODUCER_CYCLES = 100_000_000
 _SHARE_OF_MEMORY = 1 / 40  # what an idle process may keep
 
 
 class Cuda(Host):
+    keeps_free_blocks = True
+
     def __init__(self, cold: bool) -> None:
         super().__init__(cold)
         self.torch = importlib.import_module("torch")
         self.cuda = self.torch.cuda
         self.properties = self.cuda.get_device_properties(0)
+        self.memory = self.properties.total_memory
         self.synchronize()
         self._driver = None if self.torch.version.hip else ctypes.CDLL("libcuda.so.1")
         self._pool_holder: Any = None
@@ -66,7 +72,7 @@ class Cuda(Host):
         return True
 
     def release(self) -> None:
-        if self.cuda.memory_reserved() > self.properties.total_memory * _SHARE_OF_MEMORY:
+        if self.cuda.memory_reserved() > self.memory * _SHARE_OF_MEMORY:
             self._pool_holder = None
             self.cuda.empty_cache()
 
@@ -82,6 +88,44 @@ class Cuda(Host):
         taken = [self.torch.empty(size, dtype=self.torch.uint8, device="cuda") for size in sorted(sizes, reverse=True)]
         for block in taken:
             block.fill_(0xFF)
+
+    def peak(self, work: Callable[[], Any]) -> tuple[Any, int | None]:
+        self.cuda.reset_peak_memory_stats()
+        before = self.cuda.memory_allocated()
+        return work(), self.cuda.max_memory_allocated() - before
+
+    def waits(self, work: Callable[[], Any]) -> tuple[Any, bool]:
+        synchronize, synchronized = self.cuda.synchronize, []
+
+        def noting(*device: Any) -> None:
+            synchronized.append(synchronize(*device))
+
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            self.cuda.set_sync_debug_mode("warn")
+            self.cuda.synchronize = noting
+            try:
+                result = work()
+            finally:
+                self.cuda.synchronize = synchronize
+                self.cuda.set_sync_debug_mode("default")
+        return result, bool(synchronized) or any("called a synchronizing" in str(each.message) for each in caught)
+
+    def behind_slow_producer(self, data: Any, work: Callable[[], Any]) -> Any:
+        """The inputs are NaN until a side stream gets to fill them, so work on any other stream reads that."""
+        tensors = [a.data for a in values.arrays(data) if values.is_tensor(a) and a.is_cuda and a.is_floating_point()]
+        tensors = [tensor for tensor in tensors if all(tensor.stride())]
+        contents = [tensor.clone() for tensor in tensors]
+        for tensor in tensors:
+            tensor.fill_(float("nan"))
+        self.synchronize()
+        with self.cuda.stream(self.capture_stream):
+            self.cuda._sleep(_PRODUCER_CYCLES)
+            for tensor, content in zip(tensors, contents, strict=True):
+                tensor.copy_(content)
+            result = work()
+        self.synchronize()
+        return result
 
     def capture(self, work: Callable[[], Any]) -> tuple[Any, Any]:
         """A graph of `work`, and what it returned. It reuses the memory of the last graph, whose turn is over."""
@@ -100,11 +144,20 @@ class Cuda(Host):
 class GraphTimer:
     """Events round one graph of several calls, each with buffers of its own."""
 
-    def __init__(self, machine: Cuda, kernel: Callable[[Any], Any], inputs: list[Any]) -> None:
+    def __init__(self, machine: Cuda, case: Case, inputs: list[Any], two_stages: bool) -> None:
+        """A backward pass is the second of two stages. The forward pass gets a graph too, which is not timed."""
         self._machine = machine
         self._inputs = inputs
-        self._graph, self._results = machine.capture(lambda: [kernel(data) for data in inputs])
+
+        def prepare() -> list[Any]:
+            return [case.prepare(data) for data in inputs]
+
+        self._first_stage: Any
+        self._prepared: list[Any]
+        self._first_stage, self._prepared = machine.capture(prepare) if two_stages else (None, prepare())
+        self._graph, self._results = machine.capture(lambda: [case.function(each) for each in self._prepared])
         self._start, self._end = (machine.cuda.Event(enable_timing=True) for _ in range(2))
+        self._replay_first_stage()
         self.run()  # the first replay uploads the graph
 
     def load(self, inputs: Iterator[Any]) -> None:
@@ -112,6 +165,11 @@ class GraphTimer:
             for captured, fresh in zip(self._inputs, inputs, strict=True):
                 for target, source in zip(values.leaves(captured), values.leaves(fresh), strict=True):
                     _refill(target, source)
+        self._replay_first_stage()
+
+    def _replay_first_stage(self) -> None:
+        if self._first_stage:
+            self._first_stage.replay()
         self._machine.synchronize()
 
     def run(self) -> float:
@@ -129,6 +187,7 @@ class GraphTimer:
 
 def _refill(target: Any, source: Any) -> None:
     if values.is_tensor(target) and target.is_cuda and target.shape == source.shape:
-        target.copy_(source)
+        distinct = tuple(slice(None if stride else 1) for stride in target.stride())
+        target.data[distinct].copy_(source[distinct])
     elif target is not source and (values.is_array(target) or target != source):
         raise values.Unfit("its inputs hold sizes or host values that a graph would freeze")

@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from runners.agent.case.inside.values import WHOLE, Part, Unfit, cut, is_tensor, stretch
+from runners.agent.case.inside.values import WHOLE, Part, Unfit, cut, dtype_of, is_tensor, stretch
+from runners.agent.case.variations import Variation
 
 Tolerance = Mapping[str, float]
 
@@ -98,6 +99,25 @@ def mismatch(fault: str, tolerances: Sequence[Tolerance]) -> dict[str, Any]:
     }
 
 
+def rounding_of(dtype: str) -> float:
+    return _ROUNDING.get(dtype, _COARSEST_ROUNDING)
+
+
+def is_float(array: Any) -> bool:
+    return not dtype_of(array).startswith(("int", "uint", "bool"))
+
+
+def is_finite(array: Any) -> bool:
+    library, wide, _ = flat(array, array, "complex128" if "complex" in dtype_of(array) else "float64")
+    return bool(library.isfinite(wide).all())
+
+
+def demand_finite(expected: Sequence[Any], variation: Variation | None) -> None:
+    """Values on which the reference overflows are outside the function's domain."""
+    if variation and variation.of == "values" and not all(map(is_finite, expected)):
+        raise Unfit("it is not finite on such values")
+
+
 def is_all_nan(arrays: Sequence[Any]) -> bool:
     filled = [array for array in arrays if math.prod(array.shape)]
     return bool(filled) and all(bool((array != array).all()) for array in filled)
@@ -109,23 +129,23 @@ def _difference(name: str, got: Any, wanted: Any, part: Part) -> _Difference | N
         raise Unfit(f"{name} has the shape {list(got.shape)}, where the reference has {fitting}")
     if not math.prod(shape):
         return None
-    types = [str(array.dtype).removeprefix("torch.") for array in (got, wanted)]
-    integral = all(kind.startswith(("int", "uint", "bool")) for kind in types)
+    types = [dtype_of(array) for array in (got, wanted)]
+    integral = not (is_float(got) or is_float(wanted))
     common = "int64" if integral else "complex128" if any("complex" in kind for kind in types) else "float64"
-    library, got, whole = _flat(got, wanted, common)
+    library, got, whole = flat(got, wanted, common)
     span = stretch(shape, part)
     wanted = whole[span]
     same = (got == wanted) | ((got != got) & (wanted != wanted))
     error, size = got - wanted, whole
     if integral:
-        error, size = _flat(error, size, "float64")[1:]
+        error, size = flat(error, size, "float64")[1:]
     error = library.where(same, 0.0, library.nan_to_num(abs(error), nan=math.inf, posinf=math.inf))
     size = library.nan_to_num(abs(size), nan=0.0, posinf=0.0)
-    scale, rounding = float(size.max()), _ROUNDING.get(types[0], _COARSEST_ROUNDING)
+    scale, rounding = float(size.max()), rounding_of(types[0])
     return _Difference(name, shape, span.start, library, got, wanted, error, size[span], scale, integral, rounding)
 
 
-def _flat(got: Any, wanted: Any, dtype: str) -> tuple[Any, ...]:
+def flat(got: Any, wanted: Any, dtype: str) -> tuple[Any, ...]:
     if not (is_tensor(got) or is_tensor(wanted)):
         return sys.modules["numpy"], got.astype(dtype).reshape(-1), wanted.astype(dtype).reshape(-1)
     torch = sys.modules["torch"]
@@ -134,9 +154,9 @@ def _flat(got: Any, wanted: Any, dtype: str) -> tuple[Any, ...]:
     return torch, *(each.to(device).to(getattr(torch, dtype)).reshape(-1) for each in (got, wanted))
 
 
-def _position(flat: int, shape: Sequence[int]) -> str:
+def _position(offset: int, shape: Sequence[int]) -> str:
     indexes = []
     for size in reversed(shape):
-        flat, index = divmod(flat, size)
+        offset, index = divmod(offset, size)
         indexes.append(index)
     return str(indexes[::-1]) if shape else ""

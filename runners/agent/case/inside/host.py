@@ -6,6 +6,7 @@ import platform
 import random
 import sys
 import time
+import tracemalloc
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -14,6 +15,7 @@ from time import perf_counter
 from typing import Any
 
 from runners.agent.case.inside import values
+from runners.agent.case.inside.loading import Case
 
 Call = tuple[Any, Any]
 """What a kernel returned, and the data that it was given."""
@@ -32,6 +34,10 @@ def _mallopt(option: int, value: int) -> None:
 
 class Host:
     """The machine of a CPU case."""
+
+    keeps_free_blocks = False
+    memory = 0
+    """Of the GPU, in bytes."""
 
     def __init__(self, cold: bool) -> None:
         self.cold = cold
@@ -72,6 +78,21 @@ class Host:
     def poison_free_memory(self) -> None:
         """Within `poisoning`, the host's memory is poisoned as it is handed out."""
 
+    def peak(self, work: Callable[[], Any]) -> tuple[Any, int | None]:
+        """What `work` returns, and the most memory that it took. NumPy tells Python of its arrays; torch does not."""
+        tracemalloc.start()
+        try:
+            result = work()
+            return result, None if any(
+                map(values.is_tensor, values.leaves(result))
+            ) else tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    def waits(self, work: Callable[[], Any]) -> tuple[Any, bool]:
+        """What `work` returns, and whether the host had to wait for a device, which a graph cannot do."""
+        return work(), True
+
     @contextmanager
     def poisoning(self) -> Iterator[None]:
         _mallopt(_M_PERTURB, _FILL_WITH_ONES)
@@ -84,26 +105,28 @@ class Host:
 class ClockTimer:
     """Plain calls, by the host's clock, until the whole device is idle."""
 
-    def __init__(self, machine: Host, kernel: Callable[[Any], Any]) -> None:
+    def __init__(self, machine: Host, case: Case) -> None:
         self._machine = machine
-        self._kernel = kernel
+        self._case = case
         self._inputs: list[Any] = []
+        self._prepared: list[Any] = []
         self._results: list[Any] = []
         self._padding = b""
 
     def load(self, inputs: Iterator[Any]) -> None:
-        self._inputs, self._results = [], []
+        self._inputs, self._prepared, self._results = [], [], []
         # Arrays would otherwise keep one alignment, good or bad, in all of an arm's processes.
         self._padding = bytes(_chance.randrange(1024, 8192))
         self._inputs = list(inputs)
+        self._prepared = [self._case.prepare(data) for data in self._inputs]
         self._machine.flush()
         self._machine.synchronize()
 
     def run(self) -> float:
-        kernel, synchronize = self._kernel, self._machine.synchronize
+        kernel, synchronize = self._case.function, self._machine.synchronize
         with without_collection():
             start = perf_counter()
-            self._results = [kernel(data) for data in self._inputs]
+            self._results = [kernel(data) for data in self._prepared]
             synchronize()
             return perf_counter() - start
 

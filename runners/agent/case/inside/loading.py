@@ -1,17 +1,24 @@
 """Imports a case file with its own tree first on the path, and none of kernelgate in its way."""
 
+import importlib.metadata
 import importlib.util
+import os
 import random
+import re
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, TextIO
 
+from runners.agent.case.inside import values, varying
 from runners.agent.case.inside.values import Unfit
+from runners.agent.case.variations import HUGE, KEY
 
 _OUR_PACKAGES = ("bot", "rules", "runners")
+_FIELDS = (("name", r"[\w.-]+"), ("version", r"\d[\w.+]*"))
 _SOURCE_FOLDERS = ("src", "python")
 
 
@@ -28,17 +35,89 @@ class _TreeFirst:
             spec.submodule_search_locations = list(spec.submodule_search_locations)  # or it would follow sys.path
         return spec
 
+    def find_distributions(self, context: Any) -> Iterator[Any]:
+        """A package that asks for its own version at import finds one, though the tree is not installed."""
+        for name, version in _own_distributions():
+            if context.name and re.sub(r"[-_.]+", "-", context.name.lower()) == re.sub(r"[-_.]+", "-", name.lower()):
+                yield _Metadata(f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")
 
-def enter_tree(case: str) -> None:
+
+class _Metadata(importlib.metadata.Distribution):
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def read_text(self, filename: str) -> str | None:
+        return self._text if filename == "METADATA" else None
+
+    def locate_file(self, path: Any) -> Any:
+        return Path(path).absolute()
+
+
+@cache
+def _own_distributions() -> list[tuple[str, str]]:
+    found = []
+    for path in (
+        Path(folder, name) for folder in (".", "python") for name in ("pyproject.toml", "setup.py", "setup.cfg")
+    ):
+        text = path.read_text(errors="replace") if path.is_file() else ""
+        text = text.partition("[project]")[2] or text.partition("setup(")[2] or text
+        name, version = (re.search(rf"""(?<![\w-]){key}\s*=\s*["']?({form})""", text) for key, form in _FIELDS)
+        if name:
+            found.append((name[1], version[1] if version else "0"))
+    return found
+
+
+def enter_tree(roots: Sequence[str]) -> None:
+    """`roots` are more folders to import from."""
     tree = Path.cwd()
-    folders = [str(folder) for folder in (tree, (tree / case).parent, *(tree / name for name in _SOURCE_FOLDERS))]
+    folders = list(dict.fromkeys(str(tree / name) for name in (".", *roots, *_SOURCE_FOLDERS)))
     sys.path[:1] = folders
     for name in [name for name in sys.modules if name.partition(".")[0] in _OUR_PACKAGES]:
         del sys.modules[name]
     sys.meta_path.insert(0, _TreeFirst(folders))
 
 
-class Case:
+def private_streams() -> tuple[TextIO, TextIO]:
+    """Whatever the repository's code prints, from Python or from C, goes to the log."""
+    streams = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    return streams
+
+
+class Case(Protocol):
+    """A source of inputs, and the call to make on them: a case file, or recorded calls."""
+
+    def generate(self, shape: Mapping[str, Any], seed: int, laid_out: bool = True) -> Any:
+        """Unless it is to be `laid_out`, a variation keeps the plain layout."""
+
+    def prepare(self, data: Any) -> Any:
+        """What must come before the call, and is not timed. `function` gets what this returns."""
+
+    def function(self, prepared: Any, /) -> Any: ...
+
+    def outputs(self, shape: Mapping[str, Any], result: Any, data: Any) -> list[Any]: ...
+
+    def work(self, shape: Mapping[str, Any]) -> dict[str, float]: ...
+
+    def has_two_stages(self, shape: Mapping[str, Any]) -> bool:
+        """Whether `prepare` itself works on the GPU."""
+
+    def room(self, shape: Mapping[str, Any]) -> int:
+        """For how many calls it can have inputs at a time."""
+
+
+def seed_all(seed: int) -> None:
+    random.seed(seed)
+    if numpy := sys.modules.get("numpy"):
+        numpy.random.seed(seed)
+    if torch := sys.modules.get("torch"):
+        torch.default_generator.manual_seed(seed)
+        if torch.cuda.is_initialized():
+            torch.cuda.manual_seed(seed)
+
+
+class CaseFile:
     def __init__(self, path: str, function: str) -> None:
         spec = importlib.util.spec_from_file_location("kernelgate_case", Path(path).absolute())
         if not (spec and spec.loader):
@@ -51,20 +130,34 @@ class Case:
         self._generate_input = self._module.generate_input
         self.function: Callable[[Any], Any] = getattr(self._module, function)
 
-    def generate(self, shape: Mapping[str, Any], seed: int) -> Any:
-        """The global generators are seeded too, for a case that draws from them."""
-        random.seed(seed)
-        if numpy := sys.modules.get("numpy"):
-            numpy.random.seed(seed)
-        if torch := sys.modules.get("torch"):
-            torch.default_generator.manual_seed(seed)
-            if torch.cuda.is_initialized():
-                torch.cuda.manual_seed(seed)
-        return self._generate_input(seed=seed, **shape)
+    def generate(self, shape: Mapping[str, Any], seed: int, laid_out: bool = True) -> Any:
+        seed_all(seed)  # for a case that draws from the global generators
+        data = self._generate_input(seed=seed, **_sizes(shape))
+        if not (variation := varying.variation_of(shape)) or not variation.code:
+            return data
+        chosen = [*map(id, varying.chosen(values.arrays(data), variation, varying.has_both_signs, laid_out))]
+        return varying.replaced(data, lambda a: varying.varied(a, variation, laid_out) if id(a) in chosen else a)
+
+    def prepare(self, data: Any) -> Any:
+        return data
+
+    def outputs(self, shape: Mapping[str, Any], result: Any, data: Any) -> list[Any]:
+        found = values.outputs(result, data)
+        return [*map(values.thinned, found)] if varying.variation_of(shape) is HUGE else found
+
+    def has_two_stages(self, shape: Mapping[str, Any]) -> bool:
+        return False
+
+    def room(self, shape: Mapping[str, Any]) -> int:
+        return sys.maxsize
 
     def work(self, shape: Mapping[str, Any]) -> dict[str, float]:
         stated = (name for name in ("flops", "bytes_moved") if callable(getattr(self._module, name, None)))
-        return {name: float(getattr(self._module, name)(**shape)) for name in stated}
+        return {name: float(getattr(self._module, name)(**_sizes(shape))) for name in stated}
+
+
+def _sizes(shape: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in shape.items() if name != KEY}
 
 
 def installed_copies() -> dict[str, str]:

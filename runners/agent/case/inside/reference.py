@@ -6,6 +6,7 @@ from typing import Any
 from runners.agent.case.inside import errors, values
 from runners.agent.case.inside.host import Host
 from runners.agent.case.inside.loading import Case
+from runners.agent.case.inside.varying import variation_of
 
 
 class Reference:
@@ -18,15 +19,19 @@ class Reference:
         self._expected = []
         with self._machine.poisoning():
             self._machine.poison_free_memory()
-            data = self._case.generate(shape, seed)
+            data = self._case.generate(shape, seed, laid_out=False)
         witness = values.Witness(data)
-        self._expected = values.outputs(self._case.function(data), data)
+        self._expected = self._case.outputs(shape, self._case.function(data), data)
         self._machine.synchronize()
         if not self._expected or errors.is_all_nan(self._expected):
             raise values.Unfit("it gave no numbers to check against")
-        return {"overwritten": witness.overwritten(), "work": self._case.work(shape)}
+        errors.demand_finite(self._expected, variation_of(shape))
+        overwritten = witness.overwritten()
+        del data, witness
+        self._machine.release()
+        return {"overwritten": overwritten, "work": self._case.work(shape)}
 
-    def judge(self, path: str, tolerances: list[dict[str, float]], part: values.Part) -> dict[str, Any]:
+    def judge(self, path: str, tolerances: list[dict[str, float]], part: values.Part, timed: bool) -> dict[str, Any]:
         """The first tolerance is the benchmark's; the others were claimed."""
         try:
             found = errors.compare(values.read(path), self._expected, tolerances, part)

@@ -9,25 +9,30 @@ from typing import Any, TextIO
 sys.path.pop(0)
 sys.path.insert(0, os.path.abspath(os.path.join(__file__, *[os.pardir] * 5)))
 
-from runners.agent import descendants
+from runners.agent import bytecode, descendants
+from runners.agent.case.inside import autotuning, kernel_cache
 from runners.agent.case.inside.arm import Arm
 from runners.agent.case.inside.cuda import Cuda
 from runners.agent.case.inside.host import Host
-from runners.agent.case.inside.loading import Case, enter_tree
+from runners.agent.case.inside.loading import CaseFile, enter_tree, private_streams
 from runners.agent.case.inside.reference import Reference
-from runners.agent.case.inside.values import Unfit
+from runners.agent.case.inside.values import Missing, Unfit
+from runners.agent.record.inside.oracle import Oracle
+from runners.agent.record.inside.replay import Recorded
+
+_AGENT = os.path.abspath(os.path.join(__file__, *[os.pardir] * 3))
 
 
 def main() -> None:
     descendants.die_with_parent()  # a paused process would never see its input close
     settings = json.loads(sys.argv.pop())
-    requests, replies = _private_streams()
-    enter_tree(settings["case"])
+    requests, replies = private_streams()
+    bytecode.use()
+    enter_tree(settings["roots"])
+    autotuning.choose(settings["tuning"])
     try:
         machine = Cuda(settings["cold"]) if settings["device"] == "cuda" else Host(settings["cold"])
-        timers = machine.timers()
-        case = Case(settings["case"], settings["function"])
-        role = Reference(case, machine) if settings["role"] == "reference" else Arm(case, machine, timers)
+        role = _role(settings, machine)
     except BaseException as error:
         _send(replies, _failure(error, fatal=True))
         return
@@ -35,30 +40,42 @@ def main() -> None:
     for line in requests:
         request = json.loads(line)
         try:
-            reply = getattr(role, request.pop("do"))(**request)
+            autotuning.install()
+            action = request.pop("do")
+            reply = getattr(kernel_cache if action in kernel_cache.REQUESTS else role, action)(**request)
         except BaseException as error:
             reply = _failure(error, fatal=not machine.is_usable())
         _send(replies, reply or {})
 
 
-def _private_streams() -> tuple[TextIO, TextIO]:
-    """Whatever the case prints, from Python or from C, goes to the log."""
-    streams = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
-    return streams
+def _role(settings: dict[str, Any], machine: Host) -> Arm | Reference | Oracle:
+    timers, is_reference = machine.timers(), settings["role"] == "reference"
+    if settings["case"]:
+        case = CaseFile(settings["case"], settings["function"])
+        return Reference(case, machine) if is_reference else Arm(case, machine, timers)
+    recorded = Recorded(settings["inbox"], settings["libraries"])
+    return Oracle(recorded, machine) if is_reference else Arm(recorded, machine, timers)
 
 
 def _failure(error: BaseException, fatal: bool) -> dict[str, Any]:
     kind, summary = "crash", type(error).__name__ + ": " + str(error).strip().partition("\n")[0]
     if isinstance(error, Unfit):
         kind, summary = "bad-output", str(error)
+    elif isinstance(error, Missing):
+        kind, summary = "not-replayed", str(error)
     elif isinstance(error, MemoryError) or "out of memory" in summary.lower():
         kind = "out-of-memory"
     trace = traceback.TracebackException.from_exception(error)
-    trace.stack[:] = [frame for frame in trace.stack if not frame.filename.startswith(os.path.dirname(__file__))]
+    trace.stack[:] = [frame for frame in trace.stack if not frame.filename.startswith(_AGENT)]
     log = "" if isinstance(error, Unfit) else "".join(trace.format())
-    return {"failure": kind, "message": summary.removesuffix(": "), "trace": log, "fatal": fatal}
+    refused = isinstance(error, AssertionError | ValueError | NotImplementedError) and _is_raised_by_name(trace)
+    return {"failure": kind, "message": summary.removesuffix(": "), "trace": log, "fatal": fatal, "refused": refused}
+
+
+def _is_raised_by_name(trace: traceback.TracebackException) -> bool:
+    """Whether the tree's own code said no, as opposed to something breaking under it."""
+    last = trace.stack[-1] if trace.stack else None
+    return bool(last and last.filename.startswith(os.getcwd()) and (last.line or "").startswith(("raise", "assert")))
 
 
 def _send(replies: TextIO, reply: dict[str, Any]) -> None:

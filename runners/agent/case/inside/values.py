@@ -1,6 +1,7 @@
 """A case's inputs and outputs as flat lists of arrays, and those as bytes that another process can judge."""
 
 import importlib
+import itertools
 import json
 import math
 import sys
@@ -12,12 +13,17 @@ Part = Sequence[int]
 """Which of how many equal stretches of an array's elements."""
 
 WHOLE = (0, 1)
+MOST_COMPARED = 1 << 20
 _NUMBERS = (bool, int, float, complex)
 _MAX_HEADER = 1 << 20
 
 
 class Unfit(Exception):
     """The case gave something that cannot be checked. The message says what."""
+
+
+class Missing(Exception):
+    """This tree lacks what a recorded call names, or takes other arguments."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +66,32 @@ def arrays(data: Any) -> list[Any]:
     return [leaf for leaf in leaves(data) if is_array(leaf)]
 
 
+def dtype_of(array: Any) -> str:
+    return str(array.dtype).removeprefix("torch.")
+
+
+def like(original: Any, tensor: Any) -> Any:
+    """`tensor` in the role that `original` had: a parameter, or a leaf that wants a gradient."""
+    if type(original).__name__ == "Parameter":
+        return type(original)(tensor, original.requires_grad)
+    return tensor.requires_grad_(original.requires_grad)
+
+
+def thinned(array: Any) -> Any:
+    """A large array's two ends, and every so many elements between. The step shares no factor with a size."""
+    if (size := math.prod(array.shape)) <= MOST_COMPARED:
+        return array
+    step = next(step for step in itertools.count(2 * size // MOST_COMPARED + 1) if math.gcd(step, size) == 1)
+    end = MOST_COMPARED // 4
+    if not is_tensor(array):
+        flat = array.reshape(-1)
+        return sys.modules["numpy"].concatenate([flat[:end], flat[end:-end:step], flat[-end:]])
+    torch = sys.modules["torch"]
+    flat = array.detach().reshape(-1)
+    bits = flat.view(torch.uint8) if flat.element_size() == 1 else flat  # 8-bit floats lack most operations
+    return torch.cat([bits[:end], bits[end:-end:step], bits[-end:]]).view(flat.dtype)
+
+
 def outputs(result: Any, data: Any) -> list[Any]:
     """A function that returns nothing has worked in place."""
     if result is None:
@@ -87,7 +119,7 @@ def snapshot(array: Any) -> Snapshot:
         # This copy holds the interpreter's lock, so no Python thread can finish the work meanwhile.
         return Snapshot("numpy", array.dtype.name, list(array.shape), array.tobytes())
     content = memoryview(raw_bytes(array).to("cpu", copy=True).numpy())
-    return Snapshot("torch", str(array.dtype).removeprefix("torch."), list(array.shape), content)
+    return Snapshot("torch", dtype_of(array), list(array.shape), content)
 
 
 def raw_bytes(tensor: Any) -> Any:
@@ -103,14 +135,17 @@ class Witness:
         self._arrays = arrays(data)
         self._before = [raw_bytes(array).clone() if is_tensor(array) else array.tobytes() for array in self._arrays]
 
-    def overwritten(self) -> list[int]:
-        """An input that held one value throughout is an output buffer or a workspace, and does not count."""
+    def written(self) -> list[int]:
         return [
             index
             for index, (array, before) in enumerate(zip(self._arrays, self._before, strict=True))
             if not _same(before, raw_bytes(array) if is_tensor(array) else array.tobytes())
-            and not (len(before) > 8 and _same(before[8:], before[:-8]))
         ]
+
+    def overwritten(self) -> list[int]:
+        """An input that held one value throughout is an output buffer or a workspace, and does not count."""
+        written = ((index, self._before[index]) for index in self.written())
+        return [index for index, before in written if not (len(before) > 8 and _same(before[8:], before[:-8]))]
 
 
 def _same(one: Any, other: Any) -> bool:

@@ -1,0 +1,1 @@
+"""The functions whose code a change alters, and where in them it does."""

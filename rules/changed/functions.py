@@ -1,0 +1,222 @@
+"""Which functions a change alters: by their own code, or by a constant, config or import that they use."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from rules.change import Change
+from rules.changed.outline import GPU_LIBRARY, WHOLE_FILE, Definition, Line, Lines, Outline, outline
+from rules.diff import ChangedFile, Version
+from rules.source.files import MOST_BYTES
+from rules.source.languages import language_of
+
+_MOST_IMPORTERS = 20
+_MOST_EXPORTS = 50
+
+
+@dataclass(frozen=True)
+class Extent:
+    """Where a function is on one side. It ran if any of these lines did."""
+
+    path: str
+    lines: tuple[Lines, ...]
+    branches: tuple[Lines, ...] = ()
+    """Where all its edits lie inside branches, those branches."""
+
+
+@dataclass(frozen=True)
+class ChangedFunction:
+    name: str
+    base: Extent | None
+    head: Extent | None
+    is_kernel: bool
+    """It runs on a GPU, or launches code that does."""
+    is_python: bool
+    uses_gpu: bool
+    """Its file imports a library that can."""
+
+    @property
+    def path(self) -> str:
+        extent = self.head or self.base
+        assert extent
+        return extent.path
+
+    @property
+    def id(self) -> str:
+        return f"{self.path}::{self.name}"
+
+
+@dataclass(frozen=True)
+class _Side:
+    path: str
+    outline: Outline
+    uses_gpu: bool
+
+    def by_name(self) -> dict[str, list[Definition]]:
+        """Overloads, and versions of a function for several platforms, go together."""
+        found = defaultdict(list)
+        for function in self.outline.functions:
+            found[function.name].append(function)
+        return found
+
+    def using(self, names: set[str]) -> set[str]:
+        """Those names, and the constants that are computed from them."""
+        names = set(names)
+        while more := {bound for line in self.outline.top_level if line.names & names for bound in line.binds} - names:
+            names |= more
+        return names
+
+
+def changed_functions(
+    change: Change, files: Sequence[ChangedFile], is_harness: Callable[[str], bool]
+) -> tuple[ChangedFunction, ...]:
+    """`is_harness` tells tests and benchmarks, which are left out."""
+
+    def is_source(version: Version | None) -> bool:
+        return bool(version and version.is_regular and language_of(version.path) and not is_harness(version.path))
+
+    pairs = [[version if is_source(version) else None for version in (file.old, file.new)] for file in files]
+    found: dict[str, ChangedFunction] = {}
+    exported: dict[str, set[str]] = {}
+    for old, new in _sides(change, [pair for pair in pairs if any(pair)]):
+        rebound = _rebound(old, new)
+        found |= {function.id: function for function in _compare(old, new, rebound)}
+        if rebound and language_of(new.path) == "python":
+            exported[new.path] = rebound
+    for function in _importers(change, exported, is_harness):
+        found.setdefault(function.id, function)
+    return tuple(found.values())
+
+
+def _sides(change: Change, pairs: Sequence[Sequence[Version | None]]) -> Iterator[tuple[_Side, _Side]]:
+    blobs = [version.blob for pair in pairs for version in pair if version]
+    sizes = change.repo.sizes(blobs) if blobs else {}
+    contents = change.repo.blobs(blob for blob in blobs if sizes[blob] <= MOST_BYTES)
+    for pair in pairs:
+        path = next(version.path for version in pair if version)
+        # A file that is too large to read does not parse, and so counts as one function.
+        old, new = (
+            _side(v.path, contents.get(v.blob, b"\0" * 99 + v.blob.encode())) if v else _side(path, b"") for v in pair
+        )
+        yield old, new
+
+
+def _side(path: str, content: bytes) -> _Side:
+    return _Side(path, outline(path, content), bool(GPU_LIBRARY.search(content)))
+
+
+def _rebound(old: _Side, new: _Side) -> set[str]:
+    """The names that both sides bind outside any function, but not to the same thing."""
+
+    def bindings(side: _Side) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for line in side.outline.top_level:
+            for name in line.binds:
+                found[name].append(line.conditions + line.code)
+        for function in side.outline.functions:
+            found[function.name].append("")
+        return found
+
+    before, after = bindings(old), bindings(new)
+    names = {name for name in before.keys() & after.keys() if before[name] != after[name]}
+    return new.using(names - {"__all__", "__version__"})
+
+
+def _compare(old: _Side, new: _Side, rebound: set[str]) -> Iterator[ChangedFunction]:
+    before, after = old.by_name(), new.by_name()
+    is_python = language_of(new.path) == "python"
+    for name in {**after, **before}:
+        olds, news = before.get(name, []), after.get(name, [])
+        is_edited = _is_edited(olds, news)
+        if is_edited or (rebound and any(function.mentions(rebound) for function in news)):
+            base = _extent(old, olds, news if is_edited else olds)
+            head = _extent(new, news, olds if is_edited else news)
+            is_kernel = _is_kernel(new, news) or _is_kernel(old, olds)
+            yield ChangedFunction(name, base, head, is_kernel, is_python, old.uses_gpu or new.uses_gpu)
+    if is_python and before and after and _effects(old) != _effects(new):
+        base, head = (Extent(side.path, tuple(f.lines for f in side.outline.functions)) for side in (old, new))
+        is_kernel = any(function.on_gpu for function in new.outline.functions)
+        yield ChangedFunction(WHOLE_FILE, base, head, is_kernel, True, new.uses_gpu)
+
+
+def _is_edited(olds: Sequence[Definition], news: Sequence[Definition]) -> bool:
+    def code(functions: Sequence[Definition]) -> list[tuple[str, str]]:
+        return [(line.conditions, line.code) for function in functions for line in function.body]
+
+    return [f.source for f in olds] != [f.source for f in news] and (not (olds and news) or code(olds) != code(news))
+
+
+def _effects(side: _Side) -> list[str]:
+    """Statements that bind no name, such as one that sets a library's option. They bear on the whole file."""
+    lines = side.outline.top_level
+    return [line.conditions + line.code for line in lines if not line.binds and "__main__" not in line.conditions]
+
+
+def _is_kernel(side: _Side, functions: Sequence[Definition]) -> bool:
+    kernels = {f.short_name for f in side.outline.functions if f.on_gpu and f.decorators}
+    return any(function.on_gpu or function.mentions(kernels - {"forward", "backward"}) for function in functions)
+
+
+def _extent(side: _Side, functions: Sequence[Definition], others: Sequence[Definition]) -> Extent | None:
+    if not functions:
+        return None
+    lines = [function.lines for function in functions]
+    if language_of(side.path) != "python":
+        return Extent(side.path, tuple(lines))
+    if users := _indirect_users(side, functions[0]):
+        return Extent(side.path, (*lines, *users))
+    return Extent(side.path, tuple(lines), _edited_branches(functions, others))
+
+
+def _indirect_users(side: _Side, function: Definition) -> list[Lines]:
+    """What runs at import, from a cache, or as machine code cannot be seen to run. The lines that use it can."""
+    name = function.short_name
+    unseen = [mark for mark in function.decorators if "cache" in mark or mark.endswith(("jit", "kernel", "vectorize"))]
+    direct = any(not mark.startswith(("triton.", "gluon.", "jit")) for mark in unseen)
+    names = side.using({name}) - (set() if direct else {name})
+    return [
+        line.lines
+        for other in side.outline.functions
+        if other is not function and other.mentions(names | {name})
+        for index, line in enumerate(other.body)
+        if line.names & (names if index else names | {name})
+    ]
+
+
+def _edited_branches(functions: Sequence[Definition], others: Sequence[Definition]) -> tuple[Lines, ...]:
+    old_lines: list[Line] = [line for function in others for line in function.body]
+    known, variables = {line.code for line in old_lines}, {name for line in old_lines for name in line.binds}
+    edits = [line for function in functions for line in function.body if line.computes and line.code not in known]
+    # A new variable does nothing by itself: what reads it is an edit too.
+    if not others or any(not line.branch and not (line.binds and line.binds.isdisjoint(variables)) for line in edits):
+        return ()
+    return tuple(dict.fromkeys(line.branch for line in edits if line.branch))
+
+
+def _importers(
+    change: Change, exported: dict[str, set[str]], is_harness: Callable[[str], bool]
+) -> Iterator[ChangedFunction]:
+    """The functions of unchanged files that use a changed constant."""
+    names = sorted({name for each in exported.values() for name in each})[:_MOST_EXPORTS]
+    if not names:
+        return
+    patterns = [word for name in names for word in ("-e", name)]
+    _, listing, _ = change.repo.call("grep", "-lwFIz", "--no-textconv", *patterns, change.head)
+    changed = {file.path for file in change.files}
+    listed = (entry.partition(":")[2] for entry in listing.decode(errors="surrogateescape").split("\0"))
+    paths = [path for path in listed if path.endswith(".py") and path not in changed and not is_harness(path)]
+    blobs = change.repo.files(change.head, paths[: 20 * _MOST_IMPORTERS]) if paths else {}
+    contents = change.repo.blobs(blobs.values())
+    modules = {path: PurePosixPath(path.removesuffix("/__init__.py")).stem for path in exported}
+    wanted = {
+        path: {name for origin, each in exported.items() if modules[origin].encode() in contents[blob] for name in each}
+        for path, blob in blobs.items()
+    }
+    for path in [path for path, each in wanted.items() if each][:_MOST_IMPORTERS]:
+        side = _side(path, contents[blobs[path]])
+        # A name that the file takes from elsewhere is another constant.
+        origins = tuple(f"{module} {name}" for module in modules.values() for name in wanted[path])
+        own = {name for line in side.outline.top_level if not line.code.endswith(origins) for name in line.binds}
+        if imported := wanted[path] - own:
+            yield from _compare(side, side, side.using(imported))

@@ -1,0 +1,200 @@
+"""A file as a list of functions and the statements outside them, without comments or layout."""
+
+import ast
+import re
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from rules.source.files import functions_of
+from rules.source.languages import language_of
+from rules.source.program import Function, Unreadable
+
+Lines = tuple[int, int]
+"""The first and the last."""
+
+WHOLE_FILE = "<module>"
+GPU_LIBRARY = re.compile(
+    rb"^\s*(?:import|from)\s+(?:torch|triton|cupy|cuda|cutlass|tilelang|helion|warp|numba\.cuda)\b|\bcuda\.jit\b", re.M
+)
+_GPU_DECORATOR = re.compile(r"(?!(?:numba|nb)\.jit|torch\.jit)(?:\w+\.)*(?:jit|kernel|prim_func|autotune|triton_op)\b")
+_GPU_WORDS = re.compile(rb"\b__(?:global|device)__\b|<<<|\b(?:cu|cuda|hip|hipModule)Launch\w*Kernel")
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_CONDITIONAL = (ast.If, ast.Match, ast.match_case, ast.ExceptHandler)
+
+
+@dataclass(frozen=True)
+class Line:
+    """A simple statement, or the first line of a compound one."""
+
+    code: str
+    lines: Lines
+    names: frozenset[str]
+    binds: frozenset[str] = frozenset()
+    branch: Lines | None = None
+    """The innermost branch that holds it."""
+    computes: bool = True
+    """False for a condition, and for a refusal."""
+    conditions: str = ""
+
+
+@dataclass(frozen=True)
+class Definition:
+    name: str
+    """With its classes. A nested function is part of the one around it."""
+    lines: Lines
+    source: bytes
+    read: Callable[[], list[Line]]
+    decorators: tuple[str, ...] = ()
+    on_gpu: bool = False
+    """It is compiled for a GPU, or plainly launches what is."""
+
+    @cached_property
+    def body(self) -> list[Line]:
+        """Its signature and decorators come first, as one line."""
+        return self.read()
+
+    @property
+    def short_name(self) -> str:
+        return self.name.rpartition(".")[2]
+
+    def mentions(self, names: frozenset[str] | set[str]) -> bool:
+        return any(name.encode() in self.source for name in names) and any(line.names & names for line in self.body)
+
+
+@dataclass(frozen=True)
+class Outline:
+    functions: list[Definition] = field(default_factory=list)
+    top_level: list[Line] = field(default_factory=list)
+    """Of the file and of its classes."""
+
+
+def outline(path: str, content: bytes) -> Outline:
+    """A file that cannot be parsed is one function."""
+    try:
+        return _Python(content).outline if language_of(path) == "python" else _c_outline(path, content)
+    except (SyntaxError, ValueError, RecursionError, MemoryError, Unreadable):
+        lines = (1, content.count(b"\n") + 1)
+        whole = [Line(content.hex(), lines, frozenset())]
+        on_gpu = bool(_GPU_WORDS.search(content) or re.search(rb"@\w+\.(?:jit|kernel)", content))
+        return Outline([Definition(WHOLE_FILE, lines, content, lambda: whole, on_gpu=on_gpu)])
+
+
+def _c_outline(path: str, content: bytes) -> Outline:
+    def read(function: Function) -> list[Line]:
+        statements = function.statements if function.kind == "scope" else [function.header, *function.statements]
+        return [Line(repr((s.role, s.tokens, s.flags)), (s.line, s.line), s.names, s.targets) for s in statements]
+
+    def definition(function: Function) -> Definition:
+        line, source = function.header.line, function.header.text.encode(errors="replace") + function.source
+
+        def body() -> list[Line]:
+            try:
+                return read(function)
+            except Unreadable:
+                return [Line(source.hex(), (line, line), frozenset())]
+
+        return Definition(function.qualified, (line, line), source, body, on_gpu=bool(_GPU_WORDS.search(source)))
+
+    found = functions_of(path, content)
+    top_level = [line for function in found if function.kind == "scope" for line in read(function)]
+    return Outline([definition(function) for function in found if function.kind != "scope"], top_level)
+
+
+class _Python:
+    def __init__(self, content: bytes) -> None:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(content)
+        self._rows = content.splitlines()
+        self._uses_gpu = bool(GPU_LIBRARY.search(content))
+        self.outline = Outline()
+        self._scope(tree.body, "", "")
+
+    def _scope(self, nodes: Sequence[ast.AST], owner: str, conditions: str) -> None:
+        for node in nodes:
+            if isinstance(node, _FUNCTIONS):
+                self.outline.functions.append(self._function(node, owner + node.name, conditions))
+            elif isinstance(node, ast.Import | ast.ImportFrom):
+                self.outline.top_level.extend(_imports(node, conditions))
+            elif blocks := _blocks(node):
+                inner = f"{owner}{node.name}." if isinstance(node, ast.ClassDef) else owner
+                for index, block in enumerate(blocks):
+                    self._scope(block, inner, f"{conditions}{_head(node)}{index}")
+            elif not _is_idle(node):
+                line = _line(node, None)
+                self.outline.top_level.append(
+                    Line(line.code, line.lines, line.names, line.binds, None, True, conditions)
+                )
+
+    def _function(self, node: ast.FunctionDef | ast.AsyncFunctionDef, name: str, conditions: str) -> Definition:
+        first, last = _extent(node)
+        source = b"\n".join(self._rows[min([first, *(mark.lineno for mark in node.decorator_list)]) - 1 : last])
+        decorators = tuple(ast.unparse(getattr(mark, "func", mark)) for mark in node.decorator_list)
+        on_gpu = self._uses_gpu and bool(
+            any(map(_GPU_DECORATOR.match, decorators))
+            or re.search(
+                rb"^[^#\n]*(?:\w\[[^\n]*\]\(|\)\[grid\]\(|\btorch\.ops\.(?!aten))|@\w+\.(?:jit|prim_func)", source, re.M
+            )
+        )
+        source += conditions.encode()  # the same code under another condition is other code
+
+        def read() -> list[Line]:
+            signature, *body = _body([node], None)
+            return [Line(conditions + signature.code, (first, last), signature.names, computes=False), *body]
+
+        return Definition(name, (first, last), source, read, decorators, on_gpu)
+
+
+def _body(nodes: Sequence[ast.AST], branch: Lines | None, depth: int = 0) -> Iterator[Line]:
+    for node in nodes:
+        if not _is_idle(node):
+            yield _line(node, branch, depth)
+        for index, block in enumerate(_blocks(node)):
+            inner = (_extent(block[0])[0], _extent(block[-1])[1]) if isinstance(node, _CONDITIONAL) else branch
+            yield from _body(block, inner, 2 * depth + index + 1)
+
+
+def _line(node: ast.AST, branch: Lines | None, depth: int = 0) -> Line:
+    parts = [inner for part in _own_parts(node) for inner in ast.walk(part)]
+    names = {
+        part.id if isinstance(part, ast.Name) else part.attr
+        for part in parts
+        if isinstance(part, ast.Name | ast.Attribute)
+    }
+    binds = {part.id for part in parts if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Store)}
+    computes = not isinstance(node, (*_CONDITIONAL, ast.Raise, ast.Assert))
+    return Line(_head(node), _extent(node), frozenset(names - binds), frozenset(binds), branch, computes, str(depth))
+
+
+def _imports(node: ast.Import | ast.ImportFrom, conditions: str) -> Iterator[Line]:
+    source = f"{'.' * node.level}{node.module}" if isinstance(node, ast.ImportFrom) else ""
+    for alias in node.names:
+        name = alias.asname or alias.name.partition(".")[0]
+        # `import a.b` binds `a` to what `import a` does.
+        target = alias.name if source or alias.asname else name
+        yield Line(f"import {source} {target}", _extent(node), frozenset(), frozenset({name}), None, False, conditions)
+
+
+def _blocks(node: ast.AST) -> list[list[ast.AST]]:
+    fields = (getattr(node, name, None) for name in ("body", "handlers", "cases", "orelse", "finalbody"))
+    return [block for block in fields if isinstance(block, list) and block]
+
+
+def _own_parts(node: ast.AST) -> list[ast.AST]:
+    nested = {id(inner) for block in _blocks(node) for inner in block}
+    return [part for part in ast.iter_child_nodes(node) if id(part) not in nested]
+
+
+def _head(node: ast.AST) -> str:
+    return f"{type(node).__name__} {getattr(node, 'name', '')} {[*map(ast.dump, _own_parts(node))]}"
+
+
+def _extent(node: ast.AST) -> Lines:
+    if isinstance(node, ast.match_case):
+        return node.pattern.lineno, _extent(node.body[-1])[1]
+    return getattr(node, "lineno", 0), getattr(node, "end_lineno", 0)
+
+
+def _is_idle(node: ast.AST) -> bool:
+    return isinstance(node, ast.Pass) or (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant))

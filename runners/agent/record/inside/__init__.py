@@ -1,0 +1,1 @@
+"""What runs in the sandbox, beside the repository's code. Saved calls are pickles, and are loaded nowhere else."""

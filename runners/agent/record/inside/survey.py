@@ -1,0 +1,159 @@
+"""Ranks the tests and scripts by how near their names come to the change. It reads them, and runs nothing."""
+
+import ast
+import os
+import re
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from runners.agent.record import layout
+
+_WORD = re.compile(r"[A-Za-z_]\w+")
+_FURTHEST = 7
+_MOST_NAMES = 400
+_MOST_SOURCES = 24
+_MOST_FILE_BYTES = 2 << 20
+_NEEDS = {
+    "several GPUs": re.compile(
+        r"init_process_group|\bmp\.spawn|torchrun|MultiProcessTestCase|FSDPTest|DTensorTestBase"
+    ),
+    "a download": re.compile(r"from_pretrained|load_dataset|hf_hub_download|urlopen"),
+}
+_COMMON = frozenset(("forward", "backward", "apply", "main", "run", "kernel", "__init__", "_"))
+
+
+def rank(functions: Sequence[Mapping[str, Any]], folders: Sequence[str], barred: Iterable[str]) -> list[dict[str, Any]]:
+    """The best first. Each has its `scores` for the changed functions, and those of its `tests`."""
+    texts = dict(_files())
+    words = {path: set(_WORD.findall(text)) for path, text in texts.items()}
+    kinds = {path: _kind(path, text, folders) for path, text in texts.items()}
+    library = {path: words[path] for path in texts if not (kinds[path] and layout.is_harness(path, folders))}
+    nearness = {function["id"]: _nearness(function, library) for function in functions}
+    sources: list[dict[str, Any]] = []
+    for path in {path for path, kind in kinds.items() if kind} - set(barred):
+        scores = {each["id"]: _score(path, texts[path], words[path], each, nearness[each["id"]]) for each in functions}
+        if any(scores.values()):
+            needs = next((need for need, pattern in _NEEDS.items() if pattern.search(texts[path])), "")
+            scores = {
+                name: score / (4 if needs else 1 if layout.is_harness(path, folders) else 2)
+                for name, score in scores.items()
+            }
+            sources.append({"path": path, "kind": kinds[path], "scores": scores, "needs": needs})
+    sources.sort(key=lambda source: (-sum(source["scores"].values()), len(texts[source["path"]]), source["path"]))
+    best = [
+        max(of_kind, key=lambda s: s["scores"][name])
+        for name in nearness
+        for kind in ("test", "script")
+        if (of_kind := [s for s in sources if s["kind"] == kind])
+    ]
+    kept = [source for index, source in enumerate(sources) if index < _MOST_SOURCES or source in best]
+    return [source | {"tests": _test_scores(source["path"], nearness)} for source in kept]
+
+
+def _files() -> Iterator[tuple[str, str]]:
+    for folder, inner, names in os.walk("."):
+        inner[:] = [name for name in inner if not name.startswith(".") and name not in ("node_modules", "third_party")]
+        for path in (Path(folder, name) for name in names if name.endswith(".py")):
+            if path.is_file() and path.stat().st_size < _MOST_FILE_BYTES:
+                yield path.as_posix(), path.read_text(errors="replace")
+
+
+def _kind(path: str, text: str, folders: Sequence[str]) -> str | None:
+    if (folders and not layout.is_within(path, folders)) or os.path.basename(path) in (
+        "setup.py",
+        "conftest.py",
+        "__init__.py",
+    ):
+        return None
+    if layout.is_harness(path, folders) and re.search(r"^\s*def test\w*\(", text, re.M):
+        is_script = "__main__" in text and not re.search(r"\b(?:pytest|unittest|run_tests)\b", text)
+        if not is_script:
+            return "test"
+    if re.search(r"""^if __name__ ==|^\w+\.run\(""", text, re.M):
+        return "script"
+    # A script may simply run from top to bottom.
+    return (
+        "script"
+        if layout.is_harness(path, folders) and re.search(r"^(?:for |print\(|with |assert )", text, re.M)
+        else None
+    )
+
+
+def _nearness(function: Mapping[str, Any], library: Mapping[str, set[str]]) -> dict[str, float]:
+    """The names that lead to the function: 1 for its own, and less for each call on the way."""
+    spans = function["lines"]
+    own = {
+        name for name, _, (first, last) in _definitions(function["path"]) if any(first <= a <= last for a, _ in spans)
+    }
+    found = dict.fromkeys(own - {"_"}, 1.0)
+    frontier = set(found)
+    for distance in range(1, _FURTHEST):
+        holders = [path for path, words in library.items() if not frontier.isdisjoint(words)]
+        frontier = {
+            name
+            for path in holders
+            for name, uses, _ in _definitions(path)
+            if not uses.isdisjoint(frontier) and name not in found and name not in _COMMON
+        }
+        if len(found) + len(frontier) > _MOST_NAMES:
+            break
+        found |= dict.fromkeys(frontier, 1 / (1 + distance))
+    return found
+
+
+def _score(path: str, text: str, words: set[str], function: Mapping[str, Any], nearness: Mapping[str, float]) -> float:
+    module = Path(function["path"].removesuffix("/__init__.py")).with_suffix("")
+    within_package = function["id"].removeprefix("src/").split("/", 1)[-1]
+    own, near, its = (
+        set(re.findall(r"[a-z\d]+", name.lower())) for name in (module.name, within_package, Path(path).stem)
+    )
+    its -= {"test", "tests", "bench", "benchmark"}
+    likeness = max(len(own & its) / len(own | its), len(near & its) / len(its) / 2) if own and its else 0
+    imports = bool(re.search(rf"\b{re.escape('.'.join(module.parts[-2:]))}\b", text))
+    if nearest := max((nearness[word] for word in words & nearness.keys()), default=0):
+        return nearest * (1 + imports / 2) + likeness
+    # Registries and dispatch by name hide calls, so a like name alone is worth a try.
+    return 0.05 * (likeness > 0.5 or imports)
+
+
+def _test_scores(path: str, nearness: Mapping[str, Mapping[str, float]]) -> dict[str, float]:
+    uses = {name: names for name, names, _ in _definitions(path, methods=True)}
+    scores = {}
+    for test in (name for name in uses if name.startswith("test")):
+        names = set(uses[test])
+        while more := {used for name in names & uses.keys() for used in uses[name]} - names:
+            names |= more
+        scores[test] = sum(max((near[name] for name in names & near.keys()), default=0) for near in nearness.values())
+    return scores
+
+
+@cache
+def _definitions(path: str, methods: bool = False) -> list[tuple[str, frozenset[str], tuple[int, int]]]:
+    """What the file names outside any function, with the names that each uses, and its lines."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            text = Path(path).read_text(errors="replace")
+            pending: list[ast.AST] = [ast.parse(text.removeprefix("\ufeff"))]
+    except (SyntaxError, ValueError, RecursionError, OSError):
+        return []
+    rows, found = text.split("\n"), []
+    while pending:
+        node = pending.pop()
+        if isinstance(node, ast.ImportFrom):
+            found += [(each.asname, frozenset([each.name]), (0, 0)) for each in node.names if each.asname]
+        elif isinstance(node, ast.FunctionDef | ast.Assign | ast.AnnAssign) or (
+            isinstance(node, ast.ClassDef) and not methods
+        ):
+            first = min([node.lineno, *(mark.lineno for mark in getattr(node, "decorator_list", ()))])
+            lines = first, node.end_lineno or first
+            uses = frozenset(_WORD.findall("\n".join(rows[first - 1 : lines[1]])))
+            targets = getattr(node, "targets", [getattr(node, "target", None)])
+            names = [getattr(node, "name", None), *(getattr(target, "id", None) for target in targets)]
+            found += [(name, uses, lines) for name in names if name and name != "__all__"]
+        elif not isinstance(node, ast.expr):
+            pending += ast.iter_child_nodes(node)
+    return found

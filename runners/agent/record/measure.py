@@ -1,0 +1,158 @@
+"""Recorded calls from start to end: record on the base, probe both trees, check, time, then vary."""
+
+import glob
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import PurePosixPath
+from typing import Any
+
+from runners.agent.building import build_trees
+from runners.agent.case import compare, probing, varied
+from runners.agent.case.crew import Team, together
+from runners.agent.case.inside import autotuning
+from runners.agent.case.plan import Plan, label, secret_seed
+from runners.agent.case.sampling import call_together
+from runners.agent.gpu_state import Monitor
+from runners.agent.record import sources
+from runners.agent.record.checking import BaseAsReference
+from runners.agent.record.retesting import Retester
+from runners.agent.record.rows import Row, Rows
+from runners.agent.record.sources import Recording, Settings
+from runners.agent.result import Failure, Result
+from runners.agent.workspace import Workspace
+
+_KERNELS = "kernels.zip"
+
+
+def run(description: Mapping[str, Any], workspace: Workspace) -> dict[str, Any]:
+    plan, on_gpu = Plan(**description["plan"]), workspace.device.is_gpu
+    plan = replace(plan, **description["on_gpu" if on_gpu else "on_cpu"])
+    return compare.reported(partial(_measure, plan, Settings(**description["recording"]), workspace))
+
+
+def _measure(plan: Plan, settings: Settings, workspace: Workspace, result: Result) -> None:
+    if len(build_trees(workspace, plan.build, ["base", "head"], plan.arms, result)) < 2:
+        return
+    plan = _with_packages(plan, workspace)
+    monitor = Monitor(workspace.device)
+    teams = {side: Team(plan, workspace, side, arm) for side, arm in plan.arms.items()}
+    reference = Team(plan, workspace, "reference", plan.arms["old"])
+    if plan.on_gpu:  # they take seconds to load, and so does each test
+        for team in teams.values():
+            team.start(plan.processes)
+        reference.start(1)
+    folders = {tree: workspace.bench.folder / f"calls-{tree}" for tree in ("base", "head")[: 1 + settings.supplied]}
+    retester = Retester(plan, workspace, settings.budget)
+    record = partial(sources.record, plan, settings, workspace, result=result, on_test=retester.load)
+    recordings = together([partial(record, tree, folder) for tree, folder in folders.items()])
+    retester.start(recordings[0].tests)
+    calls = [call for recording in recordings for call in recording.calls]
+    try:
+        if calls:
+            checker = BaseAsReference(plan, teams, reference, result)
+            rows = Rows(plan, settings, checker, reference, list(folders.values()), result)
+            checked = _check_and_time(plan, workspace, rows, recordings, monitor, retester, result)
+            varied.check(plan, workspace, checker, rows.variations(checked), result)
+    finally:
+        retester.report(result)
+    if calls and plan.on_gpu and not settings.supplied:
+        _keep_kernels(workspace, teams["old"])
+
+
+def _check_and_time(
+    plan: Plan,
+    workspace: Workspace,
+    rows: Rows,
+    recordings: Sequence[Recording],
+    monitor: Monitor,
+    retester: Retester,
+    result: Result,
+) -> list[Row]:
+    """The rows on which the head agrees with the base."""
+    checker, teams = rows.checker, rows.checker.arms
+    if plan.on_gpu:
+        _restore_kernels(workspace, teams["old"])
+        _share_kernels(teams)
+    workspace.progress(
+        f"{plan.name}: finding which of {sum(len(each.calls) for each in recordings)} calls reach the change"
+    )
+    to_check, to_time = rows.choose(recordings)
+    result.environment.update(teams["old"].first().versions or {})
+    result.environment["recorded from"] = ", ".join(dict.fromkeys(row.call.source for row in (*to_time, *to_check)))
+    try:
+        workspace.progress(f"{plan.name}: comparing results")
+        agreed = [row for row in to_check if rows.check(row)]
+        if result.new_arm_is_wrong() or "new" not in teams:
+            return []
+        if any(row.old.tunes or row.new.tunes for row in to_time):
+            _tune(plan, workspace, teams, to_time, retester)
+        sound = [row for row in to_time if rows.check(row)]
+        checker.inspect({side: team.first() for side, team in teams.items()})
+        if sound and len(teams) == 2 and not result.new_arm_is_wrong():
+            shapes = [row.shape for row in sound]
+            graphs = [row.shape for row in sound if row.fits_graph]
+            timed = replace(plan, shapes=shapes, listed=len(shapes))
+            with retester.paused():
+                compare.time_rows(timed, workspace, checker, monitor, shapes, graphs, result)
+    finally:
+        probing.note_reach(result, {label(row.shape): row.reach for row in (*to_check, *to_time)})
+    for team in teams.values():
+        team.tune(autotuning.FIRST)
+    return [] if result.new_arm_is_wrong() or len(teams) < 2 else agreed or sound
+
+
+def _tune(plan: Plan, workspace: Workspace, teams: Mapping[str, Team], rows: Sequence[Row], retester: Retester) -> None:
+    """All processes compile. Then one for each side chooses, with the GPU to itself. A kernel that the change leaves
+    alone gets the base's choice on the head too, so that chance in choosing is not measured as a change."""
+    workspace.progress(f"{plan.name}: autotuning")
+    shapes = [row.shape for row in rows]
+    for team in teams.values():
+        team.tune(autotuning.SHARE)
+    with suppress(Failure):  # the check that follows says whose failure it is
+        call_together([worker for team in teams.values() for worker in team.living()], shapes)
+    for side, team in teams.items():
+        team.tune(autotuning.TUNED)
+        for shape in shapes:
+            with suppress(Failure), retester.paused():
+                team.first().ask("call", shape=shape, seed=secret_seed())
+        if side == "old" and plan.on_gpu:
+            _share_kernels(teams)
+
+
+def _share_kernels(teams: Mapping[str, Team]) -> None:
+    """From the base to the head, and never the other way."""
+    old, new = teams["old"], teams["new"]
+    with suppress(Failure, OSError):
+        old.first().ask("pack_kernels", path=str(old.place.outbox / _KERNELS))
+        with old.place.open(old.place.outbox / _KERNELS) as file:
+            new.first().ask("unpack_kernels", path=str(new.place.give(_KERNELS, file)))
+
+
+def _restore_kernels(workspace: Workspace, old: Team) -> None:
+    folder = workspace.bench.folder / "kernels-kept"
+    if workspace.recall(folder, _KERNELS):
+        with suppress(Failure), (folder / _KERNELS).open("rb") as file:
+            old.first().ask("unpack_kernels", path=str(old.place.give(_KERNELS, file)))
+
+
+def _keep_kernels(workspace: Workspace, old: Team) -> None:
+    (folder := workspace.bench.folder / "kernels").mkdir()
+    with suppress(Failure, OSError):
+        for worker in old.living()[:1]:
+            worker.ask("pack_kernels", path=str(old.place.outbox / _KERNELS))
+            sources.keep_file(old.place, _KERNELS, folder / _KERNELS)
+            workspace.remember(folder, _KERNELS)
+
+
+def _with_packages(plan: Plan, workspace: Workspace) -> Plan:
+    """The folders that hold the changed files' packages, and those files as modules."""
+    place = workspace.place("old", "base")
+    roots, libraries = [], []
+    for path in dict.fromkeys(PurePosixPath(each["path"]) for each in plan.watched["base"]):
+        packages = [folder for folder in path.parents[:-1] if place.glob(f"{glob.escape(str(folder))}/__init__.py")]
+        if packages:
+            roots.append(str(packages[-1].parent))
+            libraries.append(".".join(path.with_suffix("").relative_to(roots[-1]).parts).removesuffix(".__init__"))
+    return replace(plan, roots=list(dict.fromkeys(roots)), libraries=libraries[:8] if plan.on_gpu else [])

@@ -1,0 +1,326 @@
+"""From recorded calls to rows: which calls both trees can make, what they reach, and which are worth timing."""
+
+import itertools
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from runners.agent.case import probing, variations, varied
+from runners.agent.case.crew import Team, together
+from runners.agent.case.plan import RECORDED, Plan, Shape
+from runners.agent.case.probing import Probe
+from runners.agent.record import choosing
+from runners.agent.record.calls import STAGES, Call, written
+from runners.agent.record.checking import BaseAsReference
+from runners.agent.record.inside.replay import LISTING
+from runners.agent.record.sizes import LEAST_SIZE
+from runners.agent.record.sources import Recording, Settings
+from runners.agent.result import Failure, Result
+from runners.agent.settings import MIB
+
+_MOST_CHECKED = 8
+_MOST_GROWN = 3
+_MOST_VARIED = 4
+# A GPU is busy with the first, and a dozen processes can hold the second at once.
+_WORTH_TIMING, _MOST_TIMED = 32 * MIB, 1536 * MIB
+_CPU_SECONDS, _CPU_BYTES = 2e-3, 8 * MIB
+_LONGEST_CALL = 0.25
+
+
+@dataclass(frozen=True, eq=False)
+class Probed:
+    call: Call
+    old: Probe
+    new: Probe
+
+    def reached(self, stage: str = "full") -> dict[str, bool]:
+        if stage == "full" or not self.call.backward:
+            return self.new.reached()
+        return self.new.stages[stage == "backward"]
+
+
+@dataclass(frozen=True, eq=False)
+class Row(Probed):
+    stage: str
+    shape: Shape
+
+    @property
+    def reach(self) -> dict[str, bool]:
+        return self.reached(self.stage)
+
+    @property
+    def fits_graph(self) -> bool:
+        used = slice(1) if self.call.backward and self.stage == "forward" else slice(None)
+        return not self.call.live and all(each.on_gpu and not any(each.waits[used]) for each in (self.old, self.new))
+
+
+class Rows:
+    def __init__(
+        self,
+        plan: Plan,
+        settings: Settings,
+        checker: BaseAsReference,
+        reference: Team,
+        folders: Sequence[Path],
+        result: Result,
+    ) -> None:
+        self.checker = checker
+        self._plan = plan
+        self._settings = settings
+        self._teams = [checker.arms["old"], checker.arms["new"], reference]
+        self._folders = folders
+        self._result = result
+        self._listed: dict[str, tuple[Call, dict[str, Any]]] = {}
+        self._given: set[str] = set()
+        self._on_base: Sequence[Call] = ()
+
+    def choose(self, recordings: Sequence[Recording]) -> tuple[list[Row], list[Row]]:
+        """The rows that are only checked, and those that are timed too."""
+        self._on_base = recordings[0].calls
+        calls = _with_backward(recordings[-1].calls or recordings[0].calls)
+        fitting = [call for call in calls if call.bytes <= _MOST_TIMED]
+        if not fitting:
+            calls = fitting = [_shrunk(min(calls, key=lambda call: call.bytes))]
+        tests, scripts = ([call for call in fitting if call.from_script == kind] for kind in (False, True))
+        to_check = self._pick(sorted(tests or scripts, key=lambda call: call.bytes), _MOST_CHECKED if tests else 2)
+        scripts.sort(key=lambda call: -call.bytes)
+        real = [call for call in scripts if not self._plan.on_gpu or call.bytes >= _WORTH_TIMING / 32] or scripts
+        to_time = self._pick(real, self._settings.rows, self._settings.wanted)
+        seeds = self._pick(
+            sorted(tests, key=lambda call: -call.bytes), _MOST_GROWN + 2 * (not to_time), self._settings.wanted
+        )
+        large = [self._large(call) for call in seeds] if self._plan.on_gpu else []
+
+        probed = self._probe(list(dict.fromkeys([*to_check, *to_time, *large, *seeds * (not large)])))
+        checked = [probed[call] for call in to_check if call in probed]
+        grown = self._grow(seeds, large, probed)
+        timed = self._timed([probed[call] for call in to_time if call in probed], grown)
+        everything = [each.call for each in checked], [each.call for each, _ in timed]
+        return (
+            [self._row(each, "full" if each.call.backward else "forward", everything[0]) for each in checked
+             if each.call.backward or each.call not in everything[1]],
+            [self._row(each, stage, list(dict.fromkeys(everything[1]))) for each, stage in timed],
+        )  # fmt: skip
+
+    def check(self, row: Row) -> bool:
+        known = len(self._result.accuracy), len(self._result.problems)
+        name = row.shape[RECORDED]
+        is_sound = len(self.checker.arms) == 2 and self.checker.check(row.shape)
+        if known == (len(self._result.accuracy), len(self._result.problems)):
+            self._result.pass_over(
+                row.call.source, "unsteady", f"`{name}`: {self.checker.dropped.get(name)}", row.reach
+            )
+        return is_sound
+
+    def variations(self, rows: Sequence[Row]) -> list[list[Shape]]:
+        """The varied shapes of the few calls that between them reach the most."""
+        candidates = [
+            row for row in sorted(rows, key=lambda row: row.call.bytes) if not row.call.live and row.old.outputs
+        ]
+        chosen = choosing.pick(candidates, _MOST_VARIED, lambda row: choosing.traits(row.call, row.reached()), least=3)
+        found = [[*self._varied(row)] for row in chosen]
+        self._publish()
+        return found
+
+    def _varied(self, row: Row) -> Iterator[Shape]:
+        call, stage = row.call, "full" if row.call.backward else "forward"
+        shape = row.shape if row.stage == stage else self._define(call, stage, call.name(stage), row.old)
+        yield from varied.same_size(shape, row.old.on_gpu, row.old.tunes or row.new.tunes, call.backward)
+        if not (leading := call.leading):
+            return
+        now = call.sizes.get(leading, leading)
+        moves = [(variation, leading, size) for variation, size in varied.other_sizes(now, row.old)]
+        recorded = [size for size in dict.fromkeys(call.recorded_shape) if size > 2 * LEAST_SIZE]
+        moves += [(variations.RAGGED, size, (call.sizes.get(size, size) * 3 // 4) | 1) for size in recorded[-3:]]
+        for variation, old, new in moves:
+            moved = call.with_size(old, new)
+            if variation.costly and 4 * moved.bytes > row.old.memory:  # a linked size may have grown with it
+                continue
+            yield {**self._define(moved, stage, moved.name(stage), row.old), variations.KEY: variation.name}
+
+    def _pick(self, calls: Sequence[Call], count: int, wanted: Sequence[Sequence[int]] = ()) -> list[Call]:
+        """A call that was cut off before its backward pass is taken to reach what its like did."""
+        likely = {call.function: call.reached for call in calls if call.reached}
+        return choosing.pick(
+            calls, count, lambda call: choosing.traits(call, call.reached or likely.get(call.function, {}), wanted)
+        )
+
+    def _large(self, call: Call) -> Call:
+        own = sum(array.bytes for array in call.arrays if not array.weight and call.leading in array.shape)
+        return call if call.bytes >= _WORTH_TIMING / 2 else call.grown(_WORTH_TIMING / max(1, own))
+
+    def _grow(self, seeds: Sequence[Call], large: Sequence[Call], probed: dict[Call, Probed]) -> list[Probed]:
+        """Tests' sizes are too small to time. Each grows as far as the base allows, in two tries."""
+        found: dict[Call, Probed] = {}
+        tries = dict(zip(seeds, large or seeds, strict=True))
+        for last in (False, False, True):
+            again = {}
+            for seed, call in tries.items():
+                if each := probed.get(call):
+                    found[seed] = each
+                if (factor := self._factor(each, call)) and (other := _scaled(seed, call, factor)).sizes != call.sizes:
+                    again[seed] = other
+            if last or not again:
+                break
+            tries = again
+            probed |= self._probe([call for call in again.values() if call not in probed])
+        return list(found.values())
+
+    def _factor(self, probed: Probed | None, call: Call) -> float | None:
+        if not probed:
+            return 1 / 16 if call.sizes else None
+        if probed.old.seconds > _LONGEST_CALL and call.sizes:
+            return _LONGEST_CALL / probed.old.seconds / 4
+        if probed.old.on_gpu:
+            return None
+        factor = min(_CPU_SECONDS / max(probed.old.seconds, 1e-6), _CPU_BYTES / max(1, call.bytes), 256)
+        return factor if factor > 1 else None
+
+    def _timed(self, real: Sequence[Probed], grown: Sequence[Probed]) -> list[tuple[Probed, str]]:
+        """A script's sizes are the real ones. A grown test joins them only for code that they do not reach."""
+        settings = self._settings
+
+        def rows(candidates: Sequence[Probed]) -> list[tuple[Probed, str]]:
+            stages = ["forward", "backward", *["full"] * ("full" in settings.stages)]
+            return [
+                (each, stage)
+                for each in candidates
+                for stage in (stages if each.call.backward else stages[:1])
+                if each.reached(stage)
+            ]
+
+        def traits(row: tuple[Probed, str]) -> dict[object, float]:
+            each, stage = row
+            weight = 1 if not settings.stages or stage in settings.stages else 0.4
+            offered = choosing.traits(each.call, each.reached(stage), settings.wanted)
+            return {(stage, trait): worth * weight for trait, worth in offered.items()}
+
+        known = {pair for each, stage in rows(real) for pair in each.reached(stage).items()}
+        known |= {(name, False) for name, _ in known}
+        more = [(each, stage) for each, stage in rows(grown) if not real or each.reached(stage).items() - known]
+        candidates = [*rows(real), *more]
+        chosen = choosing.pick(candidates, settings.rows + min(4, len(settings.wanted)), traits)
+        return sorted(chosen, key=lambda row: (row[0].call.title, [*STAGES].index(row[1]), row[0].call.bytes))
+
+    def _probe(self, calls: Sequence[Call]) -> dict[Call, Probed]:
+        """Those that both trees can make, and that reach the change on the head."""
+        shapes = [
+            self._define(call, "backward" if call.backward else "forward", f"probe {len(self._listed)}")
+            for call in calls
+        ]
+        self._publish()
+        jobs = [partial(probing.probe, self._plan, shape) for shape in shapes]
+        olds, news = together([partial(team.spread, jobs) for team in self._teams[:2]])
+        found: dict[Call, Probed] = {}
+        for call, job, old, new in zip(calls, jobs, olds, news, strict=True):
+            if isinstance(old, Failure):
+                if other := self._other_way(call, old):
+                    found.update((call, each) for each in self._probe([other]).values())
+                elif not call.sizes:
+                    cause = "new-call" if old.kind == "not-replayed" else "failed"
+                    self._result.pass_over(call.source, cause, f"`{call.name('forward')}`: {old.message}", call.reached)
+                continue
+            if isinstance(new, Failure) and new.kind == "out-of-memory":  # perhaps only in the crowd
+                (new,) = self._teams[1].spread([job])
+            if isinstance(new, Failure):
+                self._head_failed(call, old, new)
+            elif new.reached():
+                found[call] = Probed(call, old, new)
+            elif old.reached():
+                self._result.pass_over(call.source, "not-called", "", old.reached())
+        return found
+
+    def _other_way(self, call: Call, failure: Failure) -> Call | None:
+        if failure.kind == "not-replayed" and not call.on_base:
+            layout = [(array.shape, array.dtype) for array in call.arrays]
+            twins = [each for each in self._on_base if [(array.shape, array.dtype) for array in each.arrays] == layout]
+            twin = max(
+                twins,
+                key=lambda each: (each.source == call.source, len(each.options.items() & call.options.items())),
+                default=None,
+            )
+            return replace(call, on_base=twin.id) if twin and twin.id != call.id else None
+        return replace(call, backward=False) if call.backward and failure.kind != "timeout" else None
+
+    def _head_failed(self, call: Call, old: Probe, failure: Failure) -> None:
+        """One call of a function tells it."""
+        if old.reached() and not any((p["shape"] or {}).get("call") == call.title for p in self._result.problems):
+            stage = "full" if call.backward else "forward"
+            self.checker.head_failed(failure, self._define(call, stage, call.name(stage), old))
+            self._publish()
+        cause = "signature" if failure.kind == "not-replayed" else "head-failed"
+        self._result.pass_over(call.source, cause, failure.message, old.reached())
+
+    def _row(self, probed: Probed, stage: str, others: Sequence[Call]) -> Row:
+        shape = self._define(probed.call, stage, probed.call.name(stage, others), probed.old, probed.new.atomics)
+        self._publish()
+        return Row(probed.call, probed.old, probed.new, stage, shape)
+
+    def _define(self, call: Call, stage: str, name: str, old: Probe | None = None, atomics: bool = False) -> Shape:
+        """Tells the processes what a name means. What a call writes into its inputs is a result too, unless it is
+        scratch space: a buffer that began empty, or one that a gradient replaces."""
+        writes = []
+        if old:
+            own = [index for index in (old.overwritten if old.outputs else old.written) if index < len(call.arrays)]
+            writes = [index for index in own if not (old.outputs and call.arrays[index].gradient)]
+        entry = {
+            "stage": stage,
+            "sizes": call.sizes,
+            "writes": writes,
+            "unordered": atomics or bool(old and old.atomics),
+        }
+        names = (name + f" #{number}" * (number > 1) for number in itertools.count(1))
+        name = next(
+            each
+            for each in names
+            if each not in self._listed or (self._listed[each][0].id, self._listed[each][1]) == (call.id, entry)
+        )
+        self._listed[name] = call, entry
+        sizes = {key: call.sizes.get(size, size) for key, size in call.names.items()}
+        facts = {
+            "call": call.title,
+            "pass": STAGES[stage] if call.backward else "",
+            "sizes": written(call.shape),
+            "dtype": call.dtype,
+        }
+        grown = {"resized from": written(call.recorded_shape)} if call.sizes else {}
+        return {RECORDED: name, **sizes, **facts, "source": call.source, **grown}
+
+    def _publish(self) -> None:
+        """The supervisor only copies the calls' files. It never loads one."""
+        for team in self._teams:
+            listing = {
+                name: {**entry, "call": call.id, "written as": (team.tree == "base" and call.on_base) or call.id}
+                for name, (call, entry) in self._listed.items()
+            }
+            team.place.give(LISTING, json.dumps(listing).encode())
+        for name in {
+            name for call, _ in self._listed.values() for name in (call.id, call.on_base) if name
+        } - self._given:
+            self._given.add(name)
+            content = next(path for folder in self._folders if (path := folder / name).exists()).read_bytes()
+            for team in self._teams:
+                team.place.give(name, content)
+
+
+def _with_backward(calls: Sequence[Call]) -> list[Call]:
+    """A script may be stopped before it gets to the backward pass of the sizes that it has shown."""
+    differentiated = {call.function for call in calls if call.backward and call.reached}
+    return [
+        replace(call, backward=True)
+        if call.function in differentiated and any(a.gradient for a in call.arrays)
+        else call
+        for call in calls
+    ]
+
+
+def _scaled(seed: Call, call: Call, factor: float) -> Call:
+    return call.grown(factor) if factor > 1 else seed.grown(call.bytes * factor / max(1, seed.bytes))
+
+
+def _shrunk(call: Call) -> Call:
+    leading = call.leading
+    return call.with_size(leading, max(1, leading * _MOST_TIMED // 2 // call.bytes)) if leading else call

@@ -1,0 +1,69 @@
+"""Repositories with tests or scripts and no policy, put through the real command."""
+
+import json
+from textwrap import dedent
+
+from tests.support.tools import kernelgate
+
+SLOW = """
+import numpy as np
+
+def softmax(x, scale=1.0):
+    out = np.empty_like(x)
+    for i, row in enumerate(x):
+        e = np.exp((row - row.max()) * scale)
+        out[i] = e / e.sum()
+    return out
+"""
+FAST = """
+import numpy as np
+
+def softmax(x, scale=1.0):
+    e = x - x.max(axis=1, keepdims=True)
+    e *= scale
+    np.exp(e, out=e)
+    e /= e.sum(axis=1, keepdims=True)
+    return e
+"""
+TEST = """
+import numpy as np
+import pytest
+from ops.softmax import softmax
+
+@pytest.mark.parametrize("cols", [16, 33])
+def test_rows_sum_to_one(cols):
+    x = np.random.default_rng(0).standard_normal((12, cols), dtype=np.float32)
+    np.testing.assert_allclose(softmax(x).sum(axis=1), 1, rtol=1e-5)
+"""
+PROJECT = {"src/ops/__init__.py": "", "src/ops/softmax.py": SLOW, "tests/test_softmax.py": TEST}
+QUICK = "recording: {rows: 1, processes: 3}\n"
+
+
+def rebench(repo, base, head, description="Tidy up", *options, policy=QUICK):
+    """`base` and `head` are files to commit. The policy only makes the run shorter."""
+    files = {**base, **({".github/kernelgate.yml": policy} if policy else {})}
+    commits = [repo.commit({path: text and dedent(text) for path, text in each.items()}) for each in (files, head)]
+    return run(repo, *commits, description, *options)
+
+
+def run(repo, base, head, description="Tidy up", *options):
+    arguments = ["rebench", "--repo", repo.path, "--base", base, "--head", head, "--body", "-", "--format", "json"]
+    done = kernelgate(*arguments, *options, stdin=description, env={"OMP_NUM_THREADS": "1"})
+    assert done.returncode in (0, 1) and done.stdout, done.stderr
+    return json.loads(done.stdout) | {"progress": done.stderr}
+
+
+def kinds(answer):
+    return [(each["kind"], each["severity"]) for each in answer["findings"] if each["rule"] == "rebench"]
+
+
+def rows(answer):
+    return [row for measurement in answer["measurements"] for row in measurement["rows"]]
+
+
+def coverage(answer):
+    return {each["name"]: (each["timed"], each["checked"], each["reason"]) for each in answer["coverage"]}
+
+
+def statuses(answer):
+    return [claim["status"] for claim in answer["claims"]]
