@@ -15,6 +15,7 @@ from runners.formats.read import MOST_ROWS
 from runners.formats.settings import OutputSettings
 from runners.formats.units import Better
 from runners.job import Comparison
+from runners.machine_code import MachineCode
 from runners.measurement import Interval, Measurement, Problem, Row, Side, TrialRun
 
 _PROCESSES = 5
@@ -40,6 +41,7 @@ class _Result:
     problems: tuple[Problem, ...]
     environment: dict[str, str]
     checks: dict[Side, TrialRun]
+    machine_code: MachineCode | None
 
 
 def describe(task: Comparison) -> dict[str, Any]:
@@ -50,6 +52,7 @@ def describe(task: Comparison) -> dict[str, Any]:
         command=benchmark.command,
         build=benchmark.build,
         check=benchmark.check,
+        symbols=task.symbols,
         output={field.name: getattr(benchmark, field.name) for field in fields(OutputSettings)},
         arms={"old": asdict(task.old), "new": asdict(task.new)},
         goals=statistics.describe_goals(task.goals),
@@ -81,6 +84,7 @@ def interpret(task: Comparison, raw: dict[str, Any], card: Card) -> Measurement:
         geomean if is_whole else None,
         old_run=result.checks.get("old"),
         new_run=result.checks.get("new"),
+        machine_code=result.machine_code,
         problems=result.problems,
         environment=result.environment,
     )

@@ -89,6 +89,8 @@ class Comparison:
     suspicions: tuple[str, ...] = field(default=(), repr=False)
     """The kinds of the static findings, which decide what is tried first."""
     recording: Recording | None = field(default=None, repr=False)
+    symbols: tuple[str, ...] = field(default=(), repr=False)
+    """For a command, the names of the changed functions in compiled code."""
 
     @property
     def runs_as(self) -> str:
@@ -103,7 +105,7 @@ class Comparison:
     def experiment(self) -> "Comparison":
         """Without the questions that are asked of it. Calls that were recorded stay valid as the tests move on."""
         bare = replace(self, extra_shapes=(), exact=False, claimed_tolerances=(), goals=(), attempt=1)
-        bare = replace(bare, watched={}, suspicions=())
+        bare = replace(bare, watched={}, suspicions=(), symbols=())
         return replace(bare, harness={}, recording=Recording()) if self.recording else bare
 
     def answers(self, wanted: "Task") -> bool:

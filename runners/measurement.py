@@ -6,6 +6,7 @@ from typing import Literal
 from runners.benchmark import Shape
 from runners.card import Card
 from runners.job import Task
+from runners.machine_code import MachineCode
 
 Side = Literal["old", "new"]
 
@@ -143,3 +144,5 @@ class Measurement:
     variations: tuple[str, ...] = ()
     """Those that the base handled, and so the head was held to."""
     passed_over: tuple[PassedOver, ...] = ()
+    machine_code: MachineCode | None = None
+    """Of a command that is built, where its programs could be read."""

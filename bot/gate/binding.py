@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from bot.gate import shapes
+from bot.gate import compiled, shapes
 from bot.gate.review import Review
 from rules import globs
 from rules.changed.functions import ChangedFunction
@@ -29,6 +29,8 @@ class Bound:
 
 
 def bind(claim: Claim, task: Comparison, measurement: Measurement, review: Review) -> Bound:
+    if not claim.benchmark and (blindness := compiled.blindness(measurement, review.functions)):
+        return Bound((), blindness)
     rows: Sequence[Row] = measurement.rows
     if reach_decides(task, review) and not claim.benchmark:
         rows = [row for row in rows if row.reached is None or row.reached]

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from bot.gate import recording
+from bot.gate import compiled, recording
 from bot.gate.attempts import attempts_at, comparisons
 from bot.gate.cards import Cards
 from bot.gate.gaps import too_noisy
@@ -54,8 +54,14 @@ def assess(
     recorded = attempts_at(entries[recording.NAME].comparison, done) if recording.NAME in entries else []
     covered, lacking = [], defaultdict(list)
     for function in (function for function in review.functions if function.head):
-        timed, checked = (any(function.id in reached for reached in seen) for seen in (rows, checks))
-        if timed and checked:
+        timed, checked = (any(function.id in reached for reached in each) for each in (rows, checks))
+        if seen := compiled.sighting(function, made):
+            timed, checked, reason, is_beyond_reach = seen
+            if is_beyond_reach and function.is_kernel:
+                lacking[_Gap("not-reached", reason, "Add a benchmark whose build has the changed code.")].append(
+                    function
+                )
+        elif timed and checked:
             ran = any(reached.get(function.id) for reached in (*rows, *checks))
             reason = "" if ran else "it ran, but not the branch that this change edits"
         elif recording.is_configured(function, entries, done):

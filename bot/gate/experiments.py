@@ -128,7 +128,10 @@ def _require_fit(claim: Claim, entry: Entry) -> None:
     if entry.missing:
         raise Unverifiable(f"Benchmark `{name}` cannot run: {entry.missing}.")
     if claim.kind == "accuracy" and not benchmark.case:
-        raise Unverifiable(f"Benchmark `{name}` is a command, whose outputs cannot be checked; add a case file.")
+        if not benchmark.check:
+            raise Unverifiable(f"Nothing checks the results of benchmark `{name}`; give it a `check`.")
+        if claim.asserts == "identical" or _claimed_tolerance(claim, benchmark):
+            raise Unverifiable(f"Benchmark `{name}` is a command, whose outputs cannot be compared; add a case file.")
     if claim.kind == "memory" and not benchmark.case:
         raise Unverifiable(f"Benchmark `{name}` is a command, whose memory is not measured; add a case file.")
     if claim.kind in ("speed", "intent") and not claim.benchmark and bool(claim.metric) != benchmark.deterministic:

@@ -8,7 +8,7 @@ outcome = conclude(reviewed, measurements, cards)  findings, judged claims, verd
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bot.gate import coverage, gaps, recording, results, static, suite, suspicions
+from bot.gate import compiled, coverage, gaps, recording, results, static, suite, suspicions
 from bot.gate.attempts import is_current
 from bot.gate.cards import Cards
 from bot.gate.judge import judge
@@ -81,6 +81,7 @@ def conclude(
         [finding for finding in unmeasured if finding.id not in waived],
         reviewed.policy,
         ran=bool(done),
+        unchecked=compiled.unchecked(done),
     )
     return Outcome(
         **vars(decision),

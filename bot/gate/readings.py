@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from bot.gate import binding, shapes
+from bot.gate import binding, compiled, shapes
 from bot.gate.attempts import is_pre_existing
 from bot.gate.experiments import bar, threshold
 from bot.gate.outcome import Judgement
@@ -146,7 +146,14 @@ def _accuracy(claim: Claim, wanted: Comparison, measurement: Measurement, review
         return readings.get(measurement.identical) or _no_result(measurement)
     failures = [p for p in measurement.problems if p.side == "new" and p.kind != "precision-loss"]
     if any(p.kind == "wrong-result" and not is_pre_existing(p, measurement) for p in failures):
-        return "refuted", "The output is outside the benchmark's tolerance."
+        return (
+            "refuted",
+            "Its check fails." if wanted.benchmark.check else "The output is outside the benchmark's tolerance.",
+        )
+    if not claim.benchmark and (blindness := compiled.blindness(measurement, review.functions)):
+        return "unverifiable", blindness
+    if not failures and measurement.new_run and measurement.new_run.outcome == "passed":
+        return "reproduced", "The benchmark's check passes."
     checked = [
         each
         for each in measurement.accuracy

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from bot.gate import compiled
 from bot.gate.attempts import attempts_at
 from bot.gate.policy import Policy
 from bot.gate.review import Review
@@ -72,7 +73,7 @@ def added(
             for name, entry in entries.items()
             if entry.comparison.benchmark.case
         }
-        return _with_targets({**entries, **told}, functions, suite.trusted, ())
+        return _with_targets({**entries, **told, **compiled.told(entries, functions)}, functions, suite.trusted, ())
 
     return Suite(watching(ours), watching(theirs))
 

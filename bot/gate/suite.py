@@ -15,7 +15,9 @@ from runners.benchmark import Benchmark
 from runners.job import Comparison
 
 _BENCHMARK_FILE = re.compile(r"bench|(?<![a-z])perf(?![a-z])", re.IGNORECASE)
+_TEST_FILE = re.compile(r"(?<![a-z])test", re.IGNORECASE)
 _GPU_SOURCE = (".cu", ".cuh", ".hip", ".ptx")
+_SUBMODULE = "160000"
 
 
 @dataclass(frozen=True)
@@ -112,6 +114,8 @@ def _entry(
     touched = _touched(benchmark, changed)
     if benchmark.device is None and any(path.endswith(_GPU_SOURCE) for path in touched):
         benchmark = replace(benchmark, device="cuda")  # a run on the CPU would say nothing of this change
+    bumped = (file.path for file in change.files if any(v and v.mode == _SUBMODULE for v in (file.old, file.new)))
+    touched |= {path for path in bumped if _lies_inside(benchmark.paths, path)}
     due = bool(touched) or (all_cases_due and bool(case))
     entry = Entry(Comparison(name, benchmark, harness=harness), due, source, edited=tuple(edited))
     if case and not blob:
@@ -124,19 +128,34 @@ def _touched(benchmark: Benchmark, changed: set[str]) -> set[str]:
     return {path for path in changed if globs.matches(path, benchmark.paths)}
 
 
+def _lies_inside(paths: Sequence[str], folder: str) -> bool:
+    """Whether one of the globs can match something in the folder."""
+    starts = (glob.removeprefix("./").split("/")[: folder.count("/") + 1] for glob in paths if not glob.startswith("!"))
+    return any(globs.matches(folder, [re.sub(r"\*\*.*|^\*\.[^/]*$", "**", "/".join(start))]) for start in starts)
+
+
 def _scripts(benchmark: Benchmark) -> set[str]:
     """The case file, or those of the command's words that may be its scripts."""
     if benchmark.case:
         return {str(PurePosixPath(benchmark.case))}
-    named = {str(PurePosixPath(word)) for word in re.findall(r"[\w./+-]+", benchmark.command or "")}
-    return {path for path in named if _BENCHMARK_FILE.search(path) or not globs.matches(path, benchmark.paths)}
+    named = {
+        str(PurePosixPath(word)) for word in re.findall(r"[\w./+-]+", f"{benchmark.command} {benchmark.check or ''}")
+    }
+    return {
+        path
+        for path in named
+        if _BENCHMARK_FILE.search(path)
+        or (benchmark.check and _TEST_FILE.search(path))
+        or not globs.matches(path, benchmark.paths)
+    }
 
 
 def _own_files(benchmark: Benchmark, tree: Mapping[str, str], changed: set[str]) -> set[str]:
     """The files that do the measuring, as opposed to those that are measured."""
     helpers = {p for p in changed if _BENCHMARK_FILE.search(p) and not globs.matches(p, benchmark.paths)}
     listed = {path for path in tree if globs.matches(path, benchmark.files)} if benchmark.files else helpers
-    return (_scripts(benchmark) | listed) & tree.keys()
+    tests = {p for p in changed if benchmark.check and _TEST_FILE.search(p) and not globs.matches(p, benchmark.paths)}
+    return (_scripts(benchmark) | listed | tests) & tree.keys()
 
 
 def _is_used(path: str, benchmark: Benchmark, case_source: str) -> bool:

@@ -39,6 +39,7 @@ def decide(
     unmeasured: Sequence[Finding],
     policy: Policy,
     ran: bool = True,
+    unchecked: Sequence[str] = (),
 ) -> Decision:
     """Give it only what has not been waived."""
     statuses = [judgement.claim.status for judgement in claims]
@@ -66,7 +67,11 @@ def decide(
             step = _MEASURE if unrun else f"{uncovered[0].message} {uncovered[0].remedy}"
         holds = (unrun or unverifiable) and policy.unverifiable == "hold"
         return Decision("pending", step, neutral=not (holds or (uncovered and policy.unreached == "hold")))
-    return _passed(findings, claims, policy, ran)
+    decision = _passed(findings, claims, policy, ran)
+    if unchecked:
+        step = f"The results of `{unchecked[0]}` were not checked, so this is not approved. Give it a `check`."
+        return Decision("pass", f"{decision.next_step} {step}")
+    return decision
 
 
 def _passed(findings: Sequence[Finding], claims: Sequence[Judgement], policy: Policy, ran: bool) -> Decision:

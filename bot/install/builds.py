@@ -197,11 +197,11 @@ def _by_cmake(checkout: Checkout, source: str, named_tests: tuple[str, ...]) -> 
         "-DCMAKE_BUILD_TYPE=Release",
         *(f"-D{name}=ON" for name in switches),
     ]
-    build = 'cmake --build build -j "$(nproc)"' + ("" if whole else f" --target {shlex.join([target, *chosen])}")
+    build = 'cmake --build build -j "$(nproc)"'
     return Recipe(
-        f"{shlex.join(configure)} && {build}",
+        f"{shlex.join(configure)} && {build} --target {shlex.join([target, *chosen])}",
         program(target),
-        "ctest --test-dir build --output-on-failure" if whole else " && ".join(checks) or None,
+        f"{build} && ctest --test-dir build --output-on-failure" if whole else " && ".join(checks) or None,
         tuple(path for name in chosen for path in tests[name].sources if _TEST.search(path)),
         tuple(path for path in _inputs(targets, target) if path != source),
     )

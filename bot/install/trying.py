@@ -61,8 +61,9 @@ class Trier:
             settings["device"] = "cpu"
         if (timeout := _timeout(tried)) > Benchmark.timeout:
             settings["timeout"] = timeout
-        lacks_paths = "`paths`" in found.to_do and not compiled
-        return Found(found.source, settings, "list the kernel's files in `paths`" if lacks_paths else "", note)
+        # No run shows whether a guessed unit is right, or what a script measures.
+        left = [step for step in found.to_do.split("; ") if "`unit`" in step or ("`paths`" in step and not compiled)]
+        return Found(found.source, settings, "; ".join(left), note)
 
     def works(self, benchmark: Benchmark) -> bool:
         """As the policy has it."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from bot.gate.outcome import Judgement, Outcome
-from bot.report import wording
+from bot.report import machine_code, wording
 from bot.report.escape import block, code, folded, inline, plain, table
 from rules.claims.claim import Claim
 from rules.finding import Finding
@@ -133,9 +133,11 @@ def _resolved(resolved: Sequence[Finding]) -> Iterator[_Part]:
 
 def _measurement(measurement: Measurement) -> str:
     rows = [[plain(cell) for cell in wording.row_cells(row)] for row in measurement.rows]
+    kernels = [[plain(cell) for cell in row] for row in machine_code.rows(measurement)]
     logs = [run.log for run in (measurement.old_run, measurement.new_run) if run and run.outcome != "passed"]
     body = (
         table(wording.ROW_HEADINGS, rows) if rows else "",
+        table(machine_code.HEADINGS, kernels) if kernels else "",
         wording.accuracy(measurement),
         *(block(log.splitlines()[-20:]) for log in logs),
         plain("; ".join(f"{key}: {value}" for key, value in measurement.environment.items())),

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typer import style
 
 from bot.gate.outcome import Judgement, Outcome
-from bot.report import wording
+from bot.report import machine_code, wording
 from rules.claims.claim import Claim
 from rules.finding import Finding
 from runners.measurement import Measurement
@@ -86,13 +86,17 @@ def _coverage(outcome: Outcome) -> Iterator[str]:
             yield f"  and {more} more, which `--format json` lists"
 
 
+def _table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    columns = [[*map(wording.printable, column)] for column in zip(headings, *rows, strict=True) if any(column[1:])]
+    widths = [max(map(len, column)) for column in columns]
+    for cells in zip(*columns, strict=True):
+        yield "  " + "  ".join(cell.ljust(width) for cell, width in zip(cells, widths, strict=True)).rstrip()
+
+
 def _measurement(measurement: Measurement) -> Iterator[str]:
     yield style(wording.printable(wording.heading(measurement)), bold=True)
-    if rows := [[wording.printable(cell) for cell in wording.row_cells(row)] for row in measurement.rows]:
-        columns = [column for column in zip(wording.ROW_HEADINGS, *rows, strict=True) if any(column[1:])]
-        widths = [max(map(len, column)) for column in columns]
-        for cells in zip(*columns, strict=True):
-            yield "  " + "  ".join(cell.ljust(width) for cell, width in zip(cells, widths, strict=True)).rstrip()
+    yield from _table(wording.ROW_HEADINGS, [wording.row_cells(row) for row in measurement.rows])
+    yield from _table(machine_code.HEADINGS, machine_code.rows(measurement))
     yield from _wrapped(wording.accuracy(measurement))
     for side, run in (("base", measurement.old_run), ("head", measurement.new_run)):
         if run and run.outcome != "passed":

@@ -146,7 +146,10 @@ def heading(measurement: Measurement) -> str:
     parts = [task.name + (f" on {measurement.card.name}" if measurement.card else "")]
     parts += task.remarks()
     if measurement.old_run and measurement.new_run:
-        parts.append(f"base {measurement.old_run.outcome}, head {measurement.new_run.outcome}")
+        of = "check: " * (task.runs_as == "command")
+        parts.append(f"{of}base {measurement.old_run.outcome}, head {measurement.new_run.outcome}")
+    if measurement.machine_code and measurement.machine_code.same:
+        parts.append("same machine code")
     if measurement.geomean:
         parts.append(f"geomean {interval(measurement.geomean)}")
     return ", ".join(parts)

@@ -8,6 +8,8 @@ from typing import Any
 
 from runners.agent import check, tryout
 from runners.agent.building import build_trees
+from runners.agent.code import probe
+from runners.agent.code.compare import compare, entries
 from runners.agent.gpu_state import Monitor
 from runners.agent.pairing import Readings, marks_clash, paired_rows, report_gaps, report_inexact
 from runners.agent.program import Program
@@ -26,6 +28,8 @@ class Plan:
     command: str
     build: str | None
     check: str | None
+    symbols: Sequence[str]
+    """The names of the changed functions."""
     output: dict[str, Any]
     """The fields of OutputSettings."""
     arms: dict[str, dict[str, Any]]
@@ -43,32 +47,47 @@ def run(description: Mapping[str, Any], workspace: Workspace) -> dict[str, Any]:
     result.environment["command"] = plan.command
     trees = sorted({arm["tree"] for arm in plan.arms.values()})
     checks: check.Runs = {}
+    code = None
     try:
         if build_trees(workspace, plan.build, trees, plan.arms, result) == trees:
+            if plan.build and trees[1:]:
+                code = compare(plan.command, workspace)
             if plan.check and plan.check != check.SELF:
                 checks = check.run(plan.check, plan.arms, workspace, result)
             if not result.new_arm_is_wrong() and all(problem["side"] for problem in result.problems):
                 result.problems += _timed(plan, workspace, result)
             if plan.check == check.SELF and result.rows and not result.problems:
                 checks = {side: {"outcome": "passed"} for side in plan.arms}
+            if code and not result.problems:
+                code |= _sightings(plan, code.get("changed", ()), workspace)
     except Failure as failure:
         result.report(failure.kind, failure.side, failure.message, log=failure.log)
-    return {**asdict(result), "checks": checks}
+    return {**asdict(result), "checks": checks, "machine_code": code}
 
 
 def as_times(old: Sequence[float], new: Sequence[float], better: str) -> Series:
     return Series(old, new) if better == "lower" else Series([1 / rate for rate in old], [1 / rate for rate in new])
 
 
+def _sightings(plan: Plan, changed: Sequence[str], workspace: Workspace) -> dict[str, list[str]]:
+    """Last of all, as it writes into the head's programs."""
+    if not (names := set(plan.symbols) & set(changed)):
+        return {}
+    place, checks_itself = workspace.place("code", "head"), plan.check == check.SELF
+    found = entries(names, place)
+    seen = probe.sightings(found, plan.command, None if checks_itself else plan.check, place, workspace.remaining() / 2)
+    return {**seen, "checked": seen["timed"]} if checks_itself else seen
+
+
 def _timed(plan: Plan, workspace: Workspace, result: Result) -> list[dict[str, Any]]:
     """The problems of the timing alone. One that the check has found does not void the figures."""
     own = Result(environment=result.environment)
-    _compare(plan, workspace, own)
+    _measure(plan, workspace, own)
     result.rows = own.rows
     return own.problems
 
 
-def _compare(plan: Plan, workspace: Workspace, result: Result) -> None:
+def _measure(plan: Plan, workspace: Workspace, result: Result) -> None:
     output = OutputSettings(**plan.output)
     monitor = Monitor(workspace.device)
     old, new = programs = [

@@ -29,6 +29,7 @@ set -E
 _IN_BASH = 'command -v bash >/dev/null && exec bash --posix $([ "$BASH_VERSION" ] || echo -O xpg_echo) -c {}; {}'
 _CUT_OFF = 128 + signal.SIGPIPE
 _PYTHON_CUT_OFF = (1, 120)
+_CUTS_OFF_UNSEEN = re.compile(r"2>.*\|\s*(?:head\b|grep\s+-\w*[mq]|sed\s.*q|awk\s.*exit)")
 _MOST_NOTES = 1 << 16
 
 
@@ -43,7 +44,7 @@ def run(place: Place, command: str, timeout: float, env: Mapping[str, str]) -> t
         noted = file.read(_MOST_NOTES)
     # A program that `head` has cut off has not failed. Python says so on stderr, unless that goes elsewhere.
     said = re.search(rb"Broken ?pipe|EPIPE", finished.stderr or finished.stdout, re.IGNORECASE)
-    harmless = {0, _CUT_OFF, *(_PYTHON_CUT_OFF if said or re.search(r"2>.*\|\s*head\b", command) else ())}
+    harmless = {0, _CUT_OFF, *(_PYTHON_CUT_OFF if said or _CUTS_OFF_UNSEEN.search(command) else ())}
 
     def statuses(when: bytes) -> frozenset[int]:
         lines = re.findall(rb"^%b ([\d ]{1,200})$" % when, noted, re.MULTILINE)

@@ -12,7 +12,7 @@ from glob import glob
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 
-from runners.agent import bytecode, devices, files, stand_in
+from runners.agent import bytecode, devices, files, incremental, stand_in
 from runners.agent.builds import Builds
 from runners.agent.devices import Device
 from runners.agent.parcel import Parcel
@@ -120,12 +120,27 @@ class Workspace:
             self.progress(f"reusing the {tree} build")
             return Finished(status=0)
         self.progress(f"building the {tree}")
-        self._parcels[tree].unpack(tree, self._harness, source / "tree")
-        finished = Place(self, source / "tree", source / "home", self.bench.folder / f"building-{tree}").run(command)
+        if not (tree == "head" and self._copy_base_build(command, source)):
+            self._parcels[tree].unpack(tree, self._harness, source / "tree")
+        place = Place(self, source / "tree", source / "home", self.bench.folder / f"building-{tree}")
+        finished = place.spawn(command).finish(
+            self.remaining(), lambda far: self.progress(f"building the {tree}: {far}")
+        )
         if finished.ok:
             self._parcels[tree].restore(self._harness, source / "tree")
             self.bench.builds.keep(entry, source)
         return finished
+
+    def _copy_base_build(self, command: str, target: Path) -> bool:
+        """Only bubblewrap shows both trees at one path, which CMake's cache holds."""
+        edits = self._parcels["head"].edits(self._harness)
+        if self.bench.sandbox.name != "bubblewrap" or not incremental.is_sound(command, edits):
+            return False
+        entry = self.bench.builds.entry("base", self.bench.trees["base"], self._harness, command)
+        if not (self.build("base", command).ok and self.bench.builds.fetch(entry, target)):
+            return False
+        incremental.turn_into_head(self._parcels["head"], edits, target / "tree")
+        return True
 
 
 class Place:

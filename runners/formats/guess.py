@@ -19,7 +19,7 @@ Settings = dict[str, Any]
 _MOST_LINES = 5000
 _LONGEST_SPELT = 12  # words and signs; a longer label is the row's name
 _FIGURE = re.compile(r"(?<![\w.,])\d+(?:,\d{3})*(?:\.\d+)?(?:e[-+]?\d+)?(?![\d.])")
-_VALUE = r"(?P<value>[\d.,e+-]+)"
+_VALUE = r"(?P<value>\d[\d.,e+-]*)"
 _TOKEN = re.compile(r"[A-Za-z_]\w*|\d+(?:\.\d+)?|\S")
 _COUNTS = ("runs", "iterations", "iters", "reps", "samples")
 
@@ -88,7 +88,8 @@ def _patterns(lines: Sequence[str]) -> Iterator[Settings]:
     for key in sorted(alike, key=worth)[:5]:
         start = rf"^\s*{_prefix(alike[key])}\s*{_VALUE}"
         if key[2]:
-            yield {"format": "pattern", "pattern": rf"{start}(?: *± *[\d.]+)? *(?P<unit>{_units_like(units[key])})\b"}
+            spread = r"(?: *± *[\d.]+)?" if any("±" in line for line in lines) else ""
+            yield {"format": "pattern", "pattern": rf"{start}{spread} *(?P<unit>{_units_like(units[key])})\b"}
         else:
             yield {"format": "pattern", "pattern": f"{start}$", "unit": units[key]}
 

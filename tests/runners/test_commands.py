@@ -120,7 +120,7 @@ def test_a_failure_is_not_hidden_by_a_pipe_or_by_a_later_command(run):
 
 def test_a_program_that_is_cut_off_and_a_part_that_always_fails_are_no_failures(run):
     endless = "python -Sc \"while True: print('a n=1: 2 ms')\""
-    commands = ["yes 'a n=1: 2 ms' | head -3 > log && cat log", f"{endless} | head -1", f"{endless} 2>&1 | head -1"]
+    commands = ["yes 'a n=1: 2 ms' | head -3 > log && cat log", f"{endless} | head -1", f"{endless} 2>&1 | grep -m1 a"]
     commands += ["rm absent; absent | cat; printf '%s\\n' 'a n=1: 2 ms' # a comment"]
     measured = run(*(comparison(command, deterministic=True) for command in commands))
     assert [(problems(each), len(each.rows)) for each in measured] == [([], 1)] * len(commands)

@@ -1,0 +1,1 @@
+"""Compares the machine code that two builds produced."""
