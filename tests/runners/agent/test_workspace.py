@@ -161,8 +161,8 @@ def test_a_build_cannot_replace_the_harness(fresh, repo, tmp_path):
 def test_old_builds_make_way_for_new_ones(tmp_path):
     builds = Builds(tmp_path / "builds", "")
     (tmp_path / "source").mkdir()
-    for number in range(15):
+    for number in range(27):
         builds.keep(builds.entry(number), tmp_path / "source")
-    assert len(os.listdir(tmp_path / "builds")) == 12
-    assert builds.fetch(builds.entry(14), tmp_path / "copy")
+    assert len(os.listdir(tmp_path / "builds")) == 24
+    assert builds.fetch(builds.entry(26), tmp_path / "copy")
     assert not builds.fetch(builds.entry(0), tmp_path / "gone")
