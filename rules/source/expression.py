@@ -195,7 +195,8 @@ class _ExpressionReader:
                 left = left if broadcast else Expr(INDEX, (left, *args))
             elif token == "." and self.tokens[self.at + 1]:
                 self.at += 2 + (self.tokens[self.at + 1] == "template" and is_name(self.tokens[self.at + 2]))
-                left = Expr(MEMBER, (left, Expr(self.tokens[self.at - 1])))
+                member = self.tokens[self.at - 1]  # in Python's `...` it is a dot, which no leaf may be
+                left = Expr(MEMBER, (left, NOTHING if member == MEMBER else Expr(member)))
             elif token in ("++", "--", "..."):
                 self.at += 1
                 left = Expr(token, (left,))

@@ -126,6 +126,11 @@ def _commented_out(analysis: Analysis) -> Iterator[Loss]:
     sources = analysis.sources
     for test in filter(vocabulary.is_test, analysis.deleted):
         if (path := analysis.new_paths.get(test.path)) and not sources.is_excluded(path):
+            if any(
+                f.name == test.name and f.owner != test.owner and f in analysis.created
+                for f in analysis.edited_in[path]
+            ):
+                continue  # its class is renamed
             name = test.title.rpartition(".")[2]
             line = next((line for line in test.header.text.split("\n") if name in line), name).strip().encode()
             if sources.text(path, 1).count(line) >= sources.text(test.path, 0).count(line) > 0:

@@ -304,3 +304,8 @@ def test_a_call_of_an_abstract_method_is_no_refusal(bench):
 def test_a_refusal_in_the_else_of_a_branch_that_never_runs(bench):
     source = "def run(x):\n    assert x.ndim == 2\n    return scale(x)\n"
     bench.expect("k.py", source, {"    assert": "    if False:\n        fast(x)\n    else:\n        assert"}, [])
+
+
+def test_a_refusal_with_an_ellipsis(bench):
+    source = "def run(x):\n    assert x[..., :2].stride(-1) == 1\n    return scale(x)\n"
+    bench.expect("k.py", source, {"assert x[..., :2].stride(-1) == 1": "pass"}, ["refusal: assert"])

@@ -174,3 +174,8 @@ TEST_CASE("catch: means", "[mean]") {
 })  # fmt: skip
 def test_cpp_frameworks(bench, edits, expected):
     bench.expect("tests/test_math.cpp", CPP, edits, expected)
+
+
+def test_a_short_test_whose_class_is_renamed_is_not_commented_out(bench):
+    source = "class PagedTest:\n    def test_empty(self):\n        Paged(size=0).run()\n"
+    assert bench.findings({"test_a.py": source}, {"test_a.py": source.replace("Paged", "Cache")}) == []
