@@ -32,7 +32,7 @@ _TRUSTED = "regular"
 _UNCHANGED, _FAST, _BARELY_FASTER = 100, 40, 90  # the benchmark's milliseconds; the claim is 2x
 _REPEATED = 0.2
 _SHUFFLED_AMONG = 10
-_PATIENCE = 900
+_PATIENCE = 1800
 _DISK_MB = 256
 _FAULTS = {
     "500": Fault("", "", 500),

@@ -2,9 +2,10 @@
 
 import threading
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import takewhile
+from itertools import count, takewhile
 from typing import Any
 
 from github import Auth, GithubIntegration
@@ -131,14 +132,18 @@ class App:
             return list(PaginatedList(Repository, requester, "/installation/repositories", list_item="repositories"))
         return []
 
-    @retried
     def deliveries(self, since: datetime) -> list[WebhookDelivery]:
-        """Newest first."""
-        with if_there():
-            listed = PaginatedList(HookDeliverySummary, self._integration().requester, "/app/hook/deliveries")
-            recent = takewhile(lambda item: (item.delivered_at or since) >= since, listed)
-            return [WebhookDelivery(item.id or 0, item.guid or "", item.status_code or 0) for item in recent]
-        return []
+        """Newest first. Each page is retried by itself: of a hundred, one nearly always fails on a bad day."""
+        listed = PaginatedList(HookDeliverySummary, self._integration().requester, "/app/hook/deliveries")
+        items = (self._item(listed, index) for index in count())
+        recent = takewhile(lambda item: item and (item.delivered_at or since) >= since, items)
+        return [WebhookDelivery(item.id or 0, item.guid or "", item.status_code or 0) for item in recent if item]
+
+    @retried
+    def _item(self, listed: PaginatedList[HookDeliverySummary], index: int) -> HookDeliverySummary | None:
+        with if_there(), suppress(IndexError):
+            return listed[index]
+        return None
 
     @retried
     def redeliver(self, delivery: int) -> None:

@@ -32,8 +32,8 @@ def keep_up(services: Services) -> None:
     while not services.stopping.is_set():
         started = now()
         with _chore("catch up on deliveries"):
-            _redeliver(services, caught_up - _OVERLAP)
-            caught_up = started
+            if _redeliver(services, caught_up - _OVERLAP):
+                caught_up = started
         with _chore("compare the open pull requests"):
             for repository in services.pulls.repositories():
                 with optional(f"list the pull requests of {repository.name}"):
@@ -69,17 +69,20 @@ def _chore(what: str) -> Iterator[None]:
         log.warning("could not %s: %s", what, cause_of(error), exc_info=not is_storage_failure(error))
 
 
-def _redeliver(services: Services, since: datetime) -> None:
-    """GitHub never sends a webhook again unasked. A redelivery keeps its GUID."""
+def _redeliver(services: Services, since: datetime) -> bool:
+    """GitHub never sends a webhook again unasked. A redelivery keeps its GUID. False if any is still to ask for."""
     attempts = services.app.deliveries(since)
     tries = Counter(attempt.guid for attempt in attempts)
     settled = {attempt.guid for attempt in attempts if 200 <= attempt.status < 300}
     settled |= {attempt.guid for attempt in attempts if attempt.status in (400, 413)}  # they would be again
     missed = {attempt.guid: attempt.id for attempt in reversed(attempts) if attempt.guid not in settled}
-    for guid, delivery in missed.items():
-        if tries[guid] < _MAX_TRIES:
-            log.info("asking for delivery %s again", guid)
+    to_ask = {guid: delivery for guid, delivery in missed.items() if tries[guid] < _MAX_TRIES}
+    for guid, delivery in list(to_ask.items()):
+        log.info("asking for delivery %s again", guid)
+        with optional("ask for a delivery"):
             services.app.redeliver(delivery)
+            del to_ask[guid]
+    return not to_ask
 
 
 def _sweep(services: Services, known: KnownRepository) -> None:

@@ -1,16 +1,19 @@
 """A full disk, a damaged mirror, and a GitHub that refuses, throttles or forgets."""
 
+import itertools
 import math
 import shutil
 import time
 import urllib.error
+from datetime import UTC, datetime
 
 import pytest
 
+from bot.github.app import App
 from bot.github.client import AccessToken, Client
 from bot.github.mirror import FetchError, Mirrors
 from tests.support import disk, kernels
-from tests.support.github.service import TOO_QUICKLY, Fault, GitHub
+from tests.support.github.service import TOO_QUICKLY, Delivery, Fault, GitHub
 from tests.support.server import Server, wait_for
 
 
@@ -115,3 +118,13 @@ def test_a_check_that_github_marks_stale_is_replaced(project, settle):
     project.emit("check_suite", "completed", {"check_suite": {"head_sha": pull.head, "conclusion": "stale"}})
     settle()
     assert [run["conclusion"] for run in project.runs(pull.head)] == ["stale", "success"]
+
+
+def test_a_long_list_of_deliveries_is_read_though_every_other_request_fails(tmp_path):
+    with GitHub(tmp_path) as github:
+        attempt = {"delivery": Delivery("push", {}), "status_code": 0, "delivered_at": "2026-01-02T00:00:00Z"}
+        github.attempts = [attempt | {"id": id} for id in range(1, 551)]
+        answers = itertools.cycle([Fault("", ""), None])
+        github.choose_fault = lambda verb, path: next(answers)
+        listed = App(github.url, github.app_id, github.private_key).deliveries(datetime(2026, 1, 1, tzinfo=UTC))
+    assert [delivery.id for delivery in listed] == list(range(550, 0, -1))
