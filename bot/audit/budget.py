@@ -40,7 +40,7 @@ class Runners:
         return cls(run, pool.cards(), minutes)
 
 
-class Budget:
+class DeviceBudget:
     """What an earlier audit measured costs nothing."""
 
     def __init__(self, runners: Runners, trusted: str, cache: Cache, progress: Callable[[str], None]) -> None:
@@ -52,7 +52,8 @@ class Budget:
     def measure(self, old: str, new: str, comparison: Comparison) -> Measurement:
         """Raises OutOfBudget."""
         job = Job(old, new, (comparison,), None if comparison.benchmark.device == "cpu" else self._gpu)
-        return self._cache.through(Measurement, job, lambda: self._run(job, comparison), lambda made: not made.problems)
+        key = job, comparison.recording  # which a job's repr leaves out
+        return self._cache.through(Measurement, key, lambda: self._run(job, comparison), lambda made: not made.problems)
 
     def _run(self, job: Job, comparison: Comparison) -> Measurement:
         if self._seconds_left < 1:
@@ -66,3 +67,6 @@ class Budget:
         if benchmark != comparison.benchmark and any(problem.kind == "timeout" for problem in made.problems):
             raise OutOfBudget
         return made
+
+
+Budget = DeviceBudget

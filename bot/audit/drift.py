@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from bot.audit import bisection
-from bot.audit.budget import Budget, OutOfBudget
+from bot.audit.budget import DeviceBudget, OutOfBudget
 from bot.audit.landings import BranchUpdate
 from bot.audit.result import Audit, Campaign, Drift, Gain, Point, SpeedHistory, SpeedLoss
 from bot.audit.snapshot import Snapshot
-from bot.gate import static, suite
+from bot.audit.watchers import Configured, Recorded, Watcher, change_between, changed_between
+from bot.gate import recording, static, suite
 from rules import globs
-from rules.change import Change
 from rules.claims.claim import Claim
 from rules.diff import changed_files
 from runners.job import Goal
@@ -27,6 +27,8 @@ class _Question:
     drift: Drift
     peaks: Sequence[str]
     """Later commits than the baseline, newest first. A loss after a gain shows only against one of these."""
+    functions: frozenset[str] | None = None
+    """For recorded calls, those that the campaign changed."""
 
 
 def check(
@@ -35,17 +37,20 @@ def check(
     landings: Sequence[BranchUpdate],
     since: str,
     earlier: Sequence[Drift],
-    budget: Budget,
+    budget: DeviceBudget,
 ) -> tuple[Drift, ...]:
-    """The branch as a whole first, then the campaigns from the latest, for as long as the budget lasts."""
+    """The branch as a whole first, then the campaigns from the latest, for as long as the budget lasts.
+
+    Recorded calls follow, for the code that the policy's benchmarks leave.
+    """
     if not landings:
         return ()
     chain = [landings[0].before, *(commit.sha for landing in landings for commit in landing.commits)]
     questions = [*_of_branch(snapshot, chain, since, earlier), *_of_campaigns(snapshot, campaigns, landings)]
     found: list[Drift] = []
-    for question in questions:
-        drift = _answer(snapshot, question, chain, [*found, *earlier], budget)
-        found.append(replace(drift, loss=drift.loss and _attributed(drift.loss, landings)))
+    for question in sorted(questions, key=lambda each: each.drift.benchmark not in snapshot.policy.benchmarks):
+        if drift := _answer(snapshot, question, chain, [*found, *earlier], budget):
+            found.append(replace(drift, loss=drift.loss and _attributed(drift.loss, landings)))
     return tuple(found)
 
 
@@ -53,7 +58,7 @@ def _of_branch(snapshot: Snapshot, chain: Sequence[str], since: str, earlier: Se
     """The baseline stays from night to night, so that small losses add up, until one is explained or it breaks."""
     steady = (d for d in earlier if d.campaign is None and not d.problem and not (d.loss and d.loss.commit))
     baselines = {drift.benchmark: drift.baseline for drift in steady if drift.baseline in chain}
-    for name in snapshot.policy.benchmarks:
+    for name in dict.fromkeys([*snapshot.policy.benchmarks, recording.NAME]):
         if (baseline := baselines.get(name, since)) != snapshot.branch.commit:
             yield _Question(Drift(name, None, baseline), [since])
 
@@ -76,6 +81,14 @@ def _of_campaigns(
         for name, benchmark in snapshot.policy.benchmarks.items():
             if relevant := [m for m in merges if any(globs.matches(path, benchmark.paths) for path in paths[m])]:
                 yield _with_claims(snapshot, Drift(name, campaign_of[prs[0]].name, merges[-1].before), relevant)
+        if snapshot.policy.recording.enabled and recording.NAME not in snapshot.policy.benchmarks:
+            yield from _recorded(snapshot, Drift(recording.NAME, campaign_of[prs[0]].name, merges[-1].before), merges)
+
+
+def _recorded(snapshot: Snapshot, drift: Drift, merges: Sequence[BranchUpdate]) -> Iterator[_Question]:
+    changed = {m: [f.id for f in changed_between(snapshot, m.before, m.last.sha) if f.is_python] for m in merges}
+    if relevant := [merge for merge in merges if changed[merge]]:
+        yield replace(_with_claims(snapshot, drift, relevant), functions=frozenset().union(*changed.values()))
 
 
 def _with_claims(snapshot: Snapshot, drift: Drift, merges: Sequence[BranchUpdate]) -> _Question:
@@ -94,32 +107,39 @@ def _gains(snapshot: Snapshot, merge: BranchUpdate, benchmark: str) -> list[Clai
 
 
 def _answer(
-    snapshot: Snapshot, question: _Question, chain: Sequence[str], known: Sequence[Drift], budget: Budget
-) -> Drift:
+    snapshot: Snapshot, question: _Question, chain: Sequence[str], known: Sequence[Drift], budget: DeviceBudget
+) -> Drift | None:
+    """None where nothing that recorded calls could watch has changed."""
     drift, tip, limit = question.drift, snapshot.branch.commit, snapshot.policy.thresholds.regression
-    files = changed_files(snapshot.repo, drift.baseline, tip)
-    change = Change(snapshot.repo, tip, drift.baseline, tip, "", files)
-    entry = suite.assemble(change, files, snapshot.policy, tip, ()).trusted[drift.benchmark]
-    if entry.missing:
-        return replace(drift, problem=entry.missing)
-    comparison = replace(entry.comparison, goals=(Goal(limit, "each"),))
+    watcher: Watcher = Recorded(snapshot, question.functions)
+    if drift.benchmark in snapshot.policy.benchmarks:
+        change = change_between(snapshot, drift.baseline, tip)
+        entry = suite.assemble(change, change.files, snapshot.policy, tip, ()).trusted[drift.benchmark]
+        if entry.missing:
+            return replace(drift, problem=entry.missing)
+        watcher = Configured(entry.comparison)
+    has_measured = False
     try:
         for good in dict.fromkeys(commit for commit in (drift.baseline, *question.peaks) if commit != tip):
-            made = budget.measure(good, tip, comparison)
+            if not (comparison := watcher.comparison(good, tip)):
+                continue
+            made, has_measured = budget.measure(good, tip, replace(comparison, goals=(Goal(limit, "each"),))), True
             if good == drift.baseline:
                 drift = _delivered(drift, made)
             if slower := [row for row in made.rows if row.joint.high < limit]:
                 row = min(slower, key=lambda row: row.speed.ratio)
                 loss = _resumed(SpeedLoss(row.name, row.joint, good, tip), drift.benchmark, chain, known)
-                return replace(drift, loss=bisection.narrow(loss, row, chain, comparison, budget, limit))
+                return replace(drift, loss=bisection.narrow(loss, row, chain, watcher, budget, limit))
     except OutOfBudget:
         return replace(drift, out_of_budget=True)
-    return drift
+    return drift if has_measured else None
 
 
 def _delivered(drift: Drift, made: Measurement) -> Drift:
     sides = {"old": "on the baseline", "new": "on the branch", None: "in the run"}
     problem = next((f"{p.kind.replace('-', ' ')} {sides[p.side]}: {p.message}" for p in made.problems), "")
+    if not made.rows and not problem:
+        problem = "no call that was timed reaches the changed code"
     only_row: Row | None = made.rows[0] if len(made.rows) == 1 else None
     delivered = made.geomean or (only_row.joint if only_row else None)
     if delivered and not math.isfinite(delivered.high):  # JSON could not carry it to the next audit
