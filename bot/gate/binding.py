@@ -3,8 +3,9 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from statistics import geometric_mean
 
-from bot.gate import compiled, shapes
+from bot.gate import compiled, names, shapes
 from bot.gate.review import Review
 from rules import globs
 from rules.changed.functions import ChangedFunction
@@ -15,7 +16,7 @@ from runners.agent.record.layout import is_harness
 from runners.job import Comparison
 from runners.measurement import Measurement, Row
 
-_GENERAL_WORDS = frozenset(("kernel", "triton", "function", "forward", "backward", "fwd", "bwd", "init", "impl", "op"))
+_SHARED_SIZES = "But the rows only share those sizes, and may not be the shapes that are meant."
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ def bind(claim: Claim, task: Comparison, measurement: Measurement, review: Revie
             rows = own
         elif task.recording or not shapes.mentions(claim.text, task.name):
             return Bound((), f"No measured call runs `{named[0].name}`; add a test or a case file that does.")
-    bound = _recorded(claim, rows, review) if task.recording else _configured(claim, task, rows, measurement.rows)
+    bound = _recorded(claim, rows, review) if task.recording else _configured(claim, task, rows, measurement, review)
     if bound.rows and not bound.doubt and task.is_of_change and not claim.benchmark:
         missed = set.intersection(
             *({name for name, ran in (row.reached or {}).items() if not ran} for row in bound.rows)
@@ -65,7 +66,7 @@ def reach_decides(task: Comparison, review: Review) -> bool:
 
 def stage_of(claim: Claim) -> str | None:
     """The pass that it names, as a key of STAGES."""
-    named = pass_in(claim.part or "") or (None if claim.part else pass_in(claim.text))
+    named = pass_in(claim.part or "") or (None if claim.part else pass_in(names.clause_of(claim)))
     if re.search(r"(?i)\b(?:full|total|end.to.end|e2e)\b", claim.part or "") or re.search(
         r"(?i)(?:fwd|forward) ?\+ ?b", claim.text
     ):
@@ -101,7 +102,8 @@ def _names(row: Row) -> dict[str, int]:
 def _recorded(claim: Claim, rows: Sequence[Row], review: Review) -> Bound:
     """These are not the author's shapes, so a gain is refuted only if even the best of them falls short."""
     timed = {name for row in rows for name in row.reached or ()}
-    rows = [row for row in rows if shapes.mentions(claim.text, _spaced(str(row.shape.get("call"))))] or rows
+    clause = names.clause_of(claim)
+    rows = [row for row in rows if shapes.mentions(clause, names.spaced(str(row.shape.get("call"))))] or rows
     for what, test in _conditions(claim):
         if not (rows := [row for row in rows if test(row)]):
             return Bound((), f"No recorded call times {what}; add it to a benchmark script, or pin it in a case file.")
@@ -109,13 +111,13 @@ def _recorded(claim: Claim, rows: Sequence[Row], review: Review) -> Bound:
     if claim.dims and not any(
         all(_names(row).get(k.lower()) == size for k, size in claim.dims.items()) for row in rows
     ):
-        doubt = "But the rows only share those sizes, and may not be the shapes that are meant."
+        doubt = _SHARED_SIZES
     elif claim.shape and not (claim.dims or claim.sizes):
         doubt = f"But no row is known to be of `{claim.shape}`."
     elif (
         claim.part
         and not stage_of(claim)
-        and not any(shapes.is_of_part(claim, "", {}, _spaced(row.name)) for row in rows)
+        and not any(shapes.is_of_part(claim, "", {}, names.spaced(row.name)) for row in rows)
     ):
         return Bound(
             (), f"No recorded call is known to be of `{claim.part}`; name a benchmark in a `kernelgate` block."
@@ -129,23 +131,68 @@ def _recorded(claim: Claim, rows: Sequence[Row], review: Review) -> Bound:
     return Bound(rows, doubt, over)
 
 
-def _configured(claim: Claim, task: Comparison, reaching: Sequence[Row], every: Sequence[Row]) -> Bound:
-    confined = shapes.is_confined(claim, task.name)
+def _configured(
+    claim: Claim, task: Comparison, reaching: Sequence[Row], measurement: Measurement, review: Review
+) -> Bound:
+    confined, every = shapes.is_confined(claim, task.name), measurement.rows
     if not any(shapes.is_of_part(claim, task.name, row.shape, row.name) for row in every):
         return Bound((), shapes.unmatched_part(claim, task.name))
     eligible = [row for row in reaching if confined or not row.extra]
+    doubt = ""
     if not (rows := [row for row in eligible if shapes.speaks_of(claim, task.name, row.shape, row.name)]):
+        rows = [row for row in eligible if shapes.shares_sizes(claim, task.name, row.shape, row.name)]
+        doubt = _SHARED_SIZES
+    if not rows:
         what = claim.shape or claim.dtype or "that shape"
         return Bound((), f"Benchmark `{task.name}` has no row for `{what}`; add one.")
+
+    clause = names.clause_of(claim)
+    if other := _other_work(claim, clause, task, rows):
+        return Bound((), f"Benchmark `{task.name}` has no row for {other}; add one.")
+    rows = candidates = names.named_rows(clause, names.of_pass(clause, rows))
+    # The title says where the gain is. "No regression" is about the rest as well.
+    if (claim.ratio or 2) > 1:
+        rows = names.named_rows(_title(review), names.of_pass(_title(review), rows) or rows)
     # A row that runs the function, but not the branch that was edited, would only water the gain down.
     rows = [row for row in rows if all((row.reached or {}).values())] or rows
-    return Bound(rows, "", claim.over, not confined and len(rows) == sum(not row.extra for row in every))
+    doubt = doubt or _other_meaning(claim, clause, task, rows, candidates, review)
+    return Bound(rows, doubt, claim.over, not confined and len(rows) == sum(not row.extra for row in every))
+
+
+def _other_work(claim: Claim, clause: str, task: Comparison, rows: Sequence[Row]) -> str:
+    """What the claim names, if every row is known to be of something else."""
+    if not names.of_pass(clause, rows):
+        return f"the {pass_in(clause)} pass"
+    claimed = names.operations_in(clause)
+    ran = [names.operations_in(f"{task.name} {row.name}") for row in rows]
+    return min(claimed) if claimed and not claim.benchmark and all(ran) and not claimed & set().union(*ran) else ""
+
+
+def _other_meaning(
+    claim: Claim, clause: str, task: Comparison, rows: Sequence[Row], candidates: Sequence[Row], review: Review
+) -> str:
+    """Why a gain that these rows lack may still be true as it was meant."""
+    if claim.benchmark or (claim.ratio or 2) <= 1:
+        return ""
+    if pass_in(clause) == "backward" and not any(pass_in(f"{task.name} {row.name}") for row in rows):
+        return "But no row is known to be of the backward pass."
+    if claim.kind != "speed" or (claim.over != "unstated" and len(rows) == len(candidates)):
+        return ""
+    limits = review.policy.thresholds
+    enough = max((claim.ratio or 1) ** limits.exponent, limits.margin)
+    for group in names.by_kernel(candidates):
+        if group != rows and geometric_mean(row.joint.ratio for row in group) >= enough:
+            return f"But `{group[0].name}` gains as much as is claimed; if that is what you mean, name it in the claim."
+    return ""
+
+
+def _title(review: Review) -> str:
+    return review.change.description.strip().partition("\n")[0]
 
 
 def _named(claim: Claim, review: Review) -> list[ChangedFunction]:
     """The changed functions that its sentence names, or else the title. Of two like names, the longer is meant."""
-    title = review.change.description.strip().partition("\n")[0]
-    for text in (claim.text, title):
+    for text in (names.clause_of(claim), _title(review)):
         named = {
             function: words for function in review.functions if function.head if (words := _words_in(text, function))
         }
@@ -159,10 +206,5 @@ def _named(claim: Claim, review: Review) -> list[ChangedFunction]:
 
 
 def _words_in(text: str, function: ChangedFunction) -> str:
-    words = " ".join(word for word in _spaced(function.name).split() if word not in _GENERAL_WORDS)
+    words = " ".join(word for word in names.spaced(function.name).split() if word not in names.GENERAL)
     return words if len(words) > 2 and shapes.mentions(text, words) else ""
-
-
-def _spaced(name: str) -> str:
-    """`LigerRMSNorm` as `liger rms norm`."""
-    return " ".join(re.findall(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z\d]+", name)).lower()

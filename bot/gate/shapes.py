@@ -1,7 +1,9 @@
 """Which shapes and rows a claim speaks of."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 
 from rules.claims.claim import Claim
 from rules.claims.scope import pass_in
@@ -69,12 +71,35 @@ def speaks_of(claim: Claim, benchmark_name: str, shape: Shape, row_name: str = "
         return True
     if not (claim.dims or claim.sizes):
         return mentions(text, claim.shape or "")
-    known = {key.lower(): value for key, value in shape.items()}
+    known = _known(shape, row_name)
     if claim.dims and all(key.lower() in known for key in claim.dims):
         return all(str(known[key.lower()]) == str(value) for key, value in claim.dims.items())
     # Other names, or none: the same sizes in the same order are the same shape.
-    sizes = list(_sizes(shape).values()) or [int(n) for n in re.findall(r"(?<![a-wyzA-Z\d])\d{1,18}", row_name)]
-    return sizes == list(claim.sizes or claim.dims.values())
+    return _sizes_in_order(shape, row_name) == list(claim.sizes or claim.dims.values())
+
+
+def shares_sizes(claim: Claim, benchmark_name: str, shape: Shape, row_name: str) -> bool:
+    """Whether the row has the claim's sizes among others, and no other value under any of its names."""
+    claimed, known = Counter(claim.sizes or claim.dims.values()), _known(shape, row_name)
+    return (
+        bool(claimed)
+        and claimed <= Counter(_sizes_in_order(shape, row_name))
+        and all(str(known.get(key.lower(), value)) == str(value) for key, value in claim.dims.items())
+        and speaks_of(replace(claim, shape=None, dims={}, sizes=()), benchmark_name, shape, row_name)
+    )
+
+
+def _known(shape: Shape, row_name: str) -> dict[str, object]:
+    """With the sizes inside the row's name: `MUL_MAT(m=4096,n=1)`, `gemm/M:64` or `gemm_M64_N128`."""
+    packed = re.findall(r"(?<![^\W_])([A-Z]{1,2})(\d{1,18})(?![^\W_])", row_name)
+    named = re.findall(r"([A-Za-z]\w{0,30}) ?[=:] ?(\d{1,18})(?![\w.])", row_name)
+    return {key.lower(): value for key, value in (*packed, *named, *shape.items())}
+
+
+def _sizes_in_order(shape: Shape, row_name: str) -> list[int]:
+    """The digits of a type, such as `q4_0`, are no size."""
+    untyped = re.sub(r"(?i)\bi?q\d_\w+", "", row_name)
+    return list(_sizes(shape).values()) or [int(n) for n in re.findall(r"(?<![a-wyzA-Z\d])\d{1,18}", untyped)]
 
 
 def within_bounds(claim: Claim, benchmark_name: str, benchmark: Benchmark) -> tuple[Shape, ...]:
