@@ -8,7 +8,7 @@ from bot.audit.records import Known
 from bot.audit.snapshot import Snapshot
 from bot.gate import gate, static
 from bot.gate.outcome import Outcome, Verdict
-from bot.gate.review import Subject
+from bot.gate.review import Review, Subject
 from bot.gate.verdict import decide
 from rules.change import Change
 from rules.diff import changed_files, hunks
@@ -87,7 +87,7 @@ def review_pull(snapshot: Snapshot, pr: PullRequest, known: Known, parent_verdic
     )
     reviewed = gate.review(snapshot.repo, subject, snapshot.policy)
     change = reviewed.change
-    measurements = known.measurements.get(_trees(change), ()) if known.measurements else ()
+    measurements = None if known.measurements is None else known.measurements.get(_trees(change), ())
     outcome = gate.conclude(reviewed, measurements, known.cards, known.record)
     own = _own_work(snapshot, change, outcome)
     own = own and replace(own, files=tuple(file for file in own.files if not is_test_file(file.path)))
@@ -101,7 +101,7 @@ def review_pull(snapshot: Snapshot, pr: PullRequest, known: Known, parent_verdic
         (*outcome.findings, *outcome.unmeasured),
         for_children=static.verdict_for_children(outcome),
         held=_is_held(outcome, snapshot),
-        unchecked=_unchecked(outcome),
+        unchecked=_unchecked(reviewed, outcome),
         waived=tuple(waiver.id for waiver in outcome.waivers),
         refuted=any(not outcome.waiver(judgement.claim.id) for judgement in outcome.refuted),
         superseded=own is None,
@@ -112,10 +112,11 @@ def review_pull(snapshot: Snapshot, pr: PullRequest, known: Known, parent_verdic
     )
 
 
-def _unchecked(outcome: Outcome) -> str:
+def _unchecked(reviewed: Review, outcome: Outcome) -> str:
     if claims := sum(judgement.claim.status != "reproduced" for judgement in outcome.claims):
         return counted(claims, "claim")
-    return "its changed code" if outcome.unmeasured or outcome.neutral else ""
+    is_unrun = not outcome.measurements and any(function.is_kernel for function in reviewed.functions)
+    return "its changed code" if outcome.unmeasured or outcome.neutral or is_unrun else ""
 
 
 def _is_held(outcome: Outcome, snapshot: Snapshot) -> bool:

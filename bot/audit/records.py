@@ -15,8 +15,8 @@ class Known:
     """Of an open pull request."""
 
     record: Record = field(default_factory=Record)
-    measurements: Mapping[str, Sequence[Measurement]] = field(default_factory=dict)
-    """By `base..head`, as tree ids."""
+    measurements: Mapping[str, Sequence[Measurement]] | None = None
+    """By `base..head`, as tree ids. Without them, the review is a static one."""
     cards: Cards = field(default_factory=Cards)
 
 

@@ -114,7 +114,7 @@ def _static_verdict(repo: Repository, subject: Subject, parent: PullRequest, pol
     passed = {pr.number: "pass" for pr in subject.prs}
     own = replace(subject, head=parent.head, description=parent.description, number=parent.number)
     return verdict_for_children(
-        gate.conclude(gate.review(repo, replace(own, previous=None, parent_verdicts=passed), policy))
+        gate.conclude(gate.review(repo, replace(own, previous=None, parent_verdicts=passed), policy), ())
     )
 
 

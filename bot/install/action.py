@@ -12,7 +12,7 @@ from pathlib import Path
 from bot.gate import gate
 from bot.gate.cards import Cards
 from bot.gate.outcome import Outcome
-from bot.gate.plan import Request, plan
+from bot.gate.plan import Request, carry_out
 from bot.gate.policy import Policy
 from bot.gate.static import has_trusted_author, policy_for
 from bot.install.dry_run import Address, Fetched, fetch
@@ -76,11 +76,10 @@ def _is_trusted(got: Fetched, policy: Policy) -> bool:
 def _outcome(got: Fetched, policy: Policy, may_run: bool) -> Outcome:
     reviewed = gate.review(got.repo, got.subject, policy)
     if not may_run:
-        return gate.conclude(reviewed)
+        return gate.conclude(reviewed, ())
     pool = _pool()
     cards = Cards.of(pool)
-    jobs = plan(reviewed, cards, Request())
-    measurements = [each for job in jobs for each in run_job(job, got.repo.git_dir, pool, _progress)]
+    measurements = carry_out(reviewed, cards, Request(), lambda job: run_job(job, got.repo.git_dir, pool, _progress))
     return gate.conclude(reviewed, measurements, cards)
 
 

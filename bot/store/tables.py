@@ -147,6 +147,8 @@ class Run(Base):
     requested_by: Mapped[str | None]
     """None where the author is trusted and nobody had to ask."""
     job: Mapped[Job] = mapped_column(Document(Job))
+    goes_on_for: Mapped[str | None] = mapped_column(default=None)
+    """For a plain `/rebench`, the pull request's `subject` then. While that stays, what is left is run too."""
     state: Mapped[RunState] = mapped_column(default="queued")
     progress: Mapped[str] = mapped_column(default="")
     measurements: Mapped[tuple[Measurement, ...]] = mapped_column(Document(tuple[Measurement, ...]), default=())

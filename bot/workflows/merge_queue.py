@@ -40,4 +40,4 @@ def _judge(context: EventContext, mirror: Mirror, group: MergeGroup, trusted: st
         situation = replace(situation, subject=replace(situation.subject, target=group.base))
         return assess(current, mirror.repo, situation, policy).conclude()
     subject = Subject(group.base, group.head, target_name=group.branch, trusted=trusted)
-    return gate.conclude(context.services.reviewers.call(gate.review, mirror.repo, subject, policy))
+    return gate.conclude(context.services.reviewers.call(gate.review, mirror.repo, subject, policy), ())

@@ -52,7 +52,7 @@ def refresh(
             assessment = assess(context, mirror.repo, situation, policy)
             scheduling.cancel(context, lambda run: run.trees != assessment.trees)
             act(assessment)
-            scheduling.measure_if_trusted(assessment)
+            scheduling.measure_unasked(assessment)
             publish.verdict(assessment)
     except Exception as error:
         if check := present.failure(context, error, policy):

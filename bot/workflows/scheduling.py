@@ -9,7 +9,7 @@ from bot.gate.static import has_trusted_author
 from bot.store.tables import Run, now
 from bot.workflows import measure
 from bot.workflows.assess import Assessment
-from bot.workflows.context import PullContext, digest
+from bot.workflows.context import PullContext, digest, subject_of
 from rules.errors import InputError
 from runners.job import Comparison, Job
 
@@ -20,19 +20,36 @@ def is_trusted(assessment: Assessment) -> bool:
     return has_trusted_author(assessment.context.pull, assessment.review.policy)
 
 
-def measure_if_trusted(assessment: Assessment) -> None:
-    """Each piece of work is tried once unasked, however it ends."""
+def measure_unasked(assessment: Assessment) -> None:
+    """For a trusted author, or to finish a plain `/rebench`. Each piece of work is tried once, however it ends."""
     context = assessment.context
     runs = context.services.runs
     if active := runs.active(context.repository.id, context.pull.number):
         for run in active:  # in case of a crash between storing one and queueing it
             measure.enqueue(context.services, run)
-    elif is_trusted(assessment) and not context.pull.draft:
-        earlier = runs.on_trees(context.repository.id, assessment.trees)
-        tried = {run.work for run in earlier if run.state == "done"}
-        jobs = plan(assessment.review, assessment.cards(), Request(), assessment.measurements())
-        cause = f"auto-{context.pull.number}-{digest(assessment.trees, len(earlier))}"
-        _start(assessment, [job for job in jobs if _work(assessment, job) not in tried], cause, None)
+        return
+    earlier = runs.on_trees(context.repository.id, assessment.trees)
+    finished = [run for run in earlier if run.state == "done"]
+    here = (context.pull.number, subject_of(context.pull))
+    asked = next((run for run in reversed(finished) if (run.number, run.goes_on_for) == here), None)
+    is_automatic = is_trusted(assessment) and not context.pull.draft
+    if not (asked or is_automatic):
+        return
+    done, tried = assessment.measurements(), {run.work for run in finished}
+    jobs = [
+        job
+        for job in plan(assessment.review, assessment.cards(), Request(), done)
+        if _work(assessment, job) not in tried
+    ]
+    if asked:  # one plan has a limit, and recording covers what the cases turn out not to reach
+        rest = [
+            replace(job, tasks=tuple(t for t in job.tasks if not any(m.task.answers(t) for m in done))) for job in jobs
+        ]
+        if rest := [job for job in rest if job.tasks]:
+            _start(assessment, rest, asked.cause, asked.requested_by, goes_on=True, first=len(earlier))
+            return
+    if is_automatic:
+        _start(assessment, jobs, f"auto-{context.pull.number}-{digest(assessment.trees, len(earlier))}", None)
 
 
 def measure_on_request(assessment: Assessment, request: Request, cause: str, login: str) -> None:
@@ -44,14 +61,15 @@ def measure_on_request(assessment: Assessment, request: Request, cause: str, log
     jobs = plan(assessment.review, measure.cards(context.services), request, assessment.measurements())
     if not jobs:
         raise InputError(
-            "there is nothing to measure here: no benchmark is due or fits a claim on the runners' GPUs. "
+            "there is nothing to measure here: no benchmark is due or fits a claim on the runners' GPUs, and no test "
+            "or script can be recorded for the changed code. "
             + (_OFFER_SUPPLIED if assessment.review.suite.supplied else "Name a benchmark to run it anyway")
         )
     active = {run.work for run in recent if run.state in ("queued", "running")}
     if not (jobs := tuple(job for job in jobs if _work(assessment, job) not in active)):
         raise InputError("that measurement is already under way")
     _keep_to_the_rate(recent, context.services.settings.limits.rebenches_per_hour)
-    _start(assessment, jobs, cause, login)
+    _start(assessment, jobs, cause, login, goes_on=request == Request(again=True))
 
 
 def cancel(context: PullContext, is_stale: Callable[[Run], bool]) -> None:
@@ -70,11 +88,14 @@ def _keep_to_the_rate(runs: Sequence[Run], per_hour: int) -> None:
 
 
 def _work(assessment: Assessment, job: Job) -> str:
-    tasks = [replace(task, attempt=1) if isinstance(task, Comparison) else task for task in job.tasks]
-    return digest(assessment.trees, tasks, job.card)
+    # A task's repr leaves its recording out, so that the digests of stored runs stay as they were.
+    recordings = [task.recording for task in job.tasks if isinstance(task, Comparison) and task.recording]
+    return digest(assessment.trees, [task.numbered(1) for task in job.tasks], job.card, *recordings)
 
 
-def _start(assessment: Assessment, jobs: Sequence[Job], cause: str, login: str | None) -> None:
+def _start(
+    assessment: Assessment, jobs: Sequence[Job], cause: str, login: str | None, goes_on: bool = False, first: int = 0
+) -> None:
     context = assessment.context
     runs = [
         Run(
@@ -88,8 +109,9 @@ def _start(assessment: Assessment, jobs: Sequence[Job], cause: str, login: str |
             cause=cause,
             requested_by=login,
             job=job,
+            goes_on_for=subject_of(context.pull) if goes_on else None,
         )
-        for index, job in enumerate(jobs)
+        for index, job in enumerate(jobs, first)
     ]
     context.services.runs.add(runs)
     for run in runs:

@@ -28,6 +28,7 @@ _BENCHMARK = {
     "unit": "ms",
     "device": "cpu",
     "processes": 2,
+    "check": "self",
 }
 
 

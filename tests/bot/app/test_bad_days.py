@@ -82,7 +82,7 @@ def test_a_command_outlasts_a_spell_of_403s(github, project, settle, message):
     github.faults.append(Fault(".*", "", 403, times=3 if "integration" in message else 9, message=message))
     pull.comment(f"/waive {pull.finding_id} The caller checks.")
     settle()
-    assert pull.conclusion == "success"
+    assert pull.conclusion == "neutral" and "The caller checks." in pull.summary
 
 
 def test_a_passing_403_loses_no_comment_and_leaves_no_approval_standing(github, settle):

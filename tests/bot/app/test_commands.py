@@ -1,9 +1,11 @@
 """Who may run and waive, and on which commit."""
 
+import json
 import re
 
 import pytest
 
+from bot.gate.plan import MAX_TASKS
 from tests.support import kernels
 from tests.support.github.issues import Issue
 from tests.support.github.service import Fault
@@ -145,12 +147,12 @@ def test_a_waiver_shows_its_giver_and_reason_and_covers_no_other_loss(project, s
     settle()
     command = pull.comment(f"/waive {pull.finding_id} The caller checks it, says @owner.")
     settle()
-    assert pull.conclusion == "success" and command["reacted"] == ["+1"]
+    assert pull.conclusion == "neutral" and command["reacted"] == ["+1"]  # as its kernel has not been run
     assert re.search("maintainer.*The caller checks it", pull.summary) and "@owner" not in pull.summary
 
     pull.push(kernels.harmless())
     settle()
-    assert pull.conclusion == "success"
+    assert pull.conclusion == "neutral"
 
     pull.push({kernels.KERNEL: kernels.UNCHECKED.replace("if (i < n) ", "")})
     settle()
@@ -164,7 +166,7 @@ def test_a_waiver_does_not_cover_a_loss_that_has_grown(github, settle):
     settle()
     pull.comment(f"/waive {pull.finding_id} Only this one.")
     settle()
-    assert pull.conclusion == "success"
+    assert pull.conclusion == "neutral"
     pull.push({kernels.KERNEL: twice.replace(line, "")})
     settle()
     assert pull.conclusion == "failure"
@@ -172,7 +174,7 @@ def test_a_waiver_does_not_cover_a_loss_that_has_grown(github, settle):
 
 @pytest.mark.parametrize(
     ("author", "by", "conclusion"),
-    [("author", "author", "failure"), ("maintainer", "maintainer", "failure"), ("owner", "owner", "success")],
+    [("author", "author", "failure"), ("maintainer", "maintainer", "failure"), ("owner", "owner", "neutral")],
 )
 def test_only_an_admin_may_waive_on_their_own_pull_request(project, settle, author, by, conclusion):
     pull = project.open_pull(kernels.LOSES_CHECK, author=author)
@@ -243,3 +245,13 @@ def test_a_command_on_an_issue_is_ignored(project, settle):
     project.emit("issue_comment", "created", {"issue": issue.data(), "comment": comment})
     settle()
     assert issue.comments == [comment] and not comment["reacted"]
+
+
+def test_a_plain_rebench_goes_on_past_the_limit_of_one_plan(github, server, settle, runner):
+    (benchmark,) = json.loads(kernels.policy()[kernels.POLICY])["benchmarks"].values()
+    many = {f"cost{index}": benchmark | {"build": "exit 1"} for index in range(MAX_TASKS + 1)}
+    pull = github.create_repository(kernels.files(benchmarks=many)).open_pull(kernels.FASTER)
+    settle()
+    pull.comment("/rebench")
+    settle()
+    assert [len(run.job.tasks) for run in server.runs(pull)] == [MAX_TASKS, 1]

@@ -44,7 +44,7 @@ def test_a_merge_group_gets_its_pull_requests_verdict_with_its_waivers(project, 
     project.push("main", kernels.harmless())
     accepted = pull.join_merge_queue()
     settle()
-    assert [project.check(sha)["conclusion"] for sha in (refused, accepted)] == ["failure", "success"]
+    assert [project.check(sha)["conclusion"] for sha in (refused, accepted)] == ["failure", "neutral"]
 
 
 def test_a_merge_group_keeps_its_pull_requests_measurement(server, github, settle, runner):
@@ -153,7 +153,7 @@ def test_a_second_pull_request_with_the_same_head_cannot_pass_the_first(github, 
 
     blocked.close()
     settle()
-    assert twin.conclusion == "success"
+    assert twin.conclusion == "neutral"
 
 
 def test_a_neighbour_whose_commit_is_gone_does_not_stop_the_review(github, project, settle):
@@ -185,7 +185,7 @@ def test_an_ordinary_push_is_not_taken_for_a_force_push(github, settle):
     settle()
     pull.push({kernels.KERNEL: f"// On second thoughts.\n{kernels.UNCHECKED}"})
     settle()
-    assert pull.conclusion == "success" and not pull.comments
+    assert pull.conclusion == "success" and "launch-check" not in pull.summary
 
 
 def test_a_moved_target_costs_no_request_for_each_verdict_that_stays(github, project, settle):

@@ -33,7 +33,7 @@ def test_work_survives_a_kill_and_a_stop_and_missed_deliveries_are_caught_up(own
         github.held = None
 
         server.start()
-        wait_for(lambda: (interrupted.conclusion, waived.conclusion) == ("failure", "success"), lambda: server.log)
+        wait_for(lambda: (interrupted.conclusion, waived.conclusion) == ("failure", "neutral"), lambda: server.log)
         assert len(interrupted.comments) == len(project.runs(interrupted.head)) == 1
 
         wait_for(lambda: any(line.startswith(b"sleep") for line in server.descendants()), "the benchmark to start")

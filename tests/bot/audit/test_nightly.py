@@ -63,7 +63,7 @@ def test_one_issue_is_edited_in_place_and_only_real_news_notifies(github, tmp_pa
         before = len(issue.comments)
         next_night(server)
         assert len(issue.comments) == before
-        assert re.match(r"### New since .*\n\nNothing\.", issue.body[issue.body.index("###") :])
+        assert re.search(r"### New since .*\n\nNothing\.", issue.body)
         assert "<h1>Audit of" in server.get(re.search(r"/evidence/\w+", issue.body)[0])
     assert [*project.issues.values()] == [forged, issue]
     assert forged.body == "<!-- kernelgate:audit -->"

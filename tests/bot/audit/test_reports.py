@@ -64,7 +64,8 @@ def test_the_days_work_names_who_must_act_gravest_first(audit):
         ("maintainer", "Restore or accept what `aaaaaaaaaa` (#9) lost"),
         ("maintainer", "Land the work of #1, or have it replaced"),
         ("maintainer", "Land #4 before or with #3"),
-        ("maintainer", "Review and land #5 and #4"),
+        ("maintainer", "Decide on #4"),
+        ("maintainer", "Review and land #5"),
         ("authors", "Fix #3"),
     ]
 

@@ -5,12 +5,13 @@ import shlex
 import subprocess
 import sys
 from pathlib import Path
+from textwrap import dedent
 
 import pytest
 import yaml
 
 from bot.install.action import main
-from tests.support import kernels
+from tests.support import kernels, recording
 from tests.support.jobs import require_bubblewrap
 from tests.support.repos import Repo
 from tests.support.tools import ROOT
@@ -69,6 +70,14 @@ def test_a_strangers_fork_is_not_run_and_the_job_does_not_pass(github, run_actio
     status, _, summary, outputs = run_action(pull.data())
     assert (status, outputs["verdict"]) == (1, "pending")
     assert "rebench: always" in summary
+
+
+def test_without_a_policy_the_tests_calls_are_measured(github, run_action):
+    require_bubblewrap()
+    project = github.create_repository({path: dedent(text) for path, text in recording.PROJECT.items()})
+    pull = project.open_pull({"src/ops/softmax.py": dedent(recording.FAST)}, body="softmax is 1.1x faster.")
+    status, _, summary, outputs = run_action(pull.data())
+    assert (status, outputs["verdict"]) == (0, "pass") and "reproduced" in summary
 
 
 def test_a_run_is_for_the_events_commit_only(github, run_action):

@@ -1,5 +1,6 @@
 """Work that a release left queued or half done is finished by this one."""
 
+import re
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -18,7 +19,9 @@ def test_a_killed_servers_running_queued_and_delayed_work_is_finished(tmp_path, 
     for role in ("AUTHOR", "COMMITTER"):  # for the same commits
         monkeypatch.setenv(f"GIT_{role}_DATE", "1798534000 +0000")
     with GitHub(tmp_path / "github") as github:
-        project = github.create_repository(kernels.files(trusted_authors=["regular"]))
+        files = kernels.files(trusted_authors=["regular"])
+        files[kernels.POLICY] = re.sub(r',\s*"check": "self"', "", files[kernels.POLICY])  # 0.1 had no such key
+        project = github.create_repository(files)
         measuring = project.open_pull(kernels.FASTER, body=kernels.CLAIM, author="regular")
         half_published = project.open_pull(kernels.LOSES_CHECK)  # a `/waive` waits behind its review
         postponed = project.open_pull(kernels.harmless())  # GitHub was failing; an audit is queued too
@@ -40,7 +43,7 @@ def test_a_killed_servers_running_queued_and_delayed_work_is_finished(tmp_path, 
                 runs = server.runs(measuring)
             assert not {row[0] for row in left} & {row[0] for row in database.execute(UNFINISHED)}
 
-    assert [run.state for run in runs] == ["done"] and measuring.approved == [measuring.head]
+    assert [run.state for run in runs] == ["done"] and "reproduced" in measuring.summary
     assert "The caller checks." in half_published.summary
-    assert [pull.conclusion for pull in (measuring, half_published, postponed)] == ["success"] * 3
+    assert [pull.conclusion for pull in (measuring, half_published, postponed)] == ["success", "neutral", "success"]
     assert len(project.issues) == 1 and "traceback" not in server.log
