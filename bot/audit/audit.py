@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from bot.audit import branch, campaigns, conflicts, drift, landings, links, second_copies, since_last, waiting
-from bot.audit.budget import Budget, Runners
+from bot.audit.budget import DeviceBudget, Runners
 from bot.audit.cache import Cache
 from bot.audit.pull_review import PullReview, failed, review_pull
 from bot.audit.records import Known, Records
@@ -53,7 +53,7 @@ def run(
 
     drifts: tuple[Drift, ...] = ()
     if runners:
-        budget = Budget(runners, snapshot.branch.commit, cache, progress)
+        budget = DeviceBudget(runners, snapshot.branch.commit, cache, progress)
         known = previous.drift if previous else ()
         drifts = drift.check(snapshot, arranged.campaigns, landed, on_branch.since, known, budget)
     cache.trim()

@@ -67,6 +67,3 @@ class DeviceBudget:
         if benchmark != comparison.benchmark and any(problem.kind == "timeout" for problem in made.problems):
             raise OutOfBudget
         return made
-
-
-Budget = DeviceBudget

@@ -83,7 +83,7 @@ def _run(services: Services, client: Client, repository: int, last: LastAudit | 
             client, mirror, lambda tip: read_policy(mirror.repo, tip, settings.default_policy)
         )
         runners = None
-        if settings.audit.gpu_minutes and snapshot.policy.benchmarks:
+        if settings.audit.gpu_minutes and (snapshot.policy.benchmarks or snapshot.policy.recording.enabled):
             minutes, origin = settings.audit.gpu_minutes, client.facts.clone_url
             runners = Runners.of(services.pool, mirror.repo, minutes, log.debug, services.stopping.is_set, origin)
         cache = Cache(settings.folder / "audits" / str(repository))
