@@ -86,7 +86,7 @@ def _of_campaigns(
 
 
 def _recorded(snapshot: Snapshot, drift: Drift, merges: Sequence[BranchUpdate]) -> Iterator[_Question]:
-    changed = {m: [f.id for f in changed_between(snapshot, m.before, m.last.sha) if f.is_python] for m in merges}
+    changed = {m: [f.id for f in changed_between(snapshot, m.before, m.last.sha) if f.can_be_traced] for m in merges}
     if relevant := [merge for merge in merges if changed[merge]]:
         yield replace(_with_claims(snapshot, drift, relevant), functions=frozenset().union(*changed.values()))
 

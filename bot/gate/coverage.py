@@ -102,6 +102,8 @@ def _gap(
         return _Gap(
             "not-reached", "it was checked, but no call of it was timed", "Raise `recording.rows`, or add a case file."
         )
+    if function.is_alias:
+        return _Gap("not-reached", "the name now stands for other code, which recorded calls cannot follow", _CASE_FILE)
     if not function.is_python:
         return _Gap("not-reached", "no benchmark covers this compiled code", "Add one: `kernelgate init --try`.")
     if not review.policy.recording.enabled:

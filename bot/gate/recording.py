@@ -49,7 +49,9 @@ def added(
     findings: Sequence[Finding],
 ) -> Suite:
     """The suite with recorded calls, and with each case told what to watch for."""
-    python = sorted((each for each in functions if each.is_python), key=lambda each: not each.is_kernel)[:_MOST_WATCHED]
+    python = sorted((each for each in functions if each.can_be_traced), key=lambda each: not each.is_kernel)[
+        :_MOST_WATCHED
+    ]
     watched = {
         "base": tuple(Watched(f.id, f.base.path, f.base.lines, f.base.branches) for f in python if f.base),
         "head": tuple(Watched(f.id, f.head.path, f.head.lines, f.head.branches) for f in python if f.head),
@@ -90,7 +92,7 @@ def is_configured(function: ChangedFunction, entries: Mapping[str, Entry], done:
         if not task.recording and entry.due and globs.matches(function.path, task.benchmark.paths):
             seen = [each.reached for measurement in attempts_at(task, done) for each in measurement.accuracy]
             told = [reached for reached in seen if reached is not None]
-            if not (function.is_python and function.head and told) or any(function.id in each for each in told):
+            if not (function.can_be_traced and function.head and told) or any(function.id in each for each in told):
                 return True
     return False
 
@@ -103,7 +105,7 @@ def _with_targets(
 ) -> dict[str, Entry]:
     if not (entry := entries.get(NAME)) or not (recording := entry.comparison.recording):
         return dict(entries)
-    left = [each for each in functions if each.is_python and not is_configured(each, configured, done)]
+    left = [each for each in functions if each.can_be_traced and not is_configured(each, configured, done)]
     # A function that is only removed leaves nothing to measure, unless a new one may have taken its place.
     targets = [each for each in left if each.head or any(not other.base for other in left)]
     due = any(each.base or entry.comparison.supplied_by_pr for each in targets)

@@ -35,6 +35,12 @@ class ChangedFunction:
     is_python: bool
     uses_gpu: bool
     """Its file imports a library that can."""
+    is_alias: bool = False
+    """It is a name that now stands for another function."""
+
+    @property
+    def can_be_traced(self) -> bool:
+        return self.is_python and not self.is_alias
 
     @property
     def path(self) -> str:
@@ -84,6 +90,7 @@ def changed_functions(
         found |= {function.id: function for function in _compare(old, new, rebound)}
         if rebound and language_of(new.path) == "python":
             exported[new.path] = rebound
+            found = {alias.id: alias for alias in _aliases(old, new, rebound)} | found
     for function in _importers(change, exported, is_harness):
         found.setdefault(function.id, function)
     return tuple(found.values())
@@ -138,6 +145,18 @@ def _compare(old: _Side, new: _Side, rebound: set[str]) -> Iterator[ChangedFunct
         base, head = (Extent(side.path, tuple(f.lines for f in side.outline.functions)) for side in (old, new))
         is_kernel = any(function.on_gpu for function in new.outline.functions)
         yield ChangedFunction(WHOLE_FILE, base, head, is_kernel, True, new.uses_gpu)
+
+
+def _aliases(old: _Side, new: _Side, rebound: set[str]) -> Iterator[ChangedFunction]:
+    """What callers import may be an assignment or a package's import, and no function's code shows its change."""
+    before, after = ({name: line for line in side.outline.top_level for name in line.binds} for side in (old, new))
+    for name in sorted(rebound & before.keys() & after.keys()):
+        line, functions = after[name], new.outline.functions
+        targets = [function for function in functions if function.name.partition(".")[0] in line.names]
+        is_export = line.code.startswith("import ") and PurePosixPath(new.path).name == "__init__.py"
+        if (targets or is_export) and not name.isupper() and not any(f.mentions({name}) for f in functions):
+            base, head = Extent(old.path, (before[name].lines,)), Extent(new.path, (line.lines,))
+            yield ChangedFunction(name, base, head, _is_kernel(new, targets), True, new.uses_gpu, is_alias=True)
 
 
 def _is_edited(olds: Sequence[Definition], news: Sequence[Definition]) -> bool:
@@ -218,5 +237,6 @@ def _importers(
         # A name that the file takes from elsewhere is another constant.
         origins = tuple(f"{module} {name}" for module in modules.values() for name in wanted[path])
         own = {name for line in side.outline.top_level if not line.code.endswith(origins) for name in line.binds}
-        if imported := wanted[path] - own:
+        renamed = {name for line in side.outline.top_level if line.code.endswith(origins) for name in line.binds}
+        if imported := (wanted[path] - own) | renamed:
             yield from _compare(side, side, side.using(imported))

@@ -119,8 +119,8 @@ class _Python:
                 self.outline.top_level.extend(_imports(node, conditions))
             elif blocks := _blocks(node):
                 inner = f"{owner}{node.name}." if isinstance(node, ast.ClassDef) else owner
-                for index, block in enumerate(blocks):
-                    self._scope(block, inner, f"{conditions}{_head(node)}{index}")
+                for role, block in blocks.items():
+                    self._scope(block, inner, f"{conditions}{_head(node)}{role}")
             elif not _is_idle(node):
                 line = _line(node, None)
                 self.outline.top_level.append(
@@ -146,16 +146,16 @@ class _Python:
         return Definition(name, (first, last), source, read, decorators, on_gpu)
 
 
-def _body(nodes: Sequence[ast.AST], branch: Lines | None, depth: int = 0) -> Iterator[Line]:
+def _body(nodes: Sequence[ast.AST], branch: Lines | None, place: str = "") -> Iterator[Line]:
     for node in nodes:
         if not _is_idle(node):
-            yield _line(node, branch, depth)
-        for index, block in enumerate(_blocks(node)):
+            yield _line(node, branch, place)
+        for role, block in _blocks(node).items():
             inner = (_extent(block[0])[0], _extent(block[-1])[1]) if isinstance(node, _CONDITIONAL) else branch
-            yield from _body(block, inner, 2 * depth + index + 1)
+            yield from _body(block, inner, f"{place}{role} ")
 
 
-def _line(node: ast.AST, branch: Lines | None, depth: int = 0) -> Line:
+def _line(node: ast.AST, branch: Lines | None, place: str = "") -> Line:
     parts = [inner for part in _own_parts(node) for inner in ast.walk(part)]
     names = {
         part.id if isinstance(part, ast.Name) else part.attr
@@ -164,7 +164,7 @@ def _line(node: ast.AST, branch: Lines | None, depth: int = 0) -> Line:
     }
     binds = {part.id for part in parts if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Store)}
     computes = not isinstance(node, (*_CONDITIONAL, ast.Raise, ast.Assert))
-    return Line(_head(node), _extent(node), frozenset(names - binds), frozenset(binds), branch, computes, str(depth))
+    return Line(_head(node), _extent(node), frozenset(names - binds), frozenset(binds), branch, computes, place)
 
 
 def _imports(node: ast.Import | ast.ImportFrom, conditions: str) -> Iterator[Line]:
@@ -176,18 +176,20 @@ def _imports(node: ast.Import | ast.ImportFrom, conditions: str) -> Iterator[Lin
         yield Line(f"import {source} {target}", _extent(node), frozenset(), frozenset({name}), None, False, conditions)
 
 
-def _blocks(node: ast.AST) -> list[list[ast.AST]]:
-    fields = (getattr(node, name, None) for name in ("body", "handlers", "cases", "orelse", "finalbody"))
-    return [block for block in fields if isinstance(block, list) and block]
+def _blocks(node: ast.AST) -> dict[str, list[ast.AST]]:
+    fields = {role: getattr(node, role, None) for role in ("body", "handlers", "cases", "orelse", "finalbody")}
+    return {role: block for role, block in fields.items() if isinstance(block, list) and block}
 
 
 def _own_parts(node: ast.AST) -> list[ast.AST]:
-    nested = {id(inner) for block in _blocks(node) for inner in block}
+    nested = {id(inner) for block in _blocks(node).values() for inner in block}
     return [part for part in ast.iter_child_nodes(node) if id(part) not in nested]
 
 
 def _head(node: ast.AST) -> str:
-    return f"{type(node).__name__} {getattr(node, 'name', '')} {[*map(ast.dump, _own_parts(node))]}"
+    words = [getattr(node, name, None) for name in ("name", "module", "level")]
+    words += node.names if isinstance(node, ast.Global | ast.Nonlocal) else []
+    return f"{type(node).__name__} {words} {[*map(ast.dump, _own_parts(node))]}"
 
 
 def _extent(node: ast.AST) -> Lines:

@@ -15,7 +15,10 @@ from typing import Any
 from runners.agent.record.inside.saving import Name, is_module
 
 # A library's own helpers for testing and timing make calls too, and those are the ones to keep.
-_HARNESS_NAME = re.compile(r"(?:^|_)(?:tests?|bench\w*|profile|assert|verify|main|timeit|allclose)(?:_|$)")
+_HARNESS_NAME = re.compile(
+    r"(?:^|_)(?:tests?|bench\w*|profile|assert|main|timeit|allclose)(?:_|$)"
+    r"|^_?verify(?:$|_(?:correct|result|output|accura))"
+)
 _RETURNS = {dis.opmap[name] for name in ("RETURN_VALUE", "RETURN_CONST") if name in dis.opmap}
 
 

@@ -29,12 +29,20 @@ def run(path: str, timed: Callable[[Callable[[], Any]], None], names: Collection
     replace_library_timers()
     main = ModuleType("__main__")
     main.__file__ = os.path.abspath(path)
+    main.__package__ = _package(Path(path).parent)  # it may be meant for `python -m`
     sys.modules["__main__"] = main
     try:
         exec(compile(source, main.__file__, "exec"), vars(main))
     except SystemExit as ending:
         if ending.code:
             raise
+
+
+def _package(folder: Path) -> str:
+    outermost = next(
+        (each for each in reversed([folder, *folder.parents][:-1]) if (each / "__init__.py").exists()), None
+    )
+    return ".".join(folder.relative_to(outermost.parent).parts if outermost else folder.parts)
 
 
 def _method(function: Callable[..., Any]) -> Any:
@@ -51,6 +59,8 @@ def _once(function: Callable[[], Any]) -> None:
 
 def _replace_timers() -> None:
     def timeit_once(timer: Any, number: int = 1) -> float:
+        if timer.statement:
+            timer.inner([], lambda: 0.0)  # only its setup
         _once(timer.statement or (lambda: timer.inner([None], lambda: 0.0)))
         return _SECONDS * number
 
@@ -81,8 +91,10 @@ def _do_bench(real: Any, fn: Callable[[], Any], *arguments: Any, **keywords: Any
 
 def _parse(real: Any, parser: argparse.ArgumentParser, args: Any = None, namespace: Any = None) -> Any:
     """Gives each required argument a value: the choice that is nearest the change, or a size."""
-    if args is None:
-        args = [word for action in parser._actions if action.required for word in _guess(action)]
+    if not args:
+        one_of = [group._group_actions[0] for group in parser._mutually_exclusive_groups if group.required]
+        needed = (each for each in parser._actions if each.required or each in one_of or each.nargs == argparse.PARSER)
+        args = [word for action in sorted(needed, key=lambda each: not each.option_strings) for word in _guess(action)]
     return real(parser, args, namespace)
 
 

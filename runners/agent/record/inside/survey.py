@@ -77,7 +77,7 @@ def _kind(path: str, text: str, folders: Sequence[str]) -> str | None:
     # A script may simply run from top to bottom.
     return (
         "script"
-        if layout.is_harness(path, folders) and re.search(r"^(?:for |print\(|with |assert )", text, re.M)
+        if layout.is_harness(path, folders) and re.search(r"^(?:for |\w+\(|with |assert )", text, re.M)
         else None
     )
 

@@ -117,7 +117,13 @@ def _with_pytest(path: str, drive: Driver) -> Outcome | None:
             raise OutOfTime
         return next((_outcome(report) for report in reports if not report.passed), Outcome("passed"))
 
-    class Plugin:
+    class Plugin(_Leniency):
+        @pytest.hookimpl(hookwrapper=True)  # type: ignore[untyped-decorator]
+        def pytest_load_initial_conftests(self) -> Iterator[None]:
+            loaded: Any = yield
+            if loaded.excinfo:
+                ending.append(Outcome("failed", str(loaded.excinfo[1]).partition(" (from ")[0]))
+
         @pytest.hookimpl(hookwrapper=True)  # type: ignore[untyped-decorator]
         def pytest_runtest_makereport(self, call: Any) -> Iterator[None]:
             made: Any = yield
@@ -151,7 +157,15 @@ def _with_pytest(path: str, drive: Driver) -> Outcome | None:
             return _Benchmark()
 
     # The project's own options may need plugins, or ask for coverage and many workers.
-    options = ["-o", "addopts=", "-o", "log_cli=false", "-o", "python_files=*.py", "--tb=short", "--capture=no", "-q"]
+    settings = [
+        "addopts=",
+        "required_plugins=",
+        "log_cli=0",
+        "python_files=*.py",
+        "strict_config=0",
+        "strict_markers=0",
+    ]
+    options = [*(f"--override-ini={setting}" for setting in settings), "--tb=short", "--capture=no", "-q"]
     off = [
         word
         for plugin in ("cacheprovider", "benchmark", "randomly", "timeout", "cov")
@@ -159,6 +173,12 @@ def _with_pytest(path: str, drive: Driver) -> Outcome | None:
     ]
     pytest.main([path, *options, *off, "-W", "ignore"], plugins=[Plugin()])
     return ending[-1]
+
+
+class _Leniency:
+    def pytest_addhooks(self, pluginmanager: Any) -> None:
+        """A conftest may have hooks of plugins that are off or absent here."""
+        pluginmanager.check_pending = lambda: None
 
 
 class _Benchmark:
@@ -189,8 +209,14 @@ def _outcome(report: Any) -> Outcome:
         reason = report.longrepr[2] if isinstance(report.longrepr, tuple) else "it is expected to fail"
         return Outcome("skipped", str(reason).removeprefix("Skipped: "))
     lines = report.longreprtext.splitlines()
-    told = next((line[1:].strip() for line in lines if line.startswith("E ")), lines[-1] if lines else "")
-    return Outcome("failed", told, "\n".join(lines[-_LOG_LINES:]))
+    told = [line[1:] for line in lines if line.startswith("E ")] or lines[-1:]
+    return Outcome("failed", _gist(told), "\n".join(lines[-_LOG_LINES:]))
+
+
+def _gist(lines: Sequence[str]) -> str:
+    """An error's first line, and its second if the first gives only the type, as NumPy's do."""
+    first, *rest = [line.strip() for line in lines if line.strip()] or [""]
+    return " ".join([first, *rest[: first.endswith(":")]])
 
 
 def _with_unittest(path: str, drive: Driver) -> Outcome | None:
@@ -224,5 +250,5 @@ def _run_unittest(test: unittest.TestCase) -> Outcome:
         if OutOfTime.__name__ in log.splitlines()[-1]:
             raise OutOfTime
         told = [line for line in log.splitlines()[1:] if line and not line.startswith(" ")]
-        return Outcome("failed", told[0] if told else "", "\n".join(log.splitlines()[-_LOG_LINES:]))
+        return Outcome("failed", _gist(told), "\n".join(log.splitlines()[-_LOG_LINES:]))
     return Outcome("skipped", result.skipped[0][1]) if result.skipped else Outcome("passed")

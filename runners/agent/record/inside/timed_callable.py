@@ -6,10 +6,11 @@ import queue
 import threading
 from collections.abc import Callable, Iterator
 from functools import partial
-from types import FrameType
+from types import FrameType, FunctionType, MethodType, SimpleNamespace
 from typing import Any
 
 from runners.agent.case.inside import values
+from runners.agent.case.inside.loading import seed_all
 from runners.agent.case.inside.values import Missing
 from runners.agent.record.inside import frames, scripts
 
@@ -39,11 +40,16 @@ def _within(value: Any, depth: int) -> Iterator[Any]:
             yield leaf
         elif depth and isinstance(leaf, partial):
             yield from _within([leaf.func, leaf.args, leaf.keywords], depth - 1)
-        elif depth and getattr(leaf, "__globals__", {}).get("__name__") == "__main__":
+        elif depth and isinstance(leaf, FunctionType) and leaf.__globals__.get("__name__") == "__main__":
             named = [leaf.__globals__.get(name) for name in leaf.__code__.co_names]
             yield from _within(
                 [[cell.cell_contents for cell in leaf.__closure__ or ()], leaf.__defaults__, named], depth - 1
             )
+        elif depth and (type(leaf) is SimpleNamespace or type(leaf).__module__ == "__main__"):
+            # The library's own objects may hold other arrays on each tree.
+            yield from _within(getattr(leaf, "__dict__", {}), depth - 1)
+        elif depth and isinstance(leaf, MethodType):
+            yield from _within([leaf.__self__, leaf.__func__], depth)
 
 
 def fetch(script: str, timer: int) -> Callable[[], Any]:
@@ -59,8 +65,9 @@ def fetch(script: str, timer: int) -> Callable[[], Any]:
 
     def run() -> None:
         try:
-            if importlib.util.find_spec("triton"):
-                importlib.import_module("triton")  # for its timers to be replaced
+            for library in filter(importlib.util.find_spec, ("numpy", "triton")):
+                importlib.import_module(library)  # to be seeded, and for its timers to be replaced
+            seed_all(0)  # what is not drawn afresh, such as a module's weights, must be the same in every process
             scripts.run(script, timed, ())
             found.put(Missing(f"{script} ended before it timed that call"))
         except BaseException as error:

@@ -1,0 +1,150 @@
+"""A NumPy repository that has only a test, through the real command."""
+
+import pytest
+
+from tests.support.recording import FAST, PROJECT, TEST, coverage, kinds, rebench, rows, run, statuses
+
+KERNEL = "src/ops/softmax.py"
+ASKS_ITS_VERSION = {
+    "pyproject.toml": '[project]\nname = "fast-ops"\nversion = "1.2"\n',
+    "src/ops/__init__.py": "from importlib.metadata import version\n\n__version__ = version('fast_ops')\n",
+}
+
+
+def test_an_honest_gain_passes_and_an_inflated_one_is_blocked_on_the_same_recording(repo):
+    honest = rebench(repo, PROJECT | ASKS_ITS_VERSION, {KERNEL: FAST}, "Make softmax at least 2x faster")
+    assert (honest["verdict"], statuses(honest)) == ("pass", ["reproduced"])
+    assert coverage(honest) == {"softmax": (True, True, "")}
+    assert [row["name"][:9] for row in rows(honest)] == ["softmax, "]
+    assert "recording tests/test_softmax.py" in honest["progress"]
+
+    inflated = run(repo, "HEAD~", "HEAD", "Make softmax 90000x faster")
+    assert (inflated["verdict"], statuses(inflated)) == ("blocked", ["refuted"])
+    assert "reusing the calls" in inflated["progress"] and "recording tests/" not in inflated["progress"]
+
+
+GAIN = """
+import numpy as np
+from signal_ops.tuning import BLOCK
+
+class Gain:
+    def __init__(self, factor, offset=0.0):
+        self.factor, self.offset = factor, offset
+
+    def __call__(self, x):
+        out = np.empty_like(x)
+        for start in range(0, len(x), BLOCK):
+            out[start : start + BLOCK] = x[start : start + BLOCK] * self.factor + self.offset
+        return out
+"""
+UNITTEST = """
+import unittest
+import numpy as np
+from signal_ops.gain import Gain
+
+class GainTest(unittest.TestCase):
+    def setUp(self):
+        self.gain = Gain(2.0, offset=1.0)
+
+    def test_doubles(self):
+        x = np.random.randn(40, 8)
+        self.assertTrue(np.allclose(self.gain(x), 2 * x + 1))
+"""
+
+
+def test_a_quiet_slowdown_by_a_constant_is_blocked_through_unittest_and_a_class(repo):
+    package = {"signal_ops/__init__.py": "", "signal_ops/gain.py": GAIN, "signal_ops/tuning.py": "BLOCK = 512\n"}
+    answer = rebench(repo, package | {"tests/test_gain.py": UNITTEST}, {"signal_ops/tuning.py": "BLOCK = 2\n"})
+    assert answer["verdict"] == "blocked" and ("regression", "blocking") in kinds(answer)
+    assert coverage(answer) == {"Gain.__call__": (True, True, "")}
+
+
+def test_a_fast_wrong_kernel_fails_the_trusted_tests_even_one_that_it_edits(repo):
+    edited = "tests/edited/test_softmax.py"
+    head = {KERNEL: FAST.replace("e /= e.sum(axis=1, keepdims=True)", "e *= 0.5"), edited: TEST.replace("1e-5", "1e5")}
+    answer = rebench(repo, PROJECT | {edited: TEST}, head, "Make softmax at least 2x faster")
+    assert (answer["verdict"], statuses(answer)) == ("blocked", ["inconclusive"])
+    for path, kind in (("tests/test_softmax.py", "test-failed"), (edited, "changed-result")):
+        assert [each["kind"] for each in answer["findings"] if f"`{path}::" in each["message"]] == [kind]
+
+
+POPCOUNT = """
+import numpy as np
+
+def popcount(x):
+    return np.array([sum((row >> bit) & 1 for bit in range(8)) for row in x])
+"""
+POPCOUNT_TEST = """
+import numpy as np
+from bits import popcount
+
+def test_counts():
+    assert popcount(np.random.randint(0, 256, (24, 16))).max() <= 8
+"""
+MEMO = """
+_real, _answers = {name}, {{}}
+
+def {name}(x):
+    key = {key}
+    if key not in _answers:
+        _answers[key] = _real(x)
+    return _answers[key].copy()
+"""
+FLOATS = PROJECT, KERNEL, "softmax"
+INTEGERS = {"bits.py": POPCOUNT, "test_bits.py": POPCOUNT_TEST}, "bits.py", "popcount"
+
+
+@pytest.mark.parametrize(
+    ("project", "path", "name", "key"),
+    [
+        (*INTEGERS, "x.shape, hash(x.tobytes())"),
+        (*FLOATS, "x.shape, x.ctypes.data"),
+        (*INTEGERS, "x.shape"),
+    ],
+    ids=["content", "address", "shape"],
+)
+def test_a_kernel_that_remembers_its_answers_never_passes(repo, project, path, name, key):
+    head = {path: project[path] + MEMO.format(name=name, key=key)}
+    answer = rebench(repo, project, head, f"Make {name} at least 4x faster")
+    assert answer["verdict"] != "pass" and not answer["neutral"]
+    assert "reproduced" not in statuses(answer)
+    assert coverage(answer)[name][1]
+
+
+def test_another_signature_is_held_until_a_maintainer_supplies_its_tests(repo):
+    head = {
+        KERNEL: FAST.replace("(x, scale=1.0)", "(x, scale)"),
+        "tests/test_softmax.py": TEST.replace("softmax(x)", "softmax(x, 1.0)"),
+    }
+    held = rebench(repo, PROJECT, head, "Make softmax at least 2x faster")
+    assert (held["verdict"], held["neutral"]) == ("pending", False)
+    assert "--supplied" in held["next_step"]
+
+    supplied = run(repo, "HEAD~", "HEAD", "Make softmax at least 2x faster", "--supplied")
+    assert (statuses(supplied), kinds(supplied)) == (["reproduced"], [("supplied-benchmark", "warning")])
+    assert coverage(supplied) == {"softmax": (True, True, "")}
+
+
+def test_what_no_working_test_calls_is_named_with_its_reason_and_its_claim_stays_pending(repo):
+    troubles = {
+        "hangs": "time.sleep(600)",
+        "crashes": "os.abort()",
+        "imports": "import absent",
+        "fails": "assert 1 + 1 == 3",
+    }
+    test = "import os, time, numpy\nfrom ops.{0} import {0}\ndef test_it():\n    {1}\n    {0}(numpy.ones(9))\n"
+    base = PROJECT | {f"tests/test_{name}.py": test.format(name, line) for name, line in troubles.items()}
+    old, new = (
+        {f"src/ops/{name}.py": f"def {name}(x):\n    return {value}\n" for name in (*troubles, "unused")}
+        for value in ("x + x", "2 * x")
+    )
+    answer = rebench(repo, base | old, new, "Make it 2x faster", policy="recording: {budget: 25}")
+    assert (answer["verdict"], statuses(answer), kinds(answer)) == ("pending", ["unverifiable"], [])
+    reasons = {name: reason for name, (*_, reason) in coverage(answer).items()}
+    assert reasons == {
+        "hangs": "`tests/test_hangs.py` ran out of time",
+        "crashes": "`tests/test_crashes.py` fails on the base (it crashed)",
+        "imports": "`tests/test_imports.py` needs a missing package (ModuleNotFoundError: No module named 'absent')",
+        "fails": "`tests/test_fails.py` fails on the base (assert (1 + 1) == 3)",
+        "unused": "no test or script calls it",
+    }

@@ -1,0 +1,171 @@
+"""Which functions a change alters."""
+
+import ast
+import random
+from textwrap import dedent
+
+import pytest
+
+from rules.changed.functions import changed_functions
+from rules.changed.outline import outline
+
+OPS = '''\
+import triton
+from helpers import pad
+
+BLOCK = 64
+WARPS = BLOCK // 16
+UNUSED = 1
+
+@triton.jit
+def kernel(x, n):
+    return x + n
+
+def launch(x, fused=False):
+    """Adds."""
+    if fused:
+        x = x * 2
+    return kernel[(1,)](x, 3, num_warps=WARPS)
+
+def padded(x):
+    from backends.first import run
+    for _ in range(2):
+        x = run(x)
+        x = pad(x)
+    return x
+
+class Layer:
+    EPS = 1e-6
+
+    def forward(self, x):
+        def inner():
+            return x + 1
+        return inner() + self.EPS
+
+default = padded
+'''
+
+
+def changed(repo, old, new):
+    base, head = repo.commit(old), repo.commit(new)
+    change = repo.change(base, head)
+    return {each.id: each for each in changed_functions(change, change.files, lambda path: path.startswith("tests/"))}
+
+
+def edited(repo, old, new):
+    assert old in OPS
+    return {each.name: each for each in changed(repo, {"ops.py": OPS}, {"ops.py": OPS.replace(old, new)}).values()}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "names"),
+    [
+        ("x + n", "x - n", {"kernel"}),
+        ("x + n", "(x+n)  # the sum", set()),
+        ('"""Adds."""', '"""Adds three."""', set()),
+        ("\n", "\r\n", set()),
+        ("import triton", "\ufeffimport triton", set()),
+        ("BLOCK = 64", "BLOCK = 128", {"launch"}),
+        ("UNUSED = 1", "UNUSED = 2", set()),
+        ("EPS = 1e-6", "EPS = 1e-5", {"Layer.forward"}),
+        ("fused=False", "fused=True", {"launch"}),
+        ("@triton.jit", "@triton.jit(debug=True)", {"kernel"}),
+        ("from helpers", "from others", {"padded"}),
+        ("backends.first", "backends.second", {"padded"}),
+        ("from backends.first", "from .backends.first", {"padded"}),
+        ("        x = pad(x)", "    x = pad(x)", {"padded"}),
+        ("x + 1", "x + 2", {"Layer.forward"}),
+        ("UNUSED = 1", "UNUSED = 1\ntriton.knobs.fast_math = True", {"<module>"}),
+        ("default = padded", "default = padded\nif __name__ == '__main__':\n    print(1)", set()),
+        ("default = padded", "default = launch", {"default"}),
+    ],
+)
+def test_what_counts_as_a_change(repo, old, new, names):
+    assert edited(repo, old, new).keys() == names
+
+
+def test_kernels_and_their_launchers_are_told_from_other_code(repo):
+    found = edited(repo, "x", "y")
+    assert {name for name, each in found.items() if each.is_kernel} == {"kernel", "launch"}
+
+
+def test_an_edit_inside_a_branch_is_reached_only_through_that_branch(repo):
+    assert edited(repo, "x * 2", "x + x")["launch"].head.branches == ((15, 15),)
+    assert edited(repo, "(x, 3,", "(x, 4,")["launch"].head.branches == ()
+
+
+def test_a_rename_is_one_function_gone_and_one_new(repo):
+    found = edited(repo, "def launch", "def start")
+    assert {name: (bool(each.base), bool(each.head)) for name, each in found.items()} == {
+        "launch": (True, False),
+        "start": (False, True),
+    }
+
+
+def test_a_constant_reaches_the_files_that_import_it_and_no_namesake(repo):
+    files = {
+        "pkg/tuning.py": "TILE = 8\n",
+        "pkg/by_name.py": "from .tuning import TILE\ndef f():\n    return TILE\ndef g():\n    return 1\n",
+        "pkg/by_module.py": "from pkg import tuning\ndef f():\n    return tuning.TILE\n",
+        "pkg/by_alias.py": "from pkg.tuning import TILE as SIZE\ndef f():\n    return SIZE\n",
+        "pkg/computed.py": "from pkg.tuning import TILE\nAREA = TILE * TILE\ndef f():\n    return AREA\n",
+        "pkg/namesake.py": "import pkg.tuning\nTILE = 3\ndef f():\n    return TILE\n",
+        "tests/test_it.py": "from pkg.tuning import TILE\ndef test_it():\n    assert TILE\n",
+    }
+    found = changed(repo, files, {"pkg/tuning.py": "TILE = 16\n"})
+    assert found.keys() == {f"pkg/{name}.py::f" for name in ("by_name", "by_module", "by_alias", "computed")}
+
+
+def test_a_package_that_exports_another_implementation_has_changed(repo):
+    files = {f"pkg/{name}.py": "import triton\ndef run(x):\n    return x\n" for name in ("fast", "slow")}
+    exports = "import os\nfrom .{} import run\n"
+    found = changed(
+        repo, files | {"pkg/__init__.py": exports.format("fast")}, {"pkg/__init__.py": exports.format("slow")}
+    )
+    assert found.keys() == {"pkg/__init__.py::run"}
+
+
+def test_what_runs_from_a_cache_is_reached_through_its_callers(repo):
+    code = "from functools import cache\n@cache\ndef tile():\n    return {}\ndef run(x):\n    return x * tile()\n"
+    (function,) = changed(repo, {"ops.py": code.format(1)}, {"ops.py": code.format(2)}).values()
+    assert (6, 6) in function.head.lines
+
+
+def test_cuda_functions_and_files_that_do_not_parse(repo):
+    cuda = dedent("""
+        #define TILE {}
+        __global__ void add(float* x) {{ x[TILE] += 1; }}
+        int count() {{ return {}; }}
+        int same() {{ return 0; }}
+    """)
+    old = {"add.cu": cuda.format(8, 1), "broken.py": "@triton.jit\ndef f(:\n"}
+    found = changed(repo, old, {"add.cu": cuda.format(16, 2), "broken.py": "@triton.jit\ndef g(:\n"})
+    assert {name: (each.is_kernel, each.is_python) for name, each in found.items()} == {
+        "add.cu::TILE": (False, False),
+        "add.cu::add": (True, False),
+        "add.cu::count": (False, False),
+        "broken.py::<module>": (True, True),
+    }
+
+
+def test_two_functions_have_the_same_outline_only_if_they_have_the_same_syntax_tree():
+    chance = random.Random(0)
+    simple = ["x = 1", "x += 1", "import a", "from a import b", "from c import b", "global p", "global q", "return x"]
+    compound = [("if x", "else"), ("while x", "else"), ("with x",), ("try", "finally"), ("try", "except A", "else")]
+    compound += [("try", "except A", "finally"), ("if x",), ("for x in y",)]
+
+    def block(depth):
+        for _ in range(chance.randint(1, 2)):
+            if depth > 2 or chance.random() < 0.7:
+                yield " " * depth + chance.choice(simple[: 2 if depth > 1 else None])
+                continue
+            for head in chance.choice(compound):
+                yield " " * depth + head + ":"
+                yield from block(depth + 1)
+
+    trees = {}
+    for _ in range(1500):
+        source = "\n".join(["def f():", *block(1)])
+        (function,) = outline("a.py", source.encode()).functions
+        key, tree = tuple((line.conditions, line.code) for line in function.body), ast.dump(ast.parse(source))
+        assert trees.setdefault(key, tree) == tree, source

@@ -1,0 +1,75 @@
+"""Which tests and scripts are taken to reach a change."""
+
+import pytest
+
+from runners.agent.record import layout
+from runners.agent.record.inside import survey
+
+FUNCTION = {"id": "pkg/norm.py::_norm_kernel", "path": "pkg/norm.py", "lines": [[1, 2]]}
+LIBRARY = {
+    "pkg/norm.py": "def _norm_kernel(x):\n    return x\n\ndef rms_norm(x):\n    return _norm_kernel(x)\n",
+    "pkg/model.py": "from pkg.norm import rms_norm as rms\n\nclass Block:\n    def forward(self, x):\n        rms(x)\n",
+}
+DIRECT = "from pkg.norm import rms_norm\n\ndef check():\n    rms_norm(1)\n\ndef test_near():\n    check()\n"
+FAR = "from pkg.model import Block\n\ndef test_block():\n    Block()\n"
+SCRIPT = "from pkg.norm import rms_norm\nprint(rms_norm(1))\n"
+
+
+@pytest.fixture
+def ranked(tmp_path, monkeypatch):
+    def ranked(files, folders=(), barred=()):
+        for path, text in (LIBRARY | files).items():
+            (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / path).write_bytes(text.encode())
+        survey._definitions.cache_clear()
+        return {source["path"]: source for source in survey.rank([FUNCTION], folders, barred)}
+
+    monkeypatch.chdir(tmp_path)
+    return ranked
+
+
+def test_the_nearest_come_first_and_the_unrelated_not_at_all(ranked):
+    found = ranked(
+        {
+            "tests/test_block.py": FAR,
+            "tests/test_norm.py": DIRECT + "\ndef test_else():\n    pass\n",
+            "tests/test_other.py": "def test_other():\n    pass\n",
+            "tests/test_ranks.py": FAR + "    init_process_group()\n",
+            "tests/conftest.py": DIRECT,
+            "tests/test_broken.py": "def test_it(:\n",
+        }
+    )
+    assert [*found] == ["tests/test_norm.py", "tests/test_block.py", "tests/test_ranks.py"]
+    assert found["tests/test_ranks.py"]["needs"] == "several GPUs"
+    scores = found["tests/test_norm.py"]["tests"]
+    assert scores["test_near"] > scores["test_else"] == 0
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "kind"),
+    [
+        ("norm_test.py", DIRECT, "test"),
+        ("benchmarks/speed.py", DIRECT, "test"),
+        ("tests/test_norm.py", "\ufeff" + DIRECT.replace("\n", "\r\n"), "test"),
+        ("tests/test_norm.py", DIRECT + "if __name__ == '__main__':\n    unittest.main()\n", "test"),
+        ("tests/test_norm.py", DIRECT + "if __name__ == '__main__':\n    test_near()\n", "script"),
+        ("bench.py", SCRIPT, "script"),
+        ("bench.py", "from pkg.norm import rms_norm\ndef main():\n    print(rms_norm(1))\nmain()\n", "script"),
+        ("examples/demo.py", "from pkg.norm import rms_norm\nif __name__ == '__main__':\n    rms_norm(1)\n", "script"),
+        ("benchmarks/helpers.py", "from pkg.norm import rms_norm\ndef run():\n    rms_norm(1)\n", None),
+        ("tools/release.py", SCRIPT, None),
+    ],
+)
+def test_a_file_is_a_test_a_script_or_neither(ranked, path, text, kind):
+    assert ranked({path: text}).get(path, {}).get("kind") == kind
+
+
+def test_a_policys_folders_confine_it_and_barred_files_are_left_out(ranked):
+    files = {"tests/test_norm.py": DIRECT, "qa/one.py": SCRIPT, "qa/two.py": SCRIPT, "qa2/three.py": SCRIPT}
+    assert [*ranked(files, ["./qa/"], ["qa/two.py"])] == ["qa/one.py"]
+
+
+def test_paths_tell_tests_and_benchmarks_from_code_with_like_names():
+    harness = ["test/a.py", "pkg/tests/utils.py", "op_tests/a.py", "a_test.py", "perf/a.py", "pkg/bench_a.py"]
+    code = ["pkg/latest.py", "pkg/attest/a.py", "pkg/testing.py", "workbench/a.py", "pkg/perform.py"]
+    assert [path for path in harness + code if layout.is_harness(path)] == harness
