@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from bot.gate.outcome import Judgement, Outcome
-from bot.report import machine_code, wording
+from bot.gate.outcome import Outcome
+from bot.report import machine_code, summary, wording
 from bot.report.escape import block, code, folded, inline, plain, table
 from rules.claims.claim import Claim
 from rules.finding import Finding
@@ -14,7 +14,12 @@ LIMIT = 60_000  # bytes: GitHub allows 65,535, and the caller adds its marker
 _VERDICTS = {"pass": "✅ Pass", "blocked": "⛔ Blocked", "pending": "⏳ Pending"}
 _SEVERITIES = {"blocking": "⛔ Blocking", "warning": "⚠️ Warning", "note": "Note"}
 _STATUSES = {"reproduced": "✅ reproduced", "refuted": "⛔ refuted", "not-run": "not run"}
-_CLAIMS_UNFOLDED = 8
+_MOST_ROWS = 10
+_MOST_ALIKE = 5
+_MOST_RUNS = 4
+_LONGEST_BLOCK = 2000
+_MISREAD = "Misread? State the claims exactly"
+_ELSEWHERE = "on the evidence page and in `--format json`"
 _CUT = "_This report was cut to fit. `kernelgate review` prints all of it._"
 
 
@@ -37,27 +42,32 @@ def render(
 ) -> str:
     """`resolved` stood at the last push. `notices` are plain sentences to show under the next step."""
     opening = [
-        f"## kernelgate: {_VERDICTS[outcome.verdict]}",
+        f"## kernelgate: {_VERDICTS[outcome.verdict]}{wording.unrun(outcome)}",
         f"**{inline(outcome.next_step)}**",
+        inline(wording.shortened(summary.what_ran(outcome), 1000)),
         *map(inline, notices),
     ]
     link = f" · [Evidence]({evidence_url})" if evidence_url else ""
     closing = f"<sub>{outcome.base[:10]}..{outcome.head[:10]}{link}</sub>"
-    parts = [*_findings(outcome), *_claims(outcome), *_resolved(resolved)]
-    parts += [_Part(4, _measurement(measurement)) for measurement in outcome.measurements]
+    findings = [_findings(alike, outcome) for alike in summary.like_findings(outcome)]
+    parts = [part for part in findings if not part.rank]  # what blocks is the next step, so it goes first
+    parts += [*_claims(outcome), *(part for part in findings if part.rank), *_resolved(resolved)]
+    details = [text for text in map(_measurement, outcome.measurements) if text]
+    parts += [_Part(4, text) for text in details[-_MOST_RUNS:]]
+    parts += [_Part(5, _claims_offer(outcome))] * any(not judgement.withdrawn for judgement in outcome.claims)
     room = None if limit is None else limit - _size([*opening, closing, _CUT])
     return "\n\n".join([*opening, *_fitted(parts, room), closing]) + "\n"
 
 
-def render_finding(finding: Finding, waived: str = "") -> str:
-    """One finding in full, which also serves as an inline comment."""
-    where = ", ".join(code(place) for place in wording.places(finding))
+def render_finding(finding: Finding, waived: str = "", alike: Sequence[Finding] = ()) -> str:
+    """One finding in full, which also serves as an inline comment. Those that are `alike` get a line each."""
     paragraphs = (
-        f"**{_SEVERITIES[finding.severity]}: {plain(finding.kind)}** {code(finding.id)}" + f" · {where}" * bool(where),
+        _heading(finding),
         inline(wording.shortened(finding.message, 3000)),
         finding.evidence and block(wording.shortened(line, 300) for line in finding.evidence[-40:]),
+        alike and _alike(finding, alike),
         plain(waived) or f"**To clear it:** {inline(wording.shortened(finding.remedy, 3000))}",
-        not waived and finding.paste and block(finding.paste),
+        not waived and finding.paste and _paste([finding, *alike]),
     )
     return "\n\n".join(paragraph for paragraph in paragraphs if isinstance(paragraph, str))
 
@@ -66,60 +76,94 @@ def render_claims(claims: Sequence[Claim]) -> str:
     if not claims:
         return "No claims.\n"
     rows = ([code(c.id), c.kind, _quoted(c), plain(wording.reading(c))] for c in claims)
-    return f"{table(('Id', 'Kind', 'Claim', 'Read as'), rows)}\n\n{_claims_block(claims)}\n"
+    return f"{table(('Id', 'Kind', 'Claim', 'Read as'), rows)}\n\n{folded(_MISREAD, _claims_block(claims))}\n"
 
 
-def _findings(outcome: Outcome) -> Iterator[_Part]:
-    for finding in (*outcome.findings, *outcome.unmeasured):
-        waived = wording.waiver_note(outcome, finding.id)
-        full = render_finding(finding, waived)
-        where = "".join(f" {code(wording.shortened(place, 200))}" for place in wording.places(finding)[:1])
-        brief = f"{_SEVERITIES[finding.severity]}: {plain(finding.kind)} {code(finding.id)}{where}"
-        if waived or finding.severity == "note":
-            summary = f"{'Waived' if waived else 'Note'}: {finding.kind} {' '.join(wording.places(finding)[:1])}"
-            yield _Part(3, folded(summary, full))
-        else:
-            yield _Part(0 if finding.severity == "blocking" else 2, full, brief)
+def _heading(finding: Finding) -> str:
+    return f"**{_SEVERITIES[finding.severity]}: {plain(finding.kind)}** {_label(finding, 8)}"
+
+
+def _label(finding: Finding, places: int = 1) -> str:
+    where = ", ".join(code(wording.shortened(place, 200)) for place in wording.places(finding)[:places])
+    return code(finding.id) + f" · {where}" * bool(where)
+
+
+def _alike(first: Finding, others: Sequence[Finding]) -> str:
+    lines = [f"- {_label(f)}: {inline(summary.difference(f, first))}" for f in others[:_MOST_ALIKE]]
+    lines += [f"- {', '.join(map(_label, others[_MOST_ALIKE:]))}"] * (len(others) > _MOST_ALIKE)
+    return f"{len(others)} more like it:\n\n" + "\n".join(lines)
+
+
+def _paste(findings: Sequence[Finding]) -> str:
+    lines = summary.to_paste(findings)
+    if wording.is_reproducer(findings[0]):
+        return folded("Reproducer", block(lines, "python"))
+    if len(findings[0].paste) > 1 or len(lines) <= _MOST_ROWS:
+        return block(lines)
+    return f"{block(lines[:_MOST_ROWS])}\n\nThe other {len(lines) - _MOST_ROWS} lines are {_ELSEWHERE}."
+
+
+def _findings(alike: Sequence[Finding], outcome: Outcome) -> _Part:
+    first, *others = alike
+    waived = wording.waiver_note(outcome, first.id)
+    full = render_finding(first, waived, others)
+    if waived or first.severity == "note" or summary.is_next_step(alike, outcome):
+        state = "Waived" if waived else first.severity.capitalize()
+        where = wording.listed([f"{f.id} {' '.join(wording.places(f)[:1])}".rstrip() for f in alike], 1)
+        return _Part(3, folded(f"{state}: {first.kind} {where}", full))
+    brief = f"{_SEVERITIES[first.severity]}: {plain(first.kind)} {', '.join(code(finding.id) for finding in alike)}"
+    return _Part(0 if first.severity == "blocking" else 2, full, brief)
 
 
 def _claims(outcome: Outcome) -> Iterator[_Part]:
-    if not outcome.claims:
+    if not (groups := summary.like_claims(outcome)):
         return
-    # Refuted claims always show. Of the rest, those on single shapes are the first to fold away.
-    ranked = sorted(outcome.claims, key=lambda j: (j.claim.status != "refuted", j.claim.shape is not None))
-    refuted = len(outcome.refuted)
-    shown, rest = ranked[: max(_CLAIMS_UNFOLDED, refuted)], ranked[max(_CLAIMS_UNFOLDED, refuted) :]
-    brief = f"⛔ Refuted: {', '.join(code(j.claim.id) for j in outcome.refuted)}" if refuted else ""
-    yield _Part(0 if refuted else 1, f"### Claims\n\n{_claims_table(shown, outcome)}", brief)
-    if rest:
-        yield _Part(3, folded(f"{len(rest)} more claim{'s' * (len(rest) > 1)}", _claims_table(rest, outcome)))
-    if stated := [judgement.claim for judgement in outcome.claims if not judgement.withdrawn]:
-        yield _Part(5, _claims_block(stated))
+    text = "### Claims\n\n" + _table(("Claimed", "Measured", "Status"), [_row(g, outcome) for g in groups[:_MOST_ROWS]])
+    if more := sum(len(group.ids) for group in groups[_MOST_ROWS:]):
+        text += f"\n\nAnd {wording.count(more, 'more claim')}, {_ELSEWHERE}."
+    refuted = ", ".join(code(judgement.claim.id) for judgement in outcome.refuted)
+    yield _Part(0 if refuted else 1, text, refuted and f"⛔ Refuted: {refuted}")
 
 
-def _claims_table(judgements: Sequence[Judgement], outcome: Outcome) -> str:
-    rows = (
-        [
-            f"{_quoted(j.claim)}<br><sub>{code(j.claim.id)} read as: {plain(wording.reading(j.claim))}</sub>",
-            wording.interval(j.measured),
-            plain(j.card or ""),
-            f"**{_STATUSES.get(j.claim.status, j.claim.status)}**"
-            f"<br><sub>{inline(wording.grounds(j, outcome), in_table=True)}</sub>",
-        ]
-        for j in judgements
-    )
-    return table(("Claim", "Measured", "Card", "Status"), rows)
+def _row(group: summary.LikeClaims, outcome: Outcome) -> list[str]:
+    claim = group.first.claim
+    # The author has to find the sentence that needs changing.
+    quote = f"“{_quoted(claim)}” " if claim.text and (claim.status == "refuted" or claim.kind == "unread") else ""
+    status = _STATUSES.get(claim.status, claim.status)
+    return [
+        f"{plain(group.claimed)}<br><sub>{quote}{wording.listed([code(each) for each in group.ids])}</sub>",
+        group.measured.replace(" (", "<br><sub>(").replace(")", ")</sub>"),
+        f"**{status}**<br><sub>{inline(group.grounds(outcome), in_table=True)}</sub>",
+    ]
+
+
+def _table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    shown = wording.filled(headings, rows)
+    return table(shown[0], shown[1:]) if shown else ""
 
 
 def _quoted(claim: Claim) -> str:
     return plain(wording.shortened(claim.text, 160))
 
 
+def _claims_offer(outcome: Outcome) -> str:
+    """A block that held only some of the claims would drop the others."""
+    offer = _claims_block([judgement.claim for judgement in outcome.claims if not judgement.withdrawn])
+    too_long = (
+        "Save the description as `description.md`. `kernelgate claims description.md --format markdown` then"
+        " prints a block to correct and put in the description."
+    )
+    return folded(_MISREAD, offer if len(offer) <= _LONGEST_BLOCK else too_long)
+
+
 def _claims_block(claims: Sequence[Claim]) -> str:
     from rules.claims.block import write  # needs YAML, which most reviews never load
 
+    read = [claim for claim in claims if claim.kind != "unread"]
     offer = "Correct this block and put it in the description. It then replaces the reading of the prose."
-    return folded("Misread? State the claims exactly", f"{offer}\n\n{block([write(claims).rstrip()], 'kernelgate')}")
+    if len(read) < len(claims):
+        offer += " Add what could not be read, such as `{ratio: 1.3, hardware: [H100]}` for 1.3x on an H100."
+    return f"{offer}\n\n{block([write(read).rstrip()], 'kernelgate')}"
 
 
 def _resolved(resolved: Sequence[Finding]) -> Iterator[_Part]:
@@ -132,17 +176,19 @@ def _resolved(resolved: Sequence[Finding]) -> Iterator[_Part]:
 
 
 def _measurement(measurement: Measurement) -> str:
-    rows = [[plain(cell) for cell in wording.row_cells(row)] for row in measurement.rows]
-    kernels = [[plain(cell) for cell in row] for row in machine_code.rows(measurement)]
+    rows = [[plain(cell) for cell in wording.row_cells(row)] for row in wording.telling_rows(measurement, _MOST_ROWS)]
+    kernels = [[plain(cell) for cell in row] for row in machine_code.rows(measurement)[:_MOST_ROWS]]
     logs = [run.log for run in (measurement.old_run, measurement.new_run) if run and run.outcome != "passed"]
-    body = (
-        table(wording.ROW_HEADINGS, rows) if rows else "",
-        table(machine_code.HEADINGS, kernels) if kernels else "",
+    total = len(measurement.rows)
+    paragraphs = (
+        _table(wording.ROW_HEADINGS, rows),
+        f"These are the slowest and the fastest. All {total} rows are {_ELSEWHERE}." * (total > len(rows)),
+        _table(machine_code.HEADINGS, kernels),
         wording.accuracy(measurement),
         *(block(log.splitlines()[-20:]) for log in logs),
-        plain("; ".join(f"{key}: {value}" for key, value in measurement.environment.items())),
     )
-    return folded(wording.heading(measurement), "\n\n".join(filter(None, body)))
+    body = "\n\n".join(filter(None, paragraphs))
+    return body and folded(wording.heading(measurement), body)
 
 
 def _size(paragraphs: Sequence[str]) -> int:

@@ -1,6 +1,8 @@
 """Phrases and figures that every format shows in the same way."""
 
+import math
 import re
+from collections.abc import Sequence
 
 from bot.gate.outcome import Covered, Judgement, Outcome
 from rules.claims.claim import Claim
@@ -37,10 +39,34 @@ def places(finding: Finding, most: int = 8) -> list[str]:
     return shown if len(shown) <= most else [*shown[: most - 1], f"and {len(shown) - most + 1} more"]
 
 
-def interval(speed: Interval | None) -> str:
+def is_reproducer(finding: Finding) -> bool:
+    """Whether what it offers to paste is a Python script."""
+    return finding.rule == "rebench" and len(finding.paste) > 1
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
+def listed(items: Sequence[str], most: int = 3) -> str:
+    return ", ".join(items[:most]) + f" and {len(items) - most} more" * (len(items) > most)
+
+
+def digits(speed: Interval, threshold: float | None = None) -> tuple[str, str, str]:
+    """The ratio and its ends, to the first digit that is in doubt. No end is rounded past `threshold` or 1."""
+    doubt = min((speed.high - speed.low) / 2, speed.ratio / 2)
+    places = min(3, max(1, math.ceil(-math.log10(doubt)))) if 0 < doubt < math.inf else 3
+    ends, marks = (speed.low, speed.high), (1, threshold or 1)
+    while places < 3 and any((end - mark) * (round(end, places) - mark) < 0 for end in ends for mark in marks):
+        places += 1
+    return f"{speed.ratio:.{places}f}", f"{speed.low:.{places}f}", f"{speed.high:.{places}f}"
+
+
+def interval(speed: Interval | None, threshold: float | None = None) -> str:
     if speed is None:
         return ""
-    return f"{speed.ratio:.3f}x " + ("(exact)" if speed.low == speed.high else f"({speed.low:.3f}–{speed.high:.3f})")
+    ratio, low, high = digits(speed, threshold)
+    return f"{ratio}x " + ("(exact)" if speed.low == speed.high else f"({low}–{high})")
 
 
 def figure(value: float, unit: str) -> str:
@@ -56,7 +82,7 @@ def row_cells(row: Row) -> tuple[str, ...]:
     return row_name(row), *times, interval(row.joint), whole_call(row), memory(row), row.rate or ""
 
 
-ROW_HEADINGS = ("Shape", "Old", "New", "Speed", "Whole call", "Peak memory", "Rate")
+ROW_HEADINGS = ("Shape", "Base", "Head", "Speed", "Whole call", "Peak memory", "Rate")
 
 
 def row_name(row: Row) -> str:
@@ -67,6 +93,19 @@ def row_name(row: Row) -> str:
 def whole_call(row: Row) -> str:
     """Only where the host's clock is a second one."""
     return interval(row.host) if row.host_times not in (None, (row.old, row.new)) else ""
+
+
+COST_HEADINGS = ("Shape", "Whole call, by the host's clock", "Its speed", "Peak memory")
+
+
+def costs(measurement: Measurement) -> list[tuple[str, ...]]:
+    """What a row tells beside its speed."""
+
+    def times(row: Row) -> str:
+        return " → ".join(figure(time, row.unit) for time in row.host_times or ()) if whole_call(row) else ""
+
+    rows = [(row.name, times(row), whole_call(row), memory(row)) for row in measurement.rows]
+    return [row for row in rows if any(row[1:])]
 
 
 def memory(row: Row) -> str:
@@ -86,20 +125,21 @@ def unrun(outcome: Outcome) -> str:
     return " (nothing was run)" * (outcome.verdict == "pass" and not outcome.measurements)
 
 
-def reading(claim: Claim) -> str:
-    """How the claim was understood."""
+def asserted(claim: Claim) -> str:
+    if claim.kind not in ("speed", "memory"):
+        return _ASSERTS.get(claim.asserts or claim.kind, claim.kind)
+    if claim.ratio is None:
+        return "faster" if claim.kind == "speed" else "less memory"
+    if claim.ratio == 1:
+        return "no regression" if claim.kind == "speed" else "no more memory"
     if claim.kind == "memory":
-        what = (
-            "less memory"
-            if claim.ratio is None
-            else "no more memory"
-            if claim.ratio == 1
-            else f"{1 / claim.ratio:.3g} of the memory"
-        )
-    elif claim.kind != "speed":
-        what = _ASSERTS.get(claim.asserts or claim.kind, claim.kind)
-    else:
-        what = "faster" if claim.ratio is None else "no regression" if claim.ratio == 1 else f"{claim.ratio:.4g}x"
+        return f"{100 / claim.ratio:.3g}% of the memory"
+    return f"{round(claim.ratio, 3 if claim.ratio < 1.1 else 2):g}x"
+
+
+def reading(claim: Claim, what: str = "") -> str:
+    """How the claim was understood. `what` takes the place of its outcome."""
+    what = what or asserted(claim)
     limits = [f"{name} {limit:g}" for name, limit in (("rtol", claim.rtol), ("atol", claim.atol)) if limit is not None]
     against = claim.baseline if claim.against != "parent" else None
     if knob := claim.knob:
@@ -141,26 +181,45 @@ def waiver_note(outcome: Outcome, item_id: str) -> str:
     return f"Waived by {waiver.by}: {shortened(waiver.reason, 300)}" if waiver else ""
 
 
+def title(measurement: Measurement, name: str) -> str:
+    task, gpu = measurement.task, f" on {measurement.card.name}" if measurement.card else ""
+    return ", ".join([("Recorded calls" if task.runs_as == "recording" else name) + gpu, *task.remarks()])
+
+
+def trial(measurement: Measurement) -> str:
+    if not (measurement.old_run and measurement.new_run):
+        return ""
+    of = "check: " * (measurement.task.runs_as == "command")
+    return f"{of}base {measurement.old_run.outcome}, head {measurement.new_run.outcome}"
+
+
 def heading(measurement: Measurement) -> str:
-    task = measurement.task
-    parts = [task.name + (f" on {measurement.card.name}" if measurement.card else "")]
-    parts += task.remarks()
-    if measurement.old_run and measurement.new_run:
-        of = "check: " * (task.runs_as == "command")
-        parts.append(f"{of}base {measurement.old_run.outcome}, head {measurement.new_run.outcome}")
-    if measurement.machine_code and measurement.machine_code.same:
-        parts.append("same machine code")
-    if measurement.geomean:
-        parts.append(f"geomean {interval(measurement.geomean)}")
-    return ", ".join(parts)
+    parts = (
+        title(measurement, measurement.task.name),
+        trial(measurement),
+        "same machine code" if measurement.machine_code and measurement.machine_code.same else "",
+        f"geomean {interval(measurement.geomean)}" if measurement.geomean and measurement.rows[1:] else "",
+    )
+    return ", ".join(filter(None, parts))
+
+
+def telling_rows(measurement: Measurement, most: int) -> list[Row]:
+    """The slowest and the fastest, in their own order."""
+    ranked = sorted(range(len(measurement.rows)), key=lambda index: measurement.rows[index].joint.ratio)
+    return [measurement.rows[index] for index in sorted({*ranked[: most // 2], *ranked[-most // 2 :]})]
+
+
+def filled(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> list[tuple[str, ...]]:
+    """The headings and the rows, less the columns that are empty."""
+    columns = [column for column in zip(headings, *rows, strict=True) if any(column[1:])]
+    return list(zip(*columns, strict=True))
 
 
 def accuracy(measurement: Measurement) -> str:
     """The head's worst error beside the base's."""
     errors = [[a.old_error for a in measurement.accuracy], [a.new_error for a in measurement.accuracy]]
-    old, new = (max((error for error in arm if error is not None), default=None) for arm in errors)
+    old, new = (max((error for error in side if error is not None), default=None) for side in errors)
     if new is None:
         return ""
-    count = len(measurement.accuracy)
-    beside = "" if old is None else f", old {old:.2g}"
-    return f"Worst relative error on {count} shape{'s' * (count > 1)}: new {new:.2g}{beside}."
+    beside = "" if old is None else f", base {old:.2g}"
+    return f"Worst relative error on {count(len(measurement.accuracy), 'shape')}: head {new:.2g}{beside}."

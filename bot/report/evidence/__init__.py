@@ -4,12 +4,11 @@ import shlex
 from dataclasses import dataclass
 
 from bot.gate.outcome import Judgement, Outcome
+from bot.report import summary
 from bot.report.evidence.frame import render_page
 from bot.report.evidence.plots import Mark, RatioAxis
 from runners.job import Comparison
 from runners.measurement import Measurement, Row
-
-_GRAVEST_FIRST = ("refuted", "inconclusive", "not-run", "unverifiable", "reproduced")
 
 
 @dataclass(frozen=True)
@@ -34,6 +33,8 @@ class Section:
         names_a_shape = claim.shape or claim.dims or claim.sizes
         if names_a_shape and any(judgement.measured == each.joint for each in self.measurement.rows):
             return row is not None and judgement.measured == row.joint
+        if self.measurement.task.runs_as == "recording":  # one row decides, and the geomean never does
+            return row is not None and judgement.measured is not None and judgement.measured.ratio == row.joint.ratio
         return row is None or not row.extra
 
 
@@ -42,7 +43,7 @@ def render(outcome: Outcome) -> str:
         Section(measurement, tuple(j for j in outcome.claims if _was_judged_on(j, measurement)))
         for measurement in outcome.measurements
     ]
-    claims = sorted(outcome.claims, key=lambda judgement: _GRAVEST_FIRST.index(judgement.claim.status))
+    claims = sorted(outcome.claims, key=lambda judgement: summary.GRAVEST_FIRST.index(judgement.claim.status))
     return render_page(
         __name__, "evidence.html.j2", outcome=outcome, claims=claims, sections=sections, command=_command(outcome)
     )
@@ -54,9 +55,9 @@ def _marks(judgement: Judgement) -> list[Mark]:
 
 
 def _was_judged_on(judgement: Judgement, measurement: Measurement) -> bool:
-    """A benchmark may have been run on several cards, and against a knob or another library as well as the base."""
+    """A benchmark may have been run on several GPUs, and against a knob or another library as well as the base."""
     task, card = measurement.task, measurement.card
-    if not isinstance(task, Comparison) or judgement.measured is None:
+    if not isinstance(task, Comparison) or judgement.measured is None or judgement.claim.kind == "memory":
         return False
     against = "other" if task.old.function != task.new.function else "knob" if task.old.tree == "head" else "parent"
     return (judgement.benchmark, judgement.card, judgement.claim.against) == (task.name, card and card.name, against)

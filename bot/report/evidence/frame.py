@@ -5,7 +5,7 @@ from functools import cache
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from bot.report import machine_code, wording
+from bot.report import machine_code, summary, wording
 from bot.report.evidence import plots
 
 
@@ -24,7 +24,7 @@ def _environment(package: str) -> Environment:
         lstrip_blocks=True,
         finalize=_printable,
     )
-    environment.globals |= {"wording": wording, "machine_code": machine_code, "plots": plots}
+    environment.globals |= {"wording": wording, "machine_code": machine_code, "summary": summary, "plots": plots}
     environment.filters["prose"] = _prose
     return environment
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import pytest
 
-from bot.gate.outcome import Judgement, Outcome, Waiver
+from bot.gate.outcome import Covered, Judgement, Outcome, Waiver
 from bot.report.evidence import render
 from bot.report.evidence.plots import RatioAxis
 from rules.claims.claim import Claim
@@ -15,7 +15,7 @@ from rules.finding import Finding
 from runners.benchmark import Benchmark
 from runners.card import Card
 from runners.job import Arm, Comparison, Trial
-from runners.measurement import Accuracy, Interval, Measurement, Problem, Row, TrialRun
+from runners.measurement import Accuracy, Interval, Measurement, Memory, PassedOver, Problem, Row, TrialRun
 
 CARD = Card("NVIDIA H100 80GB HBM3", "sm_90")
 HOSTILE = "</pre></title><script>alert(1)</script><img src=x> \"'`<b>` \u202e\udcff"
@@ -34,6 +34,7 @@ def outcome(text="softmax"):
     task = Comparison(text, Benchmark(paths=("k/**",), case="case.py"))
     problems = (Problem("crash", "new", text, log=text), Problem("disturbed", None, text))
     timed = Measurement(task, CARD, rows, geomean, (Accuracy({text: 1}, None, 1e-3),), "no", environment={text: text})
+    timed = replace(timed, variations=(text,), passed_over=(PassedOver(text, "missing-package", text, ()),))
     tried = Measurement(Trial(text, "test", text), CARD, old_run=TrialRun("failed", text, (text,)), problems=problems)
     overall = Claim("C-1", "speed", text, 1.5, status="refuted")
     one_shape = Claim("C-2", "speed", text, 1.25, status="reproduced", shape="n=1024")
@@ -50,6 +51,7 @@ def outcome(text="softmax"):
         measurements=(timed, tried),
         unmeasured=(),
         waivers=(Waiver("G-2", text, text, "b" * 40),),
+        coverage=(Covered(text, text, True, False, text, True),),
     )
 
 
@@ -72,7 +74,7 @@ class Page(HTMLParser):
 
 def test_the_page_shows_figures_samples_and_the_environment():
     text = Page(render(outcome())).text
-    for expected in ("10.24 µs → 7.877 µs", "1.300x", "1.275–1.326", "Geomean", "old: 10.14 µs", "1.01376e-05"):
+    for expected in ("10.24 µs → 7.877 µs", "1.30x", "1.27–1.33", "Geomean", "base: 10.14 µs", "1.01376e-05"):
         assert expected in text
     assert "Waived by softmax" in text
 
@@ -99,10 +101,11 @@ def test_long_lists_fold_without_hiding_what_holds_the_verdict():
     shown = outcome()
     fine = [Judgement(Claim(f"C-{n}", "speed", "fine", status="reproduced")) for n in range(9)]
     claims = (*fine, Judgement(Claim("C-open", "speed", "open", status="inconclusive")))
-    slow = [Finding(f"R-{n}", "rebench", "regression", "blocking", "slow", "mend") for n in range(9)]
+    slow = [Finding(f"R-{n}", "rebench", "regression", "blocking", "slow", "fix") for n in range(9)]
     html = render(replace(shown, claims=claims, findings=(*slow, *shown.findings)))
     assert html.index("C-open") < html.index("4 more") < html.index("C-8")
-    assert html.index("G-1") < html.index("Regressions on 6 more shapes") < html.index("R-8")
+    assert html.index("R-2") < html.index("6 more like these") < html.index("R-3")
+    assert html.index("</details>", html.index("R-8")) < html.index("G-1")
 
 
 def test_a_claim_is_drawn_only_on_the_comparison_that_judged_it():
@@ -146,3 +149,23 @@ def test_the_axis_holds_any_ratios_with_room_for_its_labels(ratios):
     ticks = [axis.at(tick) for tick in axis.ticks()]
     assert axis.at(1) in ticks
     assert all(right - left >= 12 for left, right in pairwise(ticks))
+
+
+def test_the_page_shows_coverage_both_clocks_memory_and_what_was_tried():
+    shown = outcome()
+    costly = replace(row(1024, 1.3), host=Interval(0.5, 0.48, 0.52), host_times=(2e-5, 4e-5))
+    costly = replace(costly, memory=Memory(2 << 20, 3 << 20))
+    timed = replace(shown.measurements[0], rows=(costly,), variations=("padded rows",))
+    wrong = Finding("R-1", "rebench", "wrong-result", "blocking", "NaN.", "Fix.", paste=("import ops", "ops.f(0)"))
+    coverage = (Covered("ops.py", "scale", True, False, "it gave nothing to compare", True),)
+    text = " ".join(
+        Page(render(replace(shown, measurements=(timed,), findings=(wrong,), coverage=coverage))).text.split()
+    )
+    for expected in (
+        "scaleops.py · kernel yes no it gave nothing to compare",
+        "20 µs → 40 µs0.50x (0.48–0.52)2.0 → 3.0 MiB",
+        "Reproducer, in Pythonimport ops ops.f(0)",
+        "padded rows",
+        "missing package: softmax",
+    ):
+        assert expected in text

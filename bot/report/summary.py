@@ -1,0 +1,141 @@
+"""What fits a report on one screen: a line on what was run, and like claims and like findings taken together."""
+
+import re
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from bot.gate.outcome import Judgement, Outcome
+from bot.report import wording
+from rules.claims.claim import Claim
+from rules.finding import Finding
+from runners.measurement import Interval, Measurement
+
+T = TypeVar("T")
+GRAVEST_FIRST = ("refuted", "inconclusive", "not-run", "reproduced", "unverifiable")
+_MOST_MEASURED = 8  # more claims with figures of their own than this are folded too
+_PARTICULARS = re.compile(r"`[^`]*`|\d+(?:\.\d+)?")
+
+
+def what_ran(outcome: Outcome) -> str:
+    """With `code spans`."""
+    missed = [f"`{each.name}`" for each in outcome.coverage if each.kernel and not (each.timed or each.checked)]
+    if not outcome.measurements:
+        return "Nothing was run: the change was only read." + f" It edits {wording.listed(missed)}." * bool(missed)
+    sentences = [_run(measurement) for measurement in _latest(outcome.measurements)]
+    sentences[3:] = [f"And {wording.count(len(sentences) - 3, 'more run')}."] * (len(sentences) > 3)
+    if seen := sum(each.timed or each.checked for each in outcome.coverage):
+        sentences.append(f"Reached {seen} of {wording.count(len(outcome.coverage), 'changed function')}.")
+    if missed and all(name in outcome.next_step for name in missed):
+        missed = [wording.count(len(missed), "changed kernel")]
+    return " ".join(sentences) + f" Not seen to run: {wording.listed(missed)}." * bool(missed)
+
+
+def _latest(measurements: Sequence[Measurement]) -> list[Measurement]:
+    return [runs[-1] for runs in _grouped(measurements, lambda each: (repr(each.task.experiment), each.card))]
+
+
+def _run(measurement: Measurement) -> str:
+    name = wording.title(measurement, f"`{measurement.task.name}`")
+    did = []
+    if rows := measurement.rows:
+        noun = "call" if measurement.task.runs_as == "recording" else "row"
+        did.append(f"{wording.count(len(rows), noun)} timed at {_span([row.joint for row in rows])}")
+    if checked := sum(each.compared for each in measurement.accuracy):
+        did.append(f"{wording.count(checked, 'result')} checked")
+    if measurement.old_run and measurement.new_run:
+        did.append(wording.trial(measurement))
+    elif rows and not checked:
+        did.append("no result checked")
+    return f"{name}: {', '.join(did) or 'nothing was timed'}."
+
+
+def _span(speeds: Sequence[Interval]) -> str:
+    ends = (extreme(speeds, key=lambda speed: speed.ratio) for extreme in (min, max))
+    return " to ".join(dict.fromkeys(f"{wording.digits(speed)[0]}x" for speed in ends))
+
+
+@dataclass(frozen=True)
+class LikeClaims:
+    """Claims of one kind, with one status for one kind of reason. The reason shown is that of the first."""
+
+    judgements: Sequence[Judgement]
+
+    @property
+    def first(self) -> Judgement:
+        return self.judgements[0]
+
+    @property
+    def ids(self) -> list[str]:
+        return [judgement.claim.id for judgement in self.judgements]
+
+    @property
+    def claimed(self) -> str:
+        """What they have in common, with the range of their ratios."""
+        claims = [judgement.claim for judgement in self.judgements]
+        blank = vars(Claim("", claims[0].kind, ""))
+        unlike = {name: blank[name] for name in blank if any(vars(c)[name] != vars(claims[0])[name] for c in claims)}
+        baselines = list(dict.fromkeys(claim.baseline for claim in claims if claim.baseline))
+        common = replace(replace(claims[0], **unlike), baseline=wording.listed(baselines, 1))
+        ratios = sorted({claim.ratio for claim in claims if claim.ratio})
+        ends = (wording.asserted(replace(common, ratio=ratio)) for ratio in (*ratios[:1], *ratios[-1:]))
+        reading = wording.shortened(wording.reading(common, " to ".join(dict.fromkeys(ends))), 160)
+        return f"{len(claims)} claims: {reading}" if len(claims) > 1 else reading
+
+    @property
+    def measured(self) -> str:
+        speeds = list(dict.fromkeys(j.measured for j in self.judgements if j.measured))
+        return _span(speeds) if speeds[1:] else wording.interval(self.first.measured, self.first.threshold)
+
+    def grounds(self, outcome: Outcome) -> str:
+        differ = len({judgement.reason for judgement in self.judgements}) > 1
+        return "The first: " * differ + wording.shortened(wording.grounds(self.first, outcome), 600)
+
+
+def like_claims(outcome: Outcome) -> list[LikeClaims]:
+    def figures(judgement: Judgement) -> Hashable:
+        return judgement.measured and (judgement.measured, judgement.claim.ratio)
+
+    are_few = len({figures(judgement) for judgement in outcome.claims} - {None}) <= _MOST_MEASURED
+
+    def likeness(judgement: Judgement) -> Hashable:
+        claim, grounds = judgement.claim, _PARTICULARS.sub("", wording.grounds(judgement, outcome))
+        return claim.status, claim.kind, claim.against, claim.asserts, grounds, are_few and figures(judgement)
+
+    ranked = sorted(outcome.claims, key=lambda judgement: GRAVEST_FIRST.index(judgement.claim.status))
+    return [LikeClaims(group) for group in _grouped(ranked, likeness)]
+
+
+def like_findings(outcome: Outcome) -> list[list[Finding]]:
+    """Those of one kind and severity that are cleared in the same way."""
+
+    def likeness(finding: Finding) -> Hashable:
+        waived = wording.waiver_note(outcome, finding.id)
+        return finding.rule, finding.kind, finding.severity, waived or _PARTICULARS.sub("", finding.remedy)
+
+    return _grouped((*outcome.findings, *outcome.unmeasured), likeness)
+
+
+def difference(finding: Finding, first: Finding) -> str:
+    """Its message, less the later sentences that it shares with the first of its kind."""
+    opening, *rest = re.split(r"(?<=\.) (?=[A-Z`])", finding.message)
+    return wording.shortened(" ".join([opening, *(each for each in rest if each not in first.message)]), 240)
+
+
+def is_next_step(alike: Sequence[Finding], outcome: Outcome) -> bool:
+    """Whether the next step has said all that there is to say of them."""
+    return all(outcome.next_step == f"{f.message} {f.remedy}" and not (f.evidence or f.paste) for f in alike)
+
+
+def to_paste(findings: Sequence[Finding]) -> list[str]:
+    """A line for the description is needed for each finding. Of longer texts, one will do."""
+    if all(len(finding.paste) <= 1 for finding in findings):
+        return list(dict.fromkeys(line for finding in findings for line in finding.paste))
+    return list(findings[0].paste)
+
+
+def _grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+    groups: dict[Hashable, list[T]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return list(groups.values())
