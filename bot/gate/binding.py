@@ -79,7 +79,7 @@ def fits(claim: Claim, row: Row) -> bool:
     return all(test(row) for _, test in _conditions(claim))
 
 
-def _conditions(claim: Claim) -> Iterator[tuple[str, Callable[[Row], bool]]]:
+def _conditions(claim: Claim, among: Sequence[Row] = ()) -> Iterator[tuple[str, Callable[[Row], bool]]]:
     if stage := stage_of(claim):
         yield f"the {STAGES[stage]} pass", lambda row: (row.shape.get("pass") or STAGES["forward"]) == STAGES[stage]
     if claimed := shapes.dtypes_in(claim.dtype or ""):
@@ -87,8 +87,23 @@ def _conditions(claim: Claim) -> Iterator[tuple[str, Callable[[Row], bool]]]:
     if sizes := set(claim.sizes or claim.dims.values()):
         yield (
             f"`{claim.shape or '×'.join(map(str, sizes))}`",
-            lambda row: sizes <= {*_sizes(row), *_names(row).values()},
+            lambda row: sizes <= {*_sizes(row), *_names(row).values()} and _may_have_dims(claim, row, among),
         )
+
+
+def _may_have_dims(claim: Claim, row: Row, among: Sequence[Row]) -> bool:
+    """Where the names differ, a size must be the last, or one that the call's rows vary: `H=2048` is not `2048×N`."""
+    if not (claim.dims and among) or _has_dims(claim, row):
+        return True
+    sizes = _sizes(row)
+    others = [_sizes(other) for other in among if other.shape.get("call") == row.shape.get("call")]
+    varied = [size for at, size in enumerate(sizes) if any(other[at : at + 1] != [size] for other in others)]
+    swept = [size for name, size in _names(row).items() if any(_names(o).get(name, size) != size for o in among)]
+    return not {*varied, *swept, *sizes[-1:]}.isdisjoint(claim.dims.values())
+
+
+def _has_dims(claim: Claim, row: Row) -> bool:
+    return all(_names(row).get(name.lower()) == size for name, size in claim.dims.items())
 
 
 def _sizes(row: Row) -> list[int]:
@@ -104,13 +119,13 @@ def _recorded(claim: Claim, rows: Sequence[Row], review: Review) -> Bound:
     timed = {name for row in rows for name in row.reached or ()}
     clause = names.clause_of(claim)
     rows = [row for row in rows if shapes.mentions(clause, names.spaced(str(row.shape.get("call"))))] or rows
-    for what, test in _conditions(claim):
+    for what, test in _conditions(claim, rows):
         if not (rows := [row for row in rows if test(row)]):
             return Bound((), f"No recorded call times {what}; add it to a benchmark script, or pin it in a case file.")
     over: Over = "worst" if (claim.ratio or 2) <= 1 else "best"
-    if claim.dims and not any(
-        all(_names(row).get(k.lower()) == size for k, size in claim.dims.items()) for row in rows
-    ):
+    if claim.dims and (exact := [row for row in rows if _has_dims(claim, row)]):
+        rows = exact
+    if claim.dims and not _has_dims(claim, rows[0]):
         doubt = _SHARED_SIZES
     elif claim.shape and not (claim.dims or claim.sizes):
         doubt = f"But no row is known to be of `{claim.shape}`."
