@@ -1,5 +1,6 @@
 """The report as a pull request shows it."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -64,7 +65,7 @@ def render_finding(finding: Finding, waived: str = "", alike: Sequence[Finding] 
     paragraphs = (
         _heading(finding),
         inline(wording.shortened(finding.message, 3000)),
-        finding.evidence and block(wording.shortened(line, 300) for line in finding.evidence[-40:]),
+        finding.evidence and _evidence(finding),
         alike and _alike(finding, alike),
         plain(waived) or f"**To clear it:** {inline(wording.shortened(finding.remedy, 3000))}",
         not waived and finding.paste and _paste([finding, *alike]),
@@ -86,6 +87,11 @@ def _heading(finding: Finding) -> str:
 def _label(finding: Finding, places: int = 1) -> str:
     where = ", ".join(code(wording.shortened(place, 200)) for place in wording.places(finding)[:places])
     return code(finding.id) + f" · {where}" * bool(where)
+
+
+def _evidence(finding: Finding) -> str:
+    lines = block(wording.shortened(line, 300) for line in finding.evidence[-40:])
+    return folded("Log", lines) if finding.rule == "rebench" and len(finding.evidence) > 5 else lines
 
 
 def _alike(first: Finding, others: Sequence[Finding]) -> str:
@@ -118,14 +124,26 @@ def _findings(alike: Sequence[Finding], outcome: Outcome) -> _Part:
 def _claims(outcome: Outcome) -> Iterator[_Part]:
     if not (groups := summary.like_claims(outcome)):
         return
-    text = "### Claims\n\n" + _table(("Claimed", "Measured", "Status"), [_row(g, outcome) for g in groups[:_MOST_ROWS]])
+    shown = groups[:_MOST_ROWS]
+    grounds, notes = _with_footnotes([group.grounds(outcome) for group in shown])
+    text = "\n\n".join(["### Claims", _table(("Claimed", "Measured", "Status"), [*map(_row, shown, grounds)]), *notes])
     if more := sum(len(group.ids) for group in groups[_MOST_ROWS:]):
         text += f"\n\nAnd {wording.count(more, 'more claim')}, {_ELSEWHERE}."
     refuted = ", ".join(code(judgement.claim.id) for judgement in outcome.refuted)
     yield _Part(0 if refuted else 1, text, refuted and f"⛔ Refuted: {refuted}")
 
 
-def _row(group: summary.LikeClaims, outcome: Outcome) -> list[str]:
+def _with_footnotes(texts: Sequence[str]) -> tuple[list[str], list[str]]:
+    """A later sentence that several of the texts have is said once, below them."""
+    split = [summary.sentences(text) for text in texts]
+    counts = Counter(sentence for _, *rest in split for sentence in rest)
+    marks = dict(zip((sentence for sentence, count in counts.items() if count > 1), "¹²³⁴⁵", strict=False))
+    marked = [" ".join(marks.get(sentence, sentence) for sentence in each) for each in split]
+    notes = "<br>".join(f"{mark} {inline(sentence)}" for sentence, mark in marks.items())
+    return marked, [f"<sub>{notes}</sub>"] * bool(notes)
+
+
+def _row(group: summary.LikeClaims, grounds: str) -> list[str]:
     claim = group.first.claim
     # The author has to find the sentence that needs changing.
     quote = f"“{_quoted(claim)}” " if claim.text and (claim.status == "refuted" or claim.kind == "unread") else ""
@@ -133,7 +151,7 @@ def _row(group: summary.LikeClaims, outcome: Outcome) -> list[str]:
     return [
         f"{plain(group.claimed)}<br><sub>{quote}{wording.listed([code(each) for each in group.ids])}</sub>",
         group.measured.replace(" (", "<br><sub>(").replace(")", ")</sub>"),
-        f"**{status}**<br><sub>{inline(group.grounds(outcome), in_table=True)}</sub>",
+        f"**{status}**<br><sub>{inline(grounds, in_table=True)}</sub>",
     ]
 
 
@@ -184,7 +202,7 @@ def _measurement(measurement: Measurement) -> str:
         _table(wording.ROW_HEADINGS, rows),
         f"These are the slowest and the fastest. All {total} rows are {_ELSEWHERE}." * (total > len(rows)),
         _table(machine_code.HEADINGS, kernels),
-        wording.accuracy(measurement),
+        wording.accuracy(measurement) if rows else "",
         *(block(log.splitlines()[-20:]) for log in logs),
     )
     body = "\n\n".join(filter(None, paragraphs))

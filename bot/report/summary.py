@@ -13,7 +13,7 @@ from runners.measurement import Interval, Measurement
 
 T = TypeVar("T")
 GRAVEST_FIRST = ("refuted", "inconclusive", "not-run", "reproduced", "unverifiable")
-_MOST_MEASURED = 8  # more claims with figures of their own than this are folded too
+_MOST_MEASURED = 10  # more claims with figures of their own than this are folded too
 _PARTICULARS = re.compile(r"`[^`]*`|\d+(?:\.\d+)?")
 
 
@@ -22,13 +22,13 @@ def what_ran(outcome: Outcome) -> str:
     missed = [f"`{each.name}`" for each in outcome.coverage if each.kernel and not (each.timed or each.checked)]
     if not outcome.measurements:
         return "Nothing was run: the change was only read." + f" It edits {wording.listed(missed)}." * bool(missed)
-    sentences = [_run(measurement) for measurement in _latest(outcome.measurements)]
-    sentences[3:] = [f"And {wording.count(len(sentences) - 3, 'more run')}."] * (len(sentences) > 3)
+    told = [_run(measurement) for measurement in _latest(outcome.measurements)]
+    told[3:] = [f"And {wording.count(len(told) - 3, 'more run')}."] * (len(told) > 3)
     if seen := sum(each.timed or each.checked for each in outcome.coverage):
-        sentences.append(f"Reached {seen} of {wording.count(len(outcome.coverage), 'changed function')}.")
+        told.append(f"Reached {seen} of {wording.count(len(outcome.coverage), 'changed function')}.")
     if missed and all(name in outcome.next_step for name in missed):
         missed = [wording.count(len(missed), "changed kernel")]
-    return " ".join(sentences) + f" Not seen to run: {wording.listed(missed)}." * bool(missed)
+    return " ".join(told) + f" Not seen to run: {wording.listed(missed)}." * bool(missed)
 
 
 def _latest(measurements: Sequence[Measurement]) -> list[Measurement]:
@@ -41,13 +41,15 @@ def _run(measurement: Measurement) -> str:
     if rows := measurement.rows:
         noun = "call" if measurement.task.runs_as == "recording" else "row"
         did.append(f"{wording.count(len(rows), noun)} timed at {_span([row.joint for row in rows])}")
+    elif measurement.task.runs_as != "trial":
+        did.append("nothing timed")
     if checked := sum(each.compared for each in measurement.accuracy):
         did.append(f"{wording.count(checked, 'result')} checked")
     if measurement.old_run and measurement.new_run:
         did.append(wording.trial(measurement))
     elif rows and not checked:
         did.append("no result checked")
-    return f"{name}: {', '.join(did) or 'nothing was timed'}."
+    return f"{name}: {', '.join(did) or 'no result'}."
 
 
 def _span(speeds: Sequence[Interval]) -> str:
@@ -116,9 +118,13 @@ def like_findings(outcome: Outcome) -> list[list[Finding]]:
     return _grouped((*outcome.findings, *outcome.unmeasured), likeness)
 
 
+def sentences(text: str) -> list[str]:
+    return re.split(r"(?<=\.) (?=[A-Z`])", text)
+
+
 def difference(finding: Finding, first: Finding) -> str:
     """Its message, less the later sentences that it shares with the first of its kind."""
-    opening, *rest = re.split(r"(?<=\.) (?=[A-Z`])", finding.message)
+    opening, *rest = sentences(finding.message)
     return wording.shortened(" ".join([opening, *(each for each in rest if each not in first.message)]), 240)
 
 

@@ -152,3 +152,10 @@ def test_the_opening_names_the_kernels_that_did_not_run(repo):
     coverage = Covered("a.py", "ran", True, True, "", True), Covered("a.py", "missed", False, False, "no test", True)
     report = markdown.render(replace(concluded(reviewed(repo), 1.0), coverage=coverage))
     assert report.split("\n\n")[2].endswith("Reached 1 of 2 changed functions. Not seen to run: `missed`.")
+
+
+def test_a_reason_that_several_rows_share_is_given_once(repo):
+    outcome = concluded(reviewed(repo, speed(1.1), speed(1.2, id="C-2")), 1.2)
+    claims = tuple(replace(each, reason=f"{each.reason} It ran on another GPU.") for each in outcome.claims)
+    report = markdown.render(replace(outcome, claims=claims))
+    assert (report.count("needs. ¹</sub>"), report.count("It ran on another GPU.")) == (2, 1)
