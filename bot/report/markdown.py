@@ -145,8 +145,9 @@ def _with_footnotes(texts: Sequence[str]) -> tuple[list[str], list[str]]:
 
 def _row(group: summary.LikeClaims, grounds: str) -> list[str]:
     claim = group.first.claim
-    # The author has to find the sentence that needs changing.
-    quote = f"“{_quoted(claim)}” " if claim.text and (claim.status == "refuted" or claim.kind == "unread") else ""
+    # The author has to find a sentence that needs changing, and to check a reading that no figure bears out.
+    is_quoted = claim.status == "refuted" or claim.kind == "unread" or not (group.measured or group.ids[1:])
+    quote = f"“{_quoted(claim)}” " if claim.text and is_quoted else ""
     status = _STATUSES.get(claim.status, claim.status)
     return [
         f"{plain(group.claimed)}<br><sub>{quote}{wording.listed([code(each) for each in group.ids])}</sub>",
