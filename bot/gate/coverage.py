@@ -137,7 +137,9 @@ def _why_unreached(
             "it is new code, which no test of the target branch reaches",
             _SUPPLIED if can_supply and is_used else _CASE_FILE,
         )
-    return "no test or script calls it", _SUPPLIED if can_supply else _ADD_TEST
+    return (
+        ("no trusted test or script calls it", _SUPPLIED) if can_supply else ("no test or script calls it", _ADD_TEST)
+    )
 
 
 def _finding(gap: _Gap, functions: Sequence[ChangedFunction]) -> Finding:

@@ -62,8 +62,9 @@ def added(
         task = _comparison(change, python, policy, trusted)
         if task.harness or _has_sources(change, policy):
             ours[NAME] = Entry(task, due=False)
-        if any(file.new and _is_source(file.new.path, policy) for file in files):
-            assert task.recording
+        assert task.recording
+        untrusted = (*task.recording.barred, *(file.new.path for file in files if file.new))
+        if any(_is_source(path, policy) for path in untrusted):
             own = replace(task, harness={}, supplied_by_pr=True, recording=replace(task.recording, barred=()))
             theirs[NAME] = Entry(own, due=False)
 

@@ -28,6 +28,9 @@ def test_a_stacks_base_can_neither_add_a_test_nor_edit_one(repo):
     (task,) = tasks_of(review)
     assert task.recording.barred == ("tests/test_added.py",)
     assert task.harness == {TESTS: repo.git("rev-parse", f"{trusted}:{TESTS}")}
+    (covered,) = gate.conclude(review, [Measurement(task, CPU)], CARDS).coverage
+    assert covered.reason == "no trusted test or script calls it"
+    assert [(task.recording.barred, task.harness) for task in tasks_of(review, supplied=True)] == [((), {})]
 
 
 def test_a_changes_own_test_runs_only_when_it_is_asked_for(repo):

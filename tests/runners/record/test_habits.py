@@ -175,6 +175,10 @@ def test_a_package_that_a_conftest_lacks_is_named(record):
     assert "No module named 'absent'" in reason
 
 
+def test_a_file_that_does_not_compile_is_told_by_its_error(record):
+    assert endings(record("test", {"test_ops.py": TEST, "ops.py": "x = = 1"})) == ["SyntaxError: invalid syntax"]
+
+
 def test_of_thousands_of_cases_a_few_run_and_they_cover_every_option(record):
     test = """
         import pytest

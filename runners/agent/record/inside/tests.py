@@ -215,7 +215,8 @@ def _outcome(report: Any) -> Outcome:
 
 def _gist(lines: Sequence[str]) -> str:
     """An error's first line, and its second if the first gives only the type, as NumPy's do."""
-    first, *rest = [line.strip() for line in lines if line.strip()] or [""]
+    outermost_first = sorted(filter(str.strip, lines), key=lambda line: len(line) - len(line.lstrip()))
+    first, *rest = [*map(str.strip, outermost_first)] or [""]
     return " ".join([first, *rest[: first.endswith(":")]])
 
 
