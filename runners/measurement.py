@@ -57,6 +57,11 @@ class Row:
     reached: dict[str, bool] | None = None
     """The changed functions that it ran, each with whether the edited branch did. None where that cannot be told."""
 
+    @property
+    def second_clock(self) -> Interval | None:
+        """`host`, where `speed` is by another clock."""
+        return self.host if self.host_times not in (None, (self.old, self.new)) else None
+
 
 @dataclass(frozen=True)
 class Accuracy:

@@ -84,7 +84,7 @@ def _views(claim: Claim, bound: binding.Bound, measurement: Measurement) -> Iter
         yield from [_View(peaks, bound.over, figure=" in peak memory")] * (len(peaks) == len(bound.rows))
         return
     by_host = [replace(row, joint=row.host or row.joint) for row in bound.rows]
-    has_two = any(row.host and row.host_times != (row.old, row.new) for row in bound.rows)
+    has_two = any(row.second_clock for row in bound.rows)
     if not (has_two and claim.clock == "host"):
         is_whole = bound.is_whole and measurement.geomean
         yield _View(bound.rows, bound.over, measurement.geomean if is_whole else None, " in GPU time" * has_two)

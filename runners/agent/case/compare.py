@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from runners.agent.building import build_trees
-from runners.agent.case import memcheck, neighbours, probing, varied
+from runners.agent.case import memcheck, neighbours, probing, reproducing, varied
 from runners.agent.case.accuracy import Checker
 from runners.agent.case.crew import Team
 from runners.agent.case.plan import Plan, Shape, label
@@ -50,6 +50,13 @@ def _compare(plan: Plan, workspace: Workspace, result: Result) -> None:
         return
     checker = Checker(plan, arms, _loaded_reference(plan, workspace, reference, result), result)
 
+    with suppress(WrongTimedOutput):
+        _check_and_time(plan, workspace, checker, monitor, result)
+    reproducing.add(plan, checker.arms, result)
+
+
+def _check_and_time(plan: Plan, workspace: Workspace, checker: Checker, monitor: Monitor, result: Result) -> None:
+    arms = dict(checker.arms)
     workspace.progress(f"{plan.name}: checking accuracy")
     sound = _check_listed(plan, checker)
     checker.inspect({side: team.first() for side, team in checker.arms.items()})

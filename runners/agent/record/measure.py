@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from runners.agent.building import build_trees
-from runners.agent.case import compare, probing, varied
+from runners.agent.case import compare, probing, reproducing, varied
 from runners.agent.case.crew import Team, together
 from runners.agent.case.inside import autotuning
 from runners.agent.case.plan import Plan, label, secret_seed
@@ -55,6 +55,7 @@ def _measure(plan: Plan, settings: Settings, workspace: Workspace, result: Resul
             rows = Rows(plan, settings, checker, reference, list(folders.values()), result)
             checked = _check_and_time(plan, workspace, rows, recordings, monitor, retester, result)
             varied.check(plan, workspace, checker, rows.variations(checked), result)
+            reproducing.add(plan, teams, result)
     finally:
         retester.report(result)
     if calls and plan.on_gpu and not settings.supplied:

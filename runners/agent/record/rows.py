@@ -15,7 +15,7 @@ from runners.agent.case.probing import Probe
 from runners.agent.record import choosing
 from runners.agent.record.calls import STAGES, Call, written
 from runners.agent.record.checking import BaseAsReference
-from runners.agent.record.inside.replay import LISTING
+from runners.agent.record.inside.replay import LISTING, RESIZED
 from runners.agent.record.sizes import LEAST_SIZE
 from runners.agent.record.sources import Recording, Settings
 from runners.agent.result import Failure, Result
@@ -74,6 +74,7 @@ class Rows:
         self._folders = folders
         self._result = result
         self._listed: dict[str, tuple[Call, dict[str, Any]]] = {}
+        self._differing: list[Row] = []
         self._given: set[str] = set()
         self._on_base: Sequence[Call] = ()
 
@@ -106,6 +107,12 @@ class Rows:
         )  # fmt: skip
 
     def check(self, row: Row) -> bool:
+        """One call tells that a function's results differ."""
+        if any(
+            each.call.function == row.call.function and row.reach.keys() <= each.reach.keys()
+            for each in self._differing
+        ):
+            return False
         known = len(self._result.accuracy), len(self._result.problems)
         name = row.shape[RECORDED]
         is_sound = len(self.checker.arms) == 2 and self.checker.check(row.shape)
@@ -113,6 +120,7 @@ class Rows:
             self._result.pass_over(
                 row.call.source, "unsteady", f"`{name}`: {self.checker.dropped.get(name)}", row.reach
             )
+        self._differing += [row] * (len(self._result.problems) > known[1])
         return is_sound
 
     def variations(self, rows: Sequence[Row]) -> list[list[Shape]]:
@@ -139,7 +147,11 @@ class Rows:
             moved = call.with_size(old, new)
             if variation.costly and 4 * moved.bytes > row.old.memory:  # a linked size may have grown with it
                 continue
-            yield {**self._define(moved, stage, moved.name(stage), row.old), variations.KEY: variation.name}
+            yield {
+                **self._define(moved, stage, moved.name(stage), row.old),
+                RESIZED: shape[RECORDED],
+                variations.KEY: variation.name,
+            }
 
     def _pick(self, calls: Sequence[Call], count: int, wanted: Sequence[Sequence[int]] = ()) -> list[Call]:
         """A call that was cut off before its backward pass is taken to reach what its like did."""

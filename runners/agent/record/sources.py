@@ -153,7 +153,7 @@ class _Recorder:
 
     def _one(self, number: int, source: Mapping[str, Any], deadline: float) -> list[dict[str, Any]]:
         place, patience = orders.place(self.workspace, f"recorder-{number}", self.tree), deadline - time.monotonic()
-        patience = min(patience, self.settings.budget * (0.6 if source["kind"] == "test" else 0.4))
+        patience = min(patience, self.settings.budget * (0.8 if source["kind"] == "test" else 0.5))
         order = {
             "do": "record",
             "source": source,

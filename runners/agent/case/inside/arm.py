@@ -2,12 +2,12 @@
 
 import math
 import sys
-from collections.abc import Callable, Mapping
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from time import perf_counter
 from typing import Any
 
-from runners.agent.case.inside import autotuning, errors, values
+from runners.agent.case.inside import autotuning, errors, reproducer, values
 from runners.agent.case.inside.cuda import Cuda, GraphTimer
 from runners.agent.case.inside.host import MIB, ClockTimer, Host, size_of
 from runners.agent.case.inside.loading import Case, installed_copies
@@ -93,6 +93,28 @@ class Arm:
         machine.release()
         return found
 
+    def draft(self, shape: Shape, seed: int) -> dict[str, Any]:
+        return vars(self._case.draft(shape, seed))
+
+    def run_draft(self, shape: Shape, draft: dict[str, Any], path: str) -> dict[str, Any]:
+        with self._as_a_first_call(shape):
+            found = reproducer.results(reproducer.Draft(**draft), variation_of(shape))
+            values.write(path, [*map(values.snapshot, found.values())])
+        return {"names": list(found)}
+
+    def finish_draft(self, shape: Shape, draft: dict[str, Any], names: list[str], path: str | None) -> dict[str, Any]:
+        """`path` holds what the head gave for those names."""
+        own, variation = reproducer.Draft(**draft), variation_of(shape)
+        with self._as_a_first_call(shape):
+            theirs = dict(zip(names, values.read(path), strict=True)) if path else {}
+            assertion = reproducer.assertion(reproducer.results(own, variation), theirs)
+        wait = ["torch.cuda.synchronize()"] * isinstance(self._machine, Cuda)
+        return {"program": reproducer.program(own, variation, assertion or wait)}
+
+    def run_program(self, shape: Shape, program: str) -> None:
+        with self._as_a_first_call(shape):
+            exec(program, {})
+
     def inspect(self) -> dict[str, Any]:
         patched = [place for place, original in self._timers.items() if getattr(*place) is not original]
         return {"patched": [f"{owner.__name__}.{name}" for owner, name in patched], "copies": installed_copies()}
@@ -147,17 +169,24 @@ class Arm:
         if variation is SIDE_STREAM and isinstance(machine, Cuda):
             return lambda: machine.behind_slow_producer(data, lambda: self._case.function(self._case.prepare(data)))
         if variation is COLD_TUNER:
-            return lambda: self._cold(data)
+            return lambda: self._cold(shape, data)
         if variation is REPEATS:
             return lambda: self._oddest(shape, seed, data)
         return lambda: self._run(data)
 
-    def _cold(self, data: Any) -> Any:
-        mode = autotuning.choose(autotuning.COLD)
-        try:
+    def _cold(self, shape: Shape, data: Any) -> Any:
+        with self._as_a_first_call(shape):
             return self._run(data)
+
+    @contextmanager
+    def _as_a_first_call(self, shape: Shape) -> Iterator[None]:
+        mode = autotuning.choose(autotuning.COLD) if variation_of(shape) is COLD_TUNER else None
+        try:
+            yield
         finally:
-            autotuning.choose(mode)
+            if mode:
+                autotuning.choose(mode)
+            self._machine.release()
 
     def _oddest(self, shape: Shape, seed: int, data: Any) -> Any:
         """Of many results for the same input, the one that is furthest from the first."""

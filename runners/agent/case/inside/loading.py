@@ -13,7 +13,8 @@ from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from typing import Any, Protocol, TextIO
 
-from runners.agent.case.inside import values, varying
+from runners.agent.case.inside import reproducer, values, varying
+from runners.agent.case.inside.reproducer import Draft
 from runners.agent.case.inside.values import Unfit
 from runners.agent.case.variations import HUGE, KEY
 
@@ -106,6 +107,9 @@ class Case(Protocol):
     def room(self, shape: Mapping[str, Any]) -> int:
         """For how many calls it can have inputs at a time."""
 
+    def draft(self, shape: Mapping[str, Any], seed: int) -> Draft:
+        """The call as source, for a reproducer."""
+
 
 def seed_all(seed: int) -> None:
     random.seed(seed)
@@ -127,6 +131,7 @@ class CaseFile:
         for name in ("generate_input", function):
             if not callable(getattr(self._module, name, None)):
                 raise Unfit(f"{path} defines no function `{name}`")
+        self._origin = path, function
         self._generate_input = self._module.generate_input
         self.function: Callable[[Any], Any] = getattr(self._module, function)
 
@@ -144,6 +149,24 @@ class CaseFile:
     def outputs(self, shape: Mapping[str, Any], result: Any, data: Any) -> list[Any]:
         found = values.outputs(result, data)
         return [*map(values.thinned, found)] if varying.variation_of(shape) is HUGE else found
+
+    def draft(self, shape: Mapping[str, Any], seed: int) -> Draft:
+        (path, function), data = self._origin, self._generate_input(seed=seed, **_sizes(shape))
+        arrays = dict(reproducer.accessors(data, "data"))
+        arguments = ", ".join(f"{name}={value!r}" for name, value in {"seed": seed, **_sizes(shape)}.items())
+        libraries = reproducer.imports_for(list(arrays.values()))
+        setup = [f"{'torch.manual_seed' if 'torch' in line else 'np.random.seed'}({seed})" for line in libraries]
+        setup += [f"case = runpy.run_path({path!r})", f"data = case['generate_input']({arguments})"]
+        if (variation := varying.variation_of(shape)) and variation.code:
+            chosen = [*map(id, varying.chosen(values.arrays(data), variation, varying.has_both_signs, True))]
+            setup += ["data = list(data)"] * isinstance(data, tuple)
+            setup += [
+                reproducer.varied_line(name, variation, reproducer.library_of(array))
+                for name, array in arrays.items()
+                if id(array) in chosen
+            ]
+        inputs = [name for name, array in arrays.items() if values.is_array(array)]
+        return Draft(["import runpy", *libraries], setup, [f"out = case[{function!r}](data)"], inputs)
 
     def has_two_stages(self, shape: Mapping[str, Any]) -> bool:
         return False

@@ -11,7 +11,8 @@ from runners.agent.case.inside import errors, values
 from runners.agent.case.inside.host import Host
 from runners.agent.case.inside.loading import seed_all
 from runners.agent.case.inside.varying import variation_of
-from runners.agent.record.inside.replay import Data, Recorded
+from runners.agent.case.plan import RECORDED
+from runners.agent.record.inside.replay import RESIZED, Data, Recorded
 
 _WIDER = {"float16": "float32", "bfloat16": "float32", "float32": "float64"}
 _SMALLEST = {"float16": 6.2e-5, "bfloat16": 1.2e-38, "float32": 1.2e-38}
@@ -126,11 +127,31 @@ class Oracle:
         if not errors.is_float(expected):
             return "differs", f"{distance.overall:.2%} of the elements of {name} differ from the base's"
         at = beyond[0]
+        kind = "lost" if self._base_is_right(index) else "differs"
         how = ("of its scale at worst", "of its norm", "in the typical element")[at]
         return (
-            "differs",
+            kind,
             f"{name} differs from the base's by {distance[at]:.2g} {how}, where rounding explains {allowed[at]:.2g}",
         )
+
+    def _base_is_right(self, index: int) -> bool:
+        """Whether its result on a variation follows from its plain one, so that a head which differs is wrong.
+
+        At a smaller size it does if it is a corner of the result for the plain size, with its values in that corner.
+        """
+        variation = variation_of(self._shape)
+        if not variation or variation.of != "size":
+            return bool(variation and variation.of != "values")  # a layout or a stream changes no value
+        with suppress(Exception):
+            small = self._case.generate(self._shape, self._seed, laid_out=False)
+            large = self._case.generate({RECORDED: self._shape[RESIZED]}, self._seed)
+            for part, whole in zip(small, large, strict=True):
+                (whole.data if values.is_tensor(whole) else whole)[(*map(slice, part.shape), ...)] = part
+            output = self._case.outputs(self._shape, self._case.function(self._case.prepare(large)), large)[index]
+            corner, expected = output[(*map(slice, self._expected[index].shape), ...)], self._expected[index]
+            is_smaller = corner.shape == expected.shape != output.shape
+            return is_smaller and _distance(corner, expected, values.WHOLE).overall <= self._rounding_of(expected)
+        return False
 
     def _rounding_of(self, output: Any) -> float:
         """A sum of n terms in another order differs by about √n steps of the type that it is taken in."""

@@ -13,16 +13,21 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from runners.agent.case.inside import autotuning, values, varying
+from runners.agent.case import variations
+from runners.agent.case.inside import autotuning, reproducer, values, varying
 from runners.agent.case.inside.loading import seed_all
+from runners.agent.case.inside.reproducer import Draft
 from runners.agent.case.plan import RECORDED
-from runners.agent.record.inside import timed_callable
+from runners.agent.case.variations import Variation
+from runners.agent.record.inside import timed_callable, writing
 from runners.agent.record.inside.arrays import Source, Spec, outline
 from runners.agent.record.inside.saving import Loader, call_as_saved
 from runners.agent.record.sizes import LEAST_SIZE, resized
 
 Shape = Mapping[str, Any]
 LISTING = "rows.json"
+RESIZED = "variation of"
+"""The key under which a shape of another size names the row that it comes from."""
 
 
 class SavedCall:
@@ -106,19 +111,11 @@ class Recorded:
         inputs = self._draw(row)
         upstream = [source.draw(source.spec.shape) for source in row.upstream or ()]
         if (variation := varying.variation_of(shape)) and variation.code:
-            free = {id(a) for a, source in zip(inputs, row.call.sources, strict=True) if source.spec.rule == "normal"}
-            chosen = [
-                *map(
-                    id,
-                    varying.chosen(
-                        upstream if variation.upstream else inputs, variation, lambda a: id(a) in free, laid_out
-                    ),
-                )
+            chosen = _to_vary(Data(row, inputs, upstream), variation, laid_out)
+            arrays = [
+                varying.varied(a, variation, laid_out) if at in chosen else a for at, a in enumerate(inputs + upstream)
             ]
-            inputs, upstream = (
-                [varying.varied(array, variation, laid_out) if id(array) in chosen else array for array in arrays]
-                for arrays in (inputs, upstream)
-            )
+            inputs, upstream = arrays[: len(inputs)], arrays[len(inputs) :]
         return Data(row, inputs, upstream)
 
     def prepare(self, data: Data) -> Callable[[], Any]:
@@ -142,6 +139,33 @@ class Recorded:
         if data.row.unordered:
             arrays = [a.flatten().sort().values if values.dtype_of(a).startswith("int") else a for a in arrays]
         return [*map(values.thinned, arrays)]
+
+    def draft(self, shape: Shape, seed: int) -> Draft:
+        data = self.generate({key: value for key, value in shape.items() if key != variations.KEY}, seed)
+        row, variation = data.row, varying.variation_of(shape)
+        specs = [each.spec for each in (*row.call.sources, *(row.upstream or ()))]
+        names = [*(f"x{at}" for at in range(len(data.inputs))), *(f"upstream{at}" for at in range(len(data.upstream)))]
+        libraries = reproducer.imports_for(data)
+        setup = [
+            f"torch.manual_seed({seed})" if "torch" in each else f"rng = np.random.default_rng({seed})"
+            for each in libraries
+        ]
+        setup += [line for each in zip(names, specs, data, strict=True) for line in writing.array_lines(*each)]
+        if variation and variation.code:
+            chosen = _to_vary(data, variation, laid_out=True)
+            setup += [reproducer.varied_line(names[at], variation, reproducer.library_of(data[at])) for at in chosen]
+        writer = writing.CallWriter(
+            row.call.content["call"], {old: new for old, new in row.sizes.items() if old >= LEAST_SIZE}
+        )
+        call = [f"out = {writer.expression()}"]
+        if autocast := row.call.ambient.get("autocast"):
+            call = [f"with torch.autocast('cuda', {autocast}): {call[0]}"]
+        if data.upstream:
+            outputs = reproducer.accessors(self._bound(data)(), "out")
+            roots = ", ".join(name for name, output in outputs if getattr(output, "requires_grad", False))
+            call.append(f"torch.autograd.backward([{roots}], [{', '.join(names[len(data.inputs) :])}])")
+        setup += [*writing.role_lines(names, specs), *writer.lines]
+        return Draft([*libraries, *writer.imports], setup, call, names[: len(data.inputs)])
 
     def work(self, shape: Shape) -> dict[str, float]:
         return {}
@@ -192,6 +216,14 @@ class Recorded:
             os.environ.pop(name, None) if value is None else os.environ.update({name: value})
         self._environment = {name: os.environ.get(name) for name in wanted}
         os.environ.update(wanted)
+
+
+def _to_vary(data: Data, variation: Variation, laid_out: bool) -> list[int]:
+    sources = zip(data.inputs, data.row.call.sources, strict=True)
+    free = {id(array) for array, source in sources if source.spec.rule == "normal"}
+    arrays = data.upstream if variation.upstream else data.inputs
+    chosen = [*map(id, varying.chosen(arrays, variation, lambda array: id(array) in free, laid_out))]
+    return [index for index, array in enumerate(data) if id(array) in chosen]
 
 
 def _settings(ambient: Mapping[str, Any]) -> list[Callable[[], Any]]:

@@ -1,0 +1,98 @@
+"""Whatever the base gets right, the head must get right. One repository has a function for each variation."""
+
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.cases import measure
+from tests.support.recording import kinds, rebench
+
+STABLE = "e = np.exp(x - x.max(axis=1, keepdims=True))\n    return e / e.sum(axis=1, keepdims=True)"
+# The base, the head, the kind of finding, and what its message says.
+BROKEN = {
+    "assumed_layout": (
+        "return x * 2",
+        "return np.lib.stride_tricks.as_strided(x, x.shape, (x.shape[1] * 4, 4)) * 2",
+        "wrong-result",
+        "with padded rows",
+    ),
+    "underflow": (
+        STABLE,
+        STABLE.replace("x.max(axis=1, keepdims=True)", "x.max().clip(0)"),
+        "wrong-result",
+        "far below zero",
+    ),
+    "lost_tail": (
+        "return x + 1",
+        "y, n = np.zeros_like(x), x.shape[1] // 8 * 8\n    y[:, :n] = x[:, :n] + 1\n    return y",
+        "wrong-result",
+        "with a ragged size",
+    ),
+    "half_precision": (
+        "return np.tanh(x)",
+        "return np.tanh(x.astype('f2')).astype('f4')",
+        "changed-result",
+        "rounding explains",
+    ),
+}
+# Each changes bits, or what the base is wrong about.
+HARMLESS = {
+    "reordered": ("return (x * 3).sum(axis=0)", "return 3 * np.cumsum(x[::-1], axis=0)[-1]"),
+    "layout_fixed": (BROKEN["assumed_layout"][1], BROKEN["assumed_layout"][0]),
+    "overflow_fixed": ("e = np.exp(x)\n    return e / e.sum(axis=1, keepdims=True)", STABLE),
+    "unwritten_tail": (
+        "y = np.empty((2, *x.shape), x.dtype)\n    y[0] = x\n    return y",
+        "return np.stack([x, x * 0])",
+    ),
+}
+
+
+def project(bodies):
+    library = "import numpy as np\n" + "".join(f"def {name}(x):\n    {body}\n" for name, body in bodies.items())
+    tests = "".join(f"def test_{name}():\n    ops.{name}(np.random.randn(24, 64).astype('f4'))\n" for name in bodies)
+    return {"ops.py": library, "test_ops.py": f"import numpy as np\nimport ops\n{tests}"}
+
+
+def changed(repo, table):
+    base, head = (project({name: row[side] for name, row in table.items()}) for side in (0, 1))
+    return rebench(repo, base, head, policy="recording: {rows: 4, processes: 2}\nthresholds: {recorded: 0.01}")
+
+
+def fails(repo, commit, program):
+    repo.checkout(commit)
+    return subprocess.run([sys.executable, "-B", "-c", program], cwd=repo.path, capture_output=True).returncode != 0
+
+
+@pytest.mark.parametrize("names", [("assumed_layout", "underflow"), ("lost_tail", "half_precision")])
+def test_what_the_head_has_lost_is_shown_with_a_reproducer(repo, names):
+    answer = changed(repo, {name: BROKEN[name] for name in names})
+    for name in names:
+        (finding,) = [
+            each for each in answer["findings"] if f"`{name}, " in each["message"] and each["rule"] == "rebench"
+        ]
+        assert finding["kind"] == BROKEN[name][2]
+        assert BROKEN[name][3] in finding["message"]
+        program = "\n".join(finding["paste"])
+        assert (fails(repo, answer["base"], program), fails(repo, answer["head"], program)) == (False, True), program
+
+
+def test_reordered_arithmetic_and_real_fixes_are_no_findings(repo):
+    answer = changed(repo, HARMLESS)
+    assert not {kind for kind, _ in kinds(answer)} - {"memory-regression", "disturbed"}
+    assert [each["checked"] for each in answer["coverage"]] == [True] * len(HARMLESS)
+
+
+def test_a_case_file_is_varied_too(repo):
+    (problem,) = measure(repo, "def run(x): return 1 - 2 / (np.exp(x) ** 2 + 1) + 0 * np.exp(x)").problems
+    assert (problem.kind, problem.shape) == ("wrong-result", {"n": 4096, "with": "large values"})
+    assert (fails(repo, "main~", problem.reproducer), fails(repo, "main", problem.reproducer)) == (False, True)
+
+
+def test_more_memory_withholds_approval_and_a_memory_claim_is_judged(repo):
+    lean, wasteful = "return x + 1", "return np.stack([x + 1] * 6)[0].copy()"
+    base, head = (project({"shift": body}) for body in (lean, wasteful))
+    policy = "recording: {rows: 1, processes: 2}\nthresholds: {recorded: 0.001}"
+    answer = rebench(repo, base, head, "Uses 2x less peak memory", policy=policy)
+    assert ("memory-regression", "warning") in kinds(answer)
+    assert [(claim["kind"], claim["status"]) for claim in answer["claims"]] == [("memory", "refuted")]
