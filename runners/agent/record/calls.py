@@ -90,11 +90,17 @@ class Call:
         """The size that counts rows or tokens, as it was recorded."""
         if self.live or not (shape := self.recorded_shape):
             return None
-        if cut_up := [array.ends_at for array in self.arrays if array.ends_at in shape]:
-            return cut_up[0]
         fixed = {size for array in self.arrays if array.weight for size in array.shape}
-        outer = [size for size in shape[:-1] or shape if size > 1]
-        return next((size for size in outer if shape.count(size) == 1 and size not in fixed), shape[0])
+        outer = (size for size in shape[:-1] or shape if size == 1 or (shape.count(size) == 1 and size not in fixed))
+        cut_up = (array.ends_at for array in self.arrays if array.ends_at in shape)
+        leading = next(cut_up, None) or next(outer, shape[0])
+        return leading if self.can_move(leading) else None
+
+    def can_move(self, size: int) -> bool:
+        """A table that was worked out from the offsets would no longer fit them, and the kernel would run off its end."""
+        tables = [a for a in self.arrays if "int" in a.dtype and math.prod(a.shape) > 1 and size not in a.shape]
+        is_cut_up = any(array.ends_at == size for array in self.arrays)
+        return not is_cut_up or all(array.ends_at == size for array in tables)
 
     def with_size(self, old: int, new: int) -> "Call":
         return replace(self, sizes={**self.sizes, old: new})

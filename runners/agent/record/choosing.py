@@ -19,6 +19,7 @@ def traits(call: Call, reached: Mapping[str, bool], wanted: Sequence[Sequence[in
         **{("function", name): 16 for name in reached},
         **{("branch", name): 16 for name, ran in reached.items() if ran},
         **{("claimed", *sizes): 12 for sizes in wanted if set(sizes) <= call.all_sizes},
+        **{("claimed last", *sizes): 6 for sizes in wanted if tuple(sizes) == call.shape[-len(sizes) :]},
         ("callable", call.function): 3,
         ("type", call.dtype): 2,
         **{("option", *switch): 1.5 for switch in switches},

@@ -137,11 +137,14 @@ class Rows:
         call, stage = row.call, "full" if row.call.backward else "forward"
         shape = row.shape if row.stage == stage else self._define(call, stage, call.name(stage), row.old)
         yield from varied.same_size(shape, row.old.on_gpu, row.old.tunes or row.new.tunes, call.backward)
-        if not (leading := call.leading):
-            return
-        now = call.sizes.get(leading, leading)
-        moves = [(variation, leading, size) for variation, size in varied.other_sizes(now, row.old)]
-        recorded = [size for size in dict.fromkeys(call.recorded_shape) if size > 2 * LEAST_SIZE]
+        moves = []
+        if leading := call.leading:
+            moves = [
+                (each, leading, size) for each, size in varied.other_sizes(call.sizes.get(leading, leading), row.old)
+            ]
+        recorded = [
+            size for size in dict.fromkeys(call.recorded_shape) if size > 2 * LEAST_SIZE and call.can_move(size)
+        ]
         moves += [(variations.RAGGED, size, (call.sizes.get(size, size) * 3 // 4) | 1) for size in recorded[-3:]]
         for variation, old, new in moves:
             moved = call.with_size(old, new)

@@ -19,8 +19,6 @@ _SHARE_OF_MEMORY = 1 / 40  # what an idle process may keep
 
 
 class Cuda(Host):
-    keeps_free_blocks = True
-
     def __init__(self, cold: bool) -> None:
         super().__init__(cold)
         self.torch = importlib.import_module("torch")

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from runners.agent.case.inside import errors, values
-from runners.agent.case.inside.host import Host
+from runners.agent.case.inside.host import POISON, Host
 from runners.agent.case.inside.loading import seed_all
 from runners.agent.case.inside.varying import variation_of
 from runners.agent.case.plan import RECORDED
@@ -17,6 +17,7 @@ from runners.agent.record.inside.replay import RESIZED, Data, Recorded
 _WIDER = {"float16": "float32", "bfloat16": "float32", "float32": "float64"}
 _SMALLEST = {"float16": 6.2e-5, "bfloat16": 1.2e-38, "float32": 1.2e-38}
 _FLOAT32_STEP = 2**-23
+_OTHER_POISON = 0x7F  # shows which integers were never written
 _NUDGES = 3
 _TIMED_LENIENCE = 4  # a timed call cannot be tried again on other values
 _VACUOUS = 0.5
@@ -39,6 +40,7 @@ class Oracle:
         self._machine = machine
         self._shape: Mapping[str, Any] = {}
         self._seed = 0
+        self._warm: list[Mapping[str, Any]] = []
         self._expected: list[Any] = []
         self._rounding = 0.0
         self._elements = self._longest = 1
@@ -71,11 +73,12 @@ class Oracle:
     def repeats(self, shape: Mapping[str, Any], seed: int, tolerance: dict[str, float]) -> dict[str, Any]:
         return {"repeats": True}
 
-    def _run(self, change: Callable[[Data], Data]) -> tuple[list[Any], list[int]]:
+    def _run(self, change: Callable[[Data], Data], poison: int = POISON) -> tuple[list[Any], list[int]]:
         case, machine = self._case, self._machine
-        if machine.keeps_free_blocks:  # the blocks that the call will get must exist, to be poisoned
-            case.function(case.prepare(change(case.generate(self._shape, self._seed, laid_out=False))))
-        with machine.poisoning():
+        if self._shape not in self._warm:  # a first call may tune, and leave other things in the memory that it frees
+            case.function(case.prepare(case.generate(self._shape, self._seed, laid_out=False)))
+            self._warm.append(self._shape)
+        with machine.poisoning(poison):
             machine.poison_free_memory()
             data = change(case.generate(self._shape, self._seed, laid_out=False))
             witness = values.Witness(data)
@@ -169,7 +172,7 @@ class Oracle:
         if name not in self._others:
             self._others[name] = None
             with suppress(Exception):
-                outputs = self._run(change)[0]
+                outputs = self._run(change, _OTHER_POISON if name == "again" else POISON)[0]
                 if [tuple(each.shape) for each in outputs] == [tuple(each.shape) for each in self._expected]:
                     self._others[name] = outputs
         return self._others[name]
