@@ -49,6 +49,8 @@ class Answer:
     """The fault is a lost property, and not only another value."""
     compared: bool = True
     """False where the reference is too unsteady to judge by, or gives nothing."""
+    faults: Sequence[str | None] = ()
+    """One for each output, where the base is the reference."""
 
     @property
     def confirmations(self) -> int:
@@ -127,9 +129,12 @@ class Checker:
         except Failure as failure:
             self.dropped[label(shape)] = failure.message.removeprefix(f"the reference failed on `{label(shape)}`: ")
             return None
-        if old.fault:
+        variation = variations.VARIATIONS.get(shape.get(variations.KEY, ""))
+        # A base that takes another layout for some of its outputs holds the head to those.
+        if old.fault and not (variation and variation.of == "layout" and None in old.faults):
             self.dropped[label(shape)] = old.fault
-        return None if old.fault else old
+            return None
+        return old
 
     def _lapse(self, old: Answer, new: Answer) -> str | None:
         """A base that only just meets the tolerance says little against a head that only just misses it."""

@@ -73,7 +73,7 @@ def _check_and_time(plan: Plan, workspace: Workspace, checker: Checker, monitor:
             workspace.progress(f"{plan.name}: checking unlisted shapes")
             _check_unlisted(plan, checker, sound, result)
         if plan.is_of_change and not any(problem["kind"] != "precision-loss" for problem in result.problems):
-            varied.check(plan, workspace, checker, [varied.of_case(plan, sound, probes)], result)
+            varied.check(plan, workspace, checker, [varied.of_case(plan, sound, probes)], 1, result)
     if plan.memcheck and (ran := [each["shape"] for each in result.accuracy if each["new_error"] is not None]):
         workspace.progress(f"{plan.name}: running compute-sanitizer")
         memcheck.run(arms, ran, result)

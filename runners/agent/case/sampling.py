@@ -94,6 +94,8 @@ class Sampler:
             self._calibrate(timing)
         deadline = time.monotonic() + min(self._plan.budget, self._workspace.remaining() / 3)
         for fresh in _STARTS_AFRESH:
+            if fresh and self._plan.on_gpu and not self._plan.case:
+                break  # to load a whole repository again would take longer than all the rest
             if fresh:
                 self._replace_processes()
             self.looks += 1

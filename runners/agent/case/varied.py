@@ -13,71 +13,71 @@ from runners.agent.case.plan import Plan, Shape, label, secret_seed
 from runners.agent.case.probing import Probe
 from runners.agent.case.variations import VARIATIONS, Variation
 from runners.agent.result import Failure, Result
+from runners.agent.settings import MIB
 from runners.agent.workspace import Workspace
 
 _MOST_FINDINGS = 2
-_CALLS_ALWAYS_VARIED = 2
-_COPIES = 8  # of a call's inputs that its outputs, its gradients and our checks may add up to
+_SPARE_BYTES = 8  # for each element: outputs and gradients. Our checks then double the total
+_LONGEST_CALL = 4  # seconds
 _MANY_ROWS = 65_536 + 257
 _HUGE = 2**31 + 2**27
 
 
-def check(plan: Plan, workspace: Workspace, checker: Checker, calls: Sequence[Sequence[Shape]], result: Result) -> None:
-    """`calls` has the varied shapes of each call."""
+def check(
+    plan: Plan, workspace: Workspace, checker: Checker, calls: Sequence[Sequence[Shape]], needed: int, result: Result
+) -> None:
+    """`calls` has the varied shapes of each call. The first `needed` between them reach all that is reached, so their
+    cheap variations run whatever the budget says."""
     workspace.progress(f"{plan.name}: checking other layouts, values and sizes")
-    _within_budget(plan, workspace, checker, calls, result)
+    spoilt: set[int] = set()
+    deadline = math.inf
+    for batch in _batches(plan, calls, needed):
+        if plan.on_gpu:
+            _compile(checker, [shape for call, shape in batch if call not in spoilt], deadline)
+        for call, shape in batch:
+            is_late = time.monotonic() > deadline or workspace.remaining() < plan.timeout / 10
+            if is_late or call in spoilt or len(spoilt) >= _MOST_FINDINGS or label(shape) in checker.dropped:
+                continue
+            known = len(result.problems)
+            if checker.check_varied(shape) and shape[variations.KEY] not in result.variations:
+                result.variations.append(shape[variations.KEY])
+            if len(result.problems) > known:
+                spoilt.add(call)
+        deadline = min(deadline, time.monotonic() + plan.budget / 2)
     if dropped := [f"{name} ({why[:120]})" for name, why in checker.dropped.items() if "no array to give" not in why]:
         result.environment["not handled by the base"] = "; ".join(dropped)[:3000]
 
 
-def _within_budget(
-    plan: Plan, workspace: Workspace, checker: Checker, calls: Sequence[Sequence[Shape]], result: Result
-) -> None:
-    """The cheap variations of the first calls run whatever the budget says."""
-
-    def turn(call: int, shape: Shape) -> int:
-        variation = VARIATIONS[shape[variations.KEY]]
-        if not set(plan.suspicions).isdisjoint(variation.suspected_by):
-            return 0
-        return 1 if not variation.costly and call < _CALLS_ALWAYS_VARIED else 2 if variation.costly else 3
-
-    waiting = [(turn(call, shape), call, shape) for call, shapes in enumerate(calls) for shape in shapes]
-    waiting.sort(key=lambda entry: entry[0])
-    spoilt: set[int] = set()
-    deadline = math.inf
-    for turns in ((0, 1), (2,), (3,)):
-        batch = [(call, shape) for when, call, shape in waiting if when in turns and call not in spoilt]
-        refused = (
-            _compile(checker, [shape for _, shape in batch]) if plan.on_gpu and time.monotonic() < deadline else []
-        )
-        for call, shape in batch:
-            if (
-                time.monotonic() > deadline
-                or workspace.remaining() < plan.timeout / 10
-                or len(spoilt) >= _MOST_FINDINGS
-            ):
-                return
-            known = len(result.problems)
-            if call not in spoilt and shape not in refused and checker.check_varied(shape):
-                result.variations += [name for name in [shape[variations.KEY]] if name not in result.variations]
-            if len(result.problems) > known:
-                spoilt.add(call)
-        deadline = min(deadline, time.monotonic() + plan.budget / 2)
+def _batches(plan: Plan, calls: Sequence[Sequence[Shape]], needed: int) -> list[list[tuple[int, Shape]]]:
+    """What must run, with what a static finding points at first; the costly rest; the other calls."""
+    suspected: list[tuple[int, Shape]] = []
+    cheap, costly, others = (list(suspected) for _ in range(3))
+    for call, shapes in enumerate(calls):
+        for shape in shapes:
+            variation = VARIATIONS[shape[variations.KEY]]
+            if not set(plan.suspicions).isdisjoint(variation.suspected_by):
+                suspected.append((call, shape))
+            else:
+                (costly if variation.costly else cheap if call < needed else others).append((call, shape))
+    return [suspected + cheap, costly, others]
 
 
-def _compile(checker: Checker, shapes: Sequence[Shape]) -> list[Shape]:
-    """Another layout or size is often another kernel, so the processes compile side by side. Says what the base
-    refuses, which then cannot spoil the reference's process."""
-    cheap = [shape for shape in shapes if shape[variations.KEY] != variations.HUGE.name]
+def _compile(checker: Checker, shapes: Sequence[Shape], deadline: float) -> None:
+    """Another layout or size is often another kernel, so the processes compile side by side. What the base fails on
+    is dropped here, where it cannot spoil the reference's process."""
 
     def call(shape: Shape, worker: Worker) -> None:
-        worker.ask("call", shape=shape, seed=secret_seed())
+        if time.monotonic() < deadline:
+            worker.ask("call", shape=shape, seed=secret_seed())
 
-    jobs = [partial(call, shape) for shape in cheap]
-    old, _ = together([partial(checker.arms[side].spread, jobs) for side in ("old", "new")])
-    refused = [(shape, outcome) for shape, outcome in zip(cheap, old, strict=True) if isinstance(outcome, Failure)]
-    checker.dropped.update((label(shape), failure.message) for shape, failure in refused)
-    return [shape for shape, _ in refused]
+    small = [shape for shape in shapes if shape[variations.KEY] != variations.HUGE.name]
+    jobs = [partial(call, shape) for shape in small]
+    outcomes, _ = together([partial(checker.arms[side].spread, jobs) for side in ("old", "new")])
+    huge = [shape for shape in shapes if shape not in small]
+    outcomes += [checker.arms["old"].spread([partial(call, shape)])[0] for shape in huge]  # one at a time fits
+    for shape, outcome in zip((*small, *huge), outcomes, strict=True):
+        if isinstance(outcome, Failure):
+            checker.dropped[label(shape)] = outcome.message
 
 
 def same_size(shape: Shape, on_gpu: bool, tunes: bool, backward: bool) -> Iterator[Shape]:
@@ -103,7 +103,10 @@ def other_sizes(leading: int, probe: Probe | None) -> Iterator[tuple[Variation, 
         (variations.MANY_BLOCKS, _MANY_ROWS, probe.memory / 16),
         (variations.HUGE, -(-_HUGE // probe.elements) * leading, probe.memory),
     ):
-        if leading < size and probe.bytes * size / leading * _COPIES / (1 + (probe.bytes > 3 * probe.elements)) < most:
+        growth = size / leading
+        # A small call's time is all overhead, and says nothing of a large one's.
+        is_quick = probe.bytes < MIB or probe.seconds * growth < _LONGEST_CALL
+        if growth > 1 and is_quick and (probe.bytes + probe.elements * _SPARE_BYTES) * growth * 2 < most:
             yield variation, size
 
 

@@ -97,7 +97,7 @@ class Call:
         return leading if self.can_move(leading) else None
 
     def can_move(self, size: int) -> bool:
-        """A table that was worked out from the offsets would no longer fit them, and the kernel would run off its end."""
+        """A table that was worked out from the offsets would no longer fit, and the kernel would run off its end."""
         tables = [a for a in self.arrays if "int" in a.dtype and math.prod(a.shape) > 1 and size not in a.shape]
         is_cut_up = any(array.ends_at == size for array in self.arrays)
         return not is_cut_up or all(array.ends_at == size for array in tables)

@@ -36,4 +36,6 @@ class BaseAsReference(Checker):
             self._failed(failure, shape, 0)
 
     def _lapse(self, old: Answer, new: Answer) -> str | None:
-        return new.fault
+        if not old.fault or len(old.faults) != len(new.faults):
+            return new.fault
+        return next((fault for fault, before in zip(new.faults, old.faults, strict=True) if fault and not before), None)

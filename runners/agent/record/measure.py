@@ -53,8 +53,8 @@ def _measure(plan: Plan, settings: Settings, workspace: Workspace, result: Resul
         if calls:
             checker = BaseAsReference(plan, teams, reference, result)
             rows = Rows(plan, settings, checker, reference, list(folders.values()), result)
-            checked = _check_and_time(plan, workspace, rows, recordings, monitor, retester, result)
-            varied.check(plan, workspace, checker, rows.variations(checked), result)
+            checked, timed = _check_and_time(plan, workspace, rows, recordings, monitor, retester, result)
+            varied.check(plan, workspace, checker, *rows.variations(checked, timed), result)
             reproducing.add(plan, teams, result)
     finally:
         retester.report(result)
@@ -70,8 +70,8 @@ def _check_and_time(
     monitor: Monitor,
     retester: Retester,
     result: Result,
-) -> list[Row]:
-    """The rows on which the head agrees with the base."""
+) -> tuple[list[Row], list[Row]]:
+    """The rows on which the head agrees with the base: those that were only checked, and those that were timed."""
     checker, teams = rows.checker, rows.checker.arms
     if plan.on_gpu:
         _restore_kernels(workspace, teams["old"])
@@ -86,7 +86,7 @@ def _check_and_time(
         workspace.progress(f"{plan.name}: comparing results")
         agreed = [row for row in to_check if rows.check(row)]
         if result.new_arm_is_wrong() or "new" not in teams:
-            return []
+            return [], []
         if any(row.old.tunes or row.new.tunes for row in to_time):
             _tune(plan, workspace, teams, to_time, retester)
         sound = [row for row in to_time if rows.check(row)]
@@ -101,7 +101,7 @@ def _check_and_time(
         probing.note_reach(result, {label(row.shape): row.reach for row in (*to_check, *to_time)})
     for team in teams.values():
         team.tune(autotuning.FIRST)
-    return [] if result.new_arm_is_wrong() or len(teams) < 2 else agreed or sound
+    return ([], []) if result.new_arm_is_wrong() or len(teams) < 2 else (agreed, sound)
 
 
 def _tune(plan: Plan, workspace: Workspace, teams: Mapping[str, Team], rows: Sequence[Row], retester: Retester) -> None:

@@ -12,6 +12,7 @@ from runners.agent.case import probing, variations, varied
 from runners.agent.case.crew import Team, together
 from runners.agent.case.plan import RECORDED, Plan, Shape
 from runners.agent.case.probing import Probe
+from runners.agent.case.variations import Variation
 from runners.agent.record import choosing
 from runners.agent.record.calls import STAGES, Call, written
 from runners.agent.record.checking import BaseAsReference
@@ -123,38 +124,53 @@ class Rows:
         self._differing += [row] * (len(self._result.problems) > known[1])
         return is_sound
 
-    def variations(self, rows: Sequence[Row]) -> list[list[Shape]]:
-        """The varied shapes of the few calls that between them reach the most."""
-        candidates = [
-            row for row in sorted(rows, key=lambda row: row.call.bytes) if not row.call.live and row.old.outputs
-        ]
-        chosen = choosing.pick(candidates, _MOST_VARIED, lambda row: choosing.traits(row.call, row.reached()), least=3)
+    def variations(self, checked: Sequence[Row], timed: Sequence[Row]) -> tuple[list[list[Shape]], int]:
+        """The varied shapes of a few calls, and how many of the first calls it takes to reach all that is reached."""
+
+        def usable(rows: Sequence[Row]) -> list[Row]:
+            return [row for row in rows if not row.call.live and row.old.outputs]
+
+        def functions(row: Row) -> dict[object, float]:
+            return dict.fromkeys(row.reached(), 1.0)
+
+        small = sorted(usable(checked or timed), key=lambda row: row.call.bytes)
+        chosen = choosing.pick(small, _MOST_VARIED, lambda row: choosing.traits(row.call, row.reached()), least=3)
         found = [[*self._varied(row)] for row in chosen]
+        # Grown from a test's narrow rows, it would pass limits of the grid that have nothing to do with offsets.
+        large = [row for row in usable(timed) if row.call.leading]
+        large.sort(key=lambda row: (not row.call.backward, -row.call.bytes))
+        huge = [self._resized(row, [variations.HUGE]) for row in choosing.pick(large, _MOST_VARIED, functions)]
         self._publish()
-        return found
+        return found + huge, len(choosing.pick(chosen, _MOST_VARIED - 1, functions))
 
     def _varied(self, row: Row) -> Iterator[Shape]:
-        call, stage = row.call, "full" if row.call.backward else "forward"
-        shape = row.shape if row.stage == stage else self._define(call, stage, call.name(stage), row.old)
-        yield from varied.same_size(shape, row.old.on_gpu, row.old.tunes or row.new.tunes, call.backward)
-        moves = []
-        if leading := call.leading:
-            moves = [
-                (each, leading, size) for each, size in varied.other_sizes(call.sizes.get(leading, leading), row.old)
-            ]
-        recorded = [
-            size for size in dict.fromkeys(call.recorded_shape) if size > 2 * LEAST_SIZE and call.can_move(size)
+        call = row.call
+        yield from varied.same_size(self._whole(row), row.old.on_gpu, row.old.tunes or row.new.tunes, call.backward)
+        yield from self._resized(row, [variations.DEGENERATE, variations.MANY_BLOCKS])
+        sizes = [size for size in dict.fromkeys(call.recorded_shape) if size > 2 * LEAST_SIZE and call.can_move(size)]
+        for size in sizes[-3:]:
+            yield self._moved(row, variations.RAGGED, size, (call.sizes.get(size, size) * 3 // 4) | 1)
+
+    def _resized(self, row: Row, wanted: Sequence[Variation]) -> list[Shape]:
+        if not (leading := row.call.leading):
+            return []
+        return [
+            self._moved(row, variation, leading, size)
+            for variation, size in varied.other_sizes(row.call.sizes.get(leading, leading), row.old)
+            # A linked size may grow with it.
+            if variation in wanted and (size == 1 or 4 * row.call.with_size(leading, size).bytes < row.old.memory)
         ]
-        moves += [(variations.RAGGED, size, (call.sizes.get(size, size) * 3 // 4) | 1) for size in recorded[-3:]]
-        for variation, old, new in moves:
-            moved = call.with_size(old, new)
-            if variation.costly and 4 * moved.bytes > row.old.memory:  # a linked size may have grown with it
-                continue
-            yield {
-                **self._define(moved, stage, moved.name(stage), row.old),
-                RESIZED: shape[RECORDED],
-                variations.KEY: variation.name,
-            }
+
+    def _moved(self, row: Row, variation: Variation, old: int, new: int) -> Shape:
+        shape = self._whole(replace(row, call=row.call.with_size(old, new), stage=""))
+        return {**shape, RESIZED: self._whole(row)[RECORDED], variations.KEY: variation.name}
+
+    def _whole(self, row: Row) -> Shape:
+        """With both passes, if it has two."""
+        stage = "full" if row.call.backward else "forward"
+        if row.stage == stage:
+            return row.shape
+        return self._define(row.call, stage, row.call.name(stage), row.old, row.new.atomics)
 
     def _pick(self, calls: Sequence[Call], count: int, wanted: Sequence[Sequence[int]] = ()) -> list[Call]:
         """A call that was cut off before its backward pass is taken to reach what its like did."""

@@ -67,7 +67,13 @@ class Oracle:
         kind, fault = min(
             verdicts, default=("unsteady", None), key=lambda v: ("lost", "differs", "unsteady", "same").index(v[0])
         )
-        judged = {"fault": fault, "scaled_fault": fault, "lost": kind == "lost", "compared": kind != "unsteady"}
+        judged: dict[str, Any] = {
+            "fault": fault,
+            "scaled_fault": fault,
+            "lost": kind == "lost",
+            "compared": kind != "unsteady",
+        }
+        judged |= {"faults": [fault for _, fault in verdicts]}
         return found | judged | {"typical": [], "rounding": [], "elements": []}
 
     def repeats(self, shape: Mapping[str, Any], seed: int, tolerance: dict[str, float]) -> dict[str, Any]:

@@ -161,7 +161,7 @@ def _with_pytest(path: str, drive: Driver) -> Outcome | None:
         "addopts=",
         "required_plugins=",
         "log_cli=0",
-        "python_files=*.py",
+        f"python_files={os.path.basename(path)}",  # it rewrites the asserts of every module that matches
         "strict_config=0",
         "strict_markers=0",
     ]
