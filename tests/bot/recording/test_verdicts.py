@@ -111,6 +111,16 @@ def test_a_kernel_that_remembers_its_answers_never_passes(repo, project, path, n
     assert coverage(answer)[name][1]
 
 
+def test_agreement_on_a_result_that_never_varies_is_no_check(repo):
+    base = {
+        "bits.py": POPCOUNT,
+        "test_bits.py": POPCOUNT_TEST.replace("random.randint(0, 256,", "ones(dtype=int, shape="),
+    }
+    answer = rebench(repo, base, {"bits.py": POPCOUNT + MEMO.format(name="popcount", key="x.shape")})
+    assert answer["verdict"] == "pending"
+    assert coverage(answer) == {"popcount": (True, False, "its calls gave no result that can be compared")}
+
+
 def test_another_signature_is_held_until_a_maintainer_supplies_its_tests(repo):
     head = {
         KERNEL: FAST.replace("(x, scale=1.0)", "(x, scale)"),

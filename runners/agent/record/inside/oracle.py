@@ -45,6 +45,7 @@ class Oracle:
         self._rounding = 0.0
         self._elements = self._longest = 1
         self._others: dict[str, list[Any] | None] = {}
+        self._is_constant: dict[str, bool] = {}
 
     def expect(self, shape: Mapping[str, Any], seed: int) -> dict[str, Any]:
         self._shape, self._seed, self._expected, self._others = shape, seed, [], {}
@@ -53,6 +54,8 @@ class Oracle:
         errors.demand_finite(self._expected, variation_of(shape))
         if errors.is_all_nan(self._expected):
             raise values.Unfit("it gave no numbers to check against")
+        if not variation_of(shape) and shape[RECORDED] not in self._is_constant:
+            self._is_constant[shape[RECORDED]] = self._ignores_new_values()
         return {"overwritten": overwritten, "work": {}}
 
     def judge(self, path: str, tolerances: list[dict[str, float]], part: values.Part, timed: bool) -> dict[str, Any]:
@@ -67,14 +70,15 @@ class Oracle:
         kind, fault = min(
             verdicts, default=("unsteady", None), key=lambda v: ("lost", "differs", "unsteady", "same").index(v[0])
         )
-        judged: dict[str, Any] = {
+        return found | {
             "fault": fault,
             "scaled_fault": fault,
+            "faults": [each for _, each in verdicts],
             "lost": kind == "lost",
-            "compared": kind != "unsteady",
+            "compared": kind != "unsteady" and (bool(fault) or not self._is_constant.get(self._shape[RECORDED])),
+            # A loss of precision is one more difference, and is told as that.
+            **{name: [] for name in ("typical", "rounding", "elements")},
         }
-        judged |= {"faults": [fault for _, fault in verdicts]}
-        return found | judged | {"typical": [], "rounding": [], "elements": []}
 
     def repeats(self, shape: Mapping[str, Any], seed: int, tolerance: dict[str, float]) -> dict[str, Any]:
         return {"repeats": True}
@@ -92,6 +96,13 @@ class Oracle:
             outputs = case.outputs(self._shape, case.function(case.prepare(data)), data)
             machine.synchronize()
         return [*map(_copy, outputs)], witness.overwritten()
+
+    def _ignores_new_values(self) -> bool:
+        """Then a kernel that remembers its answer agrees too, so agreeing shows nothing."""
+        other = self._other("redrawn", lambda _: self._case.generate(self._shape, self._seed + 1, laid_out=False))
+        self._others.clear()
+        pairs = zip(other or (), self._expected, strict=False)
+        return bool(other) and not any(math.prod(a.shape) and _distance(a, b, values.WHOLE).worst for a, b in pairs)
 
     def _measured(self, data: Data) -> Data:
         """Notes how coarse the call's arithmetic may be."""
