@@ -4,6 +4,8 @@ There, a pull request's head moves only by "update branch", which sends no webho
 of fixed, and an edit tells of the new head.
 """
 
+import re
+
 from bot.github.app import EVENTS, PERMISSIONS
 from tests.support import kernels
 from tests.support.github.emulator import Emulator
@@ -42,6 +44,9 @@ def test_blocked_then_waived_then_measured_and_approved_then_withdrawn(tmp_path,
         github.call("POST", "/issues/1/comments", {"body": "/rebench"}, by="author")
         wait_for(lambda: len(ours()) == 2, "a refusal")
         github.call("POST", "/issues/1/comments", {"body": "/rebench"})
+        ends(head, "neutral")  # no benchmark reaches the kernel
+        (unreached,) = re.findall(r"not-reached.*?(R-[0-9a-f]+)", ours()[0])
+        github.call("POST", "/issues/1/comments", {"body": f"/waive {unreached} Run by hand."})
         ends(head, "success")
         assert "✅ reproduced" in ours()[0] and "no write access" in ours()[1]
         assert reviews() == [(head, "APPROVED")]
