@@ -21,7 +21,8 @@ def what_ran(outcome: Outcome) -> str:
     """With `code spans`."""
     missed = [f"`{each.name}`" for each in outcome.coverage if each.kernel and not (each.timed or each.checked)]
     if not outcome.measurements:
-        return "Nothing was run: the change was only read." + f" It edits {wording.listed(missed)}." * bool(missed)
+        opening = "The change was only read." if wording.unrun(outcome) else "Nothing was run."
+        return opening + f" It edits {wording.listed(missed)}." * bool(missed)
     told = [_run(measurement) for measurement in _latest(outcome.measurements)]
     told[3:] = [f"And {wording.count(len(told) - 3, 'more run')}."] * (len(told) > 3)
     if seen := sum(each.timed or each.checked for each in outcome.coverage):
@@ -77,8 +78,9 @@ class LikeClaims:
         claims = [judgement.claim for judgement in self.judgements]
         blank = vars(Claim("", claims[0].kind, ""))
         unlike = {name: blank[name] for name in blank if any(vars(c)[name] != vars(claims[0])[name] for c in claims)}
-        baselines = list(dict.fromkeys(claim.baseline for claim in claims if claim.baseline))
-        common = replace(replace(claims[0], **unlike), baseline=wording.listed(baselines, 1))
+        common = replace(claims[0], **unlike)
+        if "baseline" in unlike and common.against == "other":
+            common = replace(common, baseline="other implementations")
         ratios = sorted({claim.ratio for claim in claims if claim.ratio})
         ends = (wording.asserted(replace(common, ratio=ratio)) for ratio in (*ratios[:1], *ratios[-1:]))
         reading = wording.shortened(wording.reading(common, " to ".join(dict.fromkeys(ends))), 160)
