@@ -79,7 +79,7 @@ def figure(value: float, unit: str) -> str:
 
 def row_cells(row: Row) -> tuple[str, ...]:
     times = figure(row.old, row.unit), figure(row.new, row.unit)
-    return row_name(row), *times, interval(row.joint), whole_call(row), memory(row), row.rate or ""
+    return row_name(row), *times, interval(row.joint), interval(row.second_clock), memory(row), row.rate or ""
 
 
 ROW_HEADINGS = ("Shape", "Base", "Head", "Speed", "Whole call", "Peak memory", "Rate")
@@ -90,11 +90,6 @@ def row_name(row: Row) -> str:
     return row.name + f" (from {origin})" * bool(origin) + " (does not reach the change)" * (row.reached == {})
 
 
-def whole_call(row: Row) -> str:
-    """Only where the host's clock is a second one."""
-    return interval(row.host) if row.host_times not in (None, (row.old, row.new)) else ""
-
-
 COST_HEADINGS = ("Shape", "Whole call, by the host's clock", "Its speed", "Peak memory")
 
 
@@ -102,9 +97,9 @@ def costs(measurement: Measurement) -> list[tuple[str, ...]]:
     """What a row tells beside its speed."""
 
     def times(row: Row) -> str:
-        return " → ".join(figure(time, row.unit) for time in row.host_times or ()) if whole_call(row) else ""
+        return " → ".join(figure(time, row.unit) for time in row.host_times or ()) if row.second_clock else ""
 
-    rows = [(row.name, times(row), whole_call(row), memory(row)) for row in measurement.rows]
+    rows = [(row.name, times(row), interval(row.second_clock), memory(row)) for row in measurement.rows]
     return [row for row in rows if any(row[1:])]
 
 
