@@ -45,8 +45,8 @@ def test_blocked_then_waived_then_measured_and_approved_then_withdrawn(tmp_path,
         wait_for(lambda: len(ours()) == 2, "a refusal")
         github.call("POST", "/issues/1/comments", {"body": "/rebench"})
         ends(head, "neutral")  # no benchmark reaches the kernel
-        (unreached,) = re.findall(r"not-reached.*?(R-[0-9a-f]+)", ours()[0])
-        github.call("POST", "/issues/1/comments", {"body": f"/waive {unreached} Run by hand."})
+        unreached = dict.fromkeys(re.findall(r"not-reached.*?(R-[0-9a-f]+)", ours()[0]))
+        github.call("POST", "/issues/1/comments", {"body": "\n".join(f"/waive {id} Run by hand." for id in unreached)})
         ends(head, "success")
         assert "✅ reproduced" in ours()[0] and "no write access" in ours()[1]
         assert reviews() == [(head, "APPROVED")]
