@@ -50,7 +50,7 @@ def test_an_inline_comment_follows_a_renamed_file(project, settle):
     assert [(c["path"], c["line"]) for c in pull.review_comments] == [("kernels/scaling.cu", kernels.CHECK_LINE)]
 
 
-def test_a_long_report_is_cut_with_every_blocking_finding_kept(github, settle):
+def test_many_claims_are_folded_with_every_blocking_finding_kept(github, settle):
     sources = {f"kernels/k{index}.cu": kernels.CHECKED.replace("scale", f"scale{index}") for index in range(4)}
     project = github.create_repository(sources)
     claims = "\n\n".join(f"The kernel `größer_{index}` is {index + 2}x faster." for index in range(300))
@@ -60,7 +60,7 @@ def test_a_long_report_is_cut_with_every_blocking_finding_kept(github, settle):
     settle()
     assert pull.conclusion == "failure"
     for text in (pull.summary, pull.check["output"]["summary"]):
-        assert "cut to fit" in text
+        assert len(text) < 6000
         assert all(name in text for name in sources)
 
 
