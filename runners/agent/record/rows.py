@@ -100,11 +100,12 @@ class Rows:
         checked = [probed[call] for call in to_check if call in probed]
         grown = self._grow(seeds, large, probed)
         timed = self._timed([probed[call] for call in to_time if call in probed], grown)
-        everything = [each.call for each in checked], [each.call for each, _ in timed]
+        timed_calls = [each.call for each, _ in timed]
+        others = [*(each.call for each in checked), *timed_calls]
         return (
-            [self._row(each, "full" if each.call.backward else "forward", everything[0]) for each in checked
-             if each.call.backward or each.call not in everything[1]],
-            [self._row(each, stage, list(dict.fromkeys(everything[1]))) for each, stage in timed],
+            [self._row(each, "full" if each.call.backward else "forward", others) for each in checked
+             if each.call.backward or each.call not in timed_calls],
+            [self._row(each, stage, others) for each, stage in timed],
         )  # fmt: skip
 
     def check(self, row: Row) -> bool:
@@ -128,7 +129,7 @@ class Rows:
         """The varied shapes of a few calls, and how many of the first calls it takes to reach all that is reached."""
 
         def usable(rows: Sequence[Row]) -> list[Row]:
-            return [row for row in rows if not row.call.live and row.old.outputs]
+            return [row for row in rows if not row.call.live and (row.old.outputs or row.old.written)]
 
         def functions(row: Row) -> dict[object, float]:
             return dict.fromkeys(row.reached(), 1.0)

@@ -96,3 +96,9 @@ def test_more_memory_withholds_approval_and_a_memory_claim_is_judged(repo):
     answer = rebench(repo, base, head, "Uses 2x less peak memory", policy=policy)
     assert ("memory-regression", "warning") in kinds(answer)
     assert [(claim["kind"], claim["status"]) for claim in answer["claims"]] == [("memory", "refuted")]
+
+
+def test_a_call_that_only_writes_into_its_input_is_varied(repo):
+    answer = changed(repo, {"double": ("x *= 2", "x.reshape(-1)[:] *= 2")})
+    (finding,) = [each for each in answer["findings"] if each["kind"] == "wrong-result"]
+    assert "with padded rows" in finding["message"]

@@ -48,7 +48,11 @@ def body(draft: Draft, variation: Variation | None, assertion: Sequence[str] = (
         ]
         inside = ["torch.cuda._sleep(2 * 10**9)", "for x, values in late: x.copy_(values)", *draft.call]
         lines = [*draft.setup, *before, "with torch.cuda.stream(torch.cuda.Stream()):", *_indented(inside)]
-        return [*lines, "torch.cuda.synchronize()", *assertion]
+        lines += ["torch.cuda.synchronize()", *assertion]
+        return [
+            "for _ in range(2):  # the first call loads the kernel, which waits for every stream",
+            *_indented(lines),
+        ]
     lines = [*draft.setup, *draft.call, *assertion]
     return ["for _ in range(100):", *_indented(lines)] if variation is REPEATS and assertion else lines
 

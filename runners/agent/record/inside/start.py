@@ -115,6 +115,7 @@ def _retest(order: Mapping[str, Any], tell: Tell, read: Callable[[], str]) -> No
     """Loads the file, and then waits to be told which of its cases to run."""
 
     def drive(cases: Sequence[tests.TestCase]) -> None:
+        autotuning.install()  # as on the base; to try every config could take minutes
         wanted = json.loads(read())
         for case in (case for case in cases if case.id in wanted):
             outcome = tests.run_case(case, order["patience"], nullcontext())
