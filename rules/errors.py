@@ -1,2 +1,2 @@
 class InputError(Exception):
-    """Input that cannot be used. Its one-line message says what is wrong, and how to mend it."""
+    """Input that cannot be used. Its one-line message says what is wrong, and how to fix it."""

@@ -46,7 +46,7 @@ class Benchmark(OutputSettings):
     budget: Annotated[float, Gt(0)] | None = None
     """Seconds after which sampling stops though a verdict is unclear. For a case, 30 on a GPU and 10 on the CPU."""
     processes: Annotated[int, Ge(2), Le(32)] | None = None
-    """How many processes of each arm a case starts together: by default 6 on a GPU and 4 on the CPU."""
+    """How many processes of each side a case starts together: by default 6 on a GPU and 4 on the CPU."""
     cache: Literal["cold", "warm"] | None = None
     """Whether the last-level cache is flushed before a case's timed calls: by default on a GPU, but not on the CPU."""
     memcheck: bool = False

@@ -1,4 +1,4 @@
-"""Cards, and whether one is what a person means. A doubtful name does not match: nobody is judged on another card."""
+"""Cards, and whether one is what a person means. A doubtful name does not match: nobody is judged on another GPU."""
 
 import re
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ _FAMILIES = {
     **dict.fromkeys(("amd", "rocm"), r"gfx\w+"),
     "gpu": r"(sm|gfx)\w+",
 }
-# For a card that is known only by its name. A runner that can be asked reports the architecture itself.
+# For a GPU that is known only by its name. A runner that can be asked reports the architecture itself.
 _ARCHITECTURES = {
     "sm_70": r"v100s?",
     "sm_75": r"t4|20[678]0",
@@ -56,14 +56,14 @@ _RESPELLINGS = (
     (r"\bsxm\d\b", "sxm"),
     (r"\bpci e\b", "pcie"),
     (r"\b(\d+) ?(gib|gb|g)\b", r"\1gb"),
-    (r"\b([abh][1-8]00|[345]090)s\b", r"\1"),  # H100s, but an L40S is a card of its own
+    (r"\b([abh][1-8]00|[345]090)s\b", r"\1"),  # H100s, but an L40S is a GPU of its own
     (r"\bmobile\b", "laptop"),
 )
 _FILLER = re.compile(
     r"an?|one|single|the|our|my|gpus|cards?|nodes?|device|tensor|core|class|series|generation|edition|architecture"
     r"|lovelace|geforce|tesla|quadro|radeon|instinct|rtx|gtx|rx|oam|graphics|accelerator|superchip|hbm\d?e?"
 )
-# A card with one of these in its name is a different product from the card without.
+# A GPU with one of these in its name is a different product from the GPU without.
 _VARIANTS = frozenset(("ti", "super", "laptop", "d", "xt", "xtx", "gre", "ada", "pro", "max"))
 _HOPPERS = frozenset(("h100", "h200", "h800"))  # their PCIe and NVL forms have fewer SMs or less power
 
@@ -113,7 +113,7 @@ class Card:
         return self
 
     def matches(self, written: str) -> bool:
-        """Whether this is the card that a person means by "H100", "sm_90" or "Hopper"."""
+        """Whether this is the GPU that a person means by "H100", "sm_90" or "Hopper"."""
         said, own = _words(written[:200]), _words(self.name)
         if not self.is_gpu:
             return bool(said) and said <= own | {"cpu", "cpus", "processor"} and not said <= {"amd", "nvidia"}
@@ -128,7 +128,7 @@ class Card:
 
 
 def _implied(own: set[str]) -> set[str]:
-    """What is true of a card and left out of its name."""
+    """What is true of a GPU and left out of its name."""
     implied = {"mi300"} if "mi300x" in own else set()
     if not own & {"pcie", "nvl"} and own & {*_HOPPERS, "b200", "b300"}:
         implied.add("sxm")

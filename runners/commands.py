@@ -8,7 +8,7 @@ from annotated_types import Ge, Le, MaxLen, MinLen
 from pydantic import TypeAdapter
 
 from runners import statistics
-from runners.agent.command import Plan, as_times
+from runners.agent.command import CommandPlan, as_times
 from runners.benchmark import Shape
 from runners.card import Card
 from runners.formats.read import MOST_ROWS
@@ -47,7 +47,7 @@ class _Result:
 def describe(task: Comparison) -> dict[str, Any]:
     benchmark = task.benchmark
     assert benchmark.command is not None
-    plan = Plan(
+    plan = CommandPlan(
         name=task.name,
         command=benchmark.command,
         build=benchmark.build,
@@ -75,7 +75,7 @@ def interpret(task: Comparison, raw: dict[str, Any], card: Card) -> Measurement:
         series = [as_times(row.old, row.new, row.better) for row in result.rows]
         intervals, geomean = statistics.compare(series, task.attempt)
         rows = tuple(_timed_row(row, *pair) for row, pair in zip(result.rows, intervals, strict=True))
-    # Without the rows that the new arm lost, a geomean would flatter it.
+    # Without the rows that the head lost, a geomean would flatter it.
     is_whole = not any(problem.side == "new" for problem in result.problems)
     return Measurement(
         task,
@@ -92,7 +92,7 @@ def interpret(task: Comparison, raw: dict[str, Any], card: Card) -> Measurement:
 
 def _timed_row(row: _Row, speed: Interval, joint: Interval) -> Row:
     old, new = geometric_mean(row.old), geometric_mean(row.new)
-    method = f"the benchmark's own figure, from {len(row.new)} processes an arm"
+    method = f"the benchmark's own figure, from {len(row.new)} processes a side"
     return Row(row.name, row.shape, old, new, row.unit, speed, joint, False, row.old, row.new, method=method)
 
 

@@ -74,7 +74,7 @@ class Comparison:
     extra_shapes: tuple[Shape, ...] = ()
     """Named by claims. They are no part of the geomean."""
     exact: bool = False
-    """Also compare the two arms' outputs bit for bit."""
+    """Also compare the two sides' outputs bit for bit."""
     claimed_tolerances: tuple[Tolerance, ...] = ()
     harness: dict[str, str] = field(default_factory=dict)
     """Path -> blob sha of the benchmark's own files, which are laid over both trees."""
@@ -199,6 +199,6 @@ class Job:
     head: str
     tasks: tuple[Task, ...]
     card: str | None = None
-    """The card that it must run on, as written ("H100", "sm_90"); None for any that suits the tasks."""
+    """The GPU that it must run on, as written ("H100", "sm_90"); None for any that suits the tasks."""
     trusted: str | None = None
     """The commit whose .gitmodules says where submodules come from, if not `base`."""

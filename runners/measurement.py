@@ -47,7 +47,7 @@ class Row:
     """One for each process."""
     new_samples: tuple[float, ...] = ()
     rate: str | None = None
-    """The new arm's throughput, if the case defines `flops` or `bytes_moved`."""
+    """The head's throughput, if the case defines `flops` or `bytes_moved`."""
     method: str = ""
     host: Interval | None = None
     """For the whole call by the host's clock, and widened as `joint` is."""
@@ -65,13 +65,13 @@ class Row:
 
 @dataclass(frozen=True)
 class Accuracy:
-    """Both arms' worst errors against the reference on one shape, relative to the output's scale."""
+    """Both sides' worst errors against the reference on one shape, relative to the output's scale."""
 
     shape: Shape
     old_error: float | None
     new_error: float | None
     meets_claimed: tuple[bool, ...] = ()
-    """Whether the new arm is within each of the comparison's `claimed_tolerances`."""
+    """Whether the head is within each of the comparison's `claimed_tolerances`."""
     compared: bool = True
     """False where the call gave nothing to compare, or the base is too unsteady to judge by."""
     reached: dict[str, bool] | None = None
@@ -92,15 +92,15 @@ ProblemKind = Literal[
     "changed-result",  # other values than the base's, or a refusal of what the base takes
     "test-failed",  # a trusted test that passes on the base
     "not-replayed",  # a recorded call that the head cannot make
-    "precision-loss",  # within the tolerance, at more than twice the old arm's error
+    "precision-loss",  # within the tolerance, at more than twice the base's error
     "memory-error",  # found by the memcheck run
     "build-failed",
     "crash",
     "timeout",
     "out-of-memory",
     "bad-output",  # garbage, or nothing
-    "missing-rows",  # on one arm only
-    "disturbed",  # throttling, or a neighbour on the card: the timings are void
+    "missing-rows",  # on one side only
+    "disturbed",  # throttling, or a neighbour on the GPU: the timings are void
     "runner-failed",
 ]
 
@@ -109,7 +109,7 @@ ProblemKind = Literal[
 class Problem:
     kind: ProblemKind
     side: Side | None
-    """The arm that has it; None where it is nobody's fault."""
+    """The side that has it; None where it is nobody's fault."""
     message: str
     shape: Shape | None = None
     log: str = ""
@@ -139,7 +139,7 @@ class Measurement:
     """Widened for the number of looks."""
     accuracy: tuple[Accuracy, ...] = ()
     identical: Literal["yes", "no", "unstable"] | None = None
-    """Of an `exact` comparison. `unstable`: the old arm does not agree with itself."""
+    """Of an `exact` comparison. `unstable`: the base does not agree with itself."""
     old_run: TrialRun | None = None
     new_run: TrialRun | None = None
     problems: tuple[Problem, ...] = ()

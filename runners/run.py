@@ -8,7 +8,7 @@ from tempfile import TemporaryFile
 from runners.agent.errors import Refused
 from runners.agent.settings import MIB
 from runners.backends.dispatch import Order, dispatch
-from runners.backends.events import Outcome
+from runners.backends.events import TaskOutcome
 from runners.backends.pool import Pool
 from runners.card import Card
 from runners.errors import RunnerError
@@ -73,7 +73,7 @@ def _measure(tasks: Sequence[Task], order: Order, pool: Pool) -> Sequence[Measur
     return measurements
 
 
-def _interpret(task: Task, outcome: Outcome, card: Card) -> Measurement:
+def _interpret(task: Task, outcome: TaskOutcome, card: Card) -> Measurement:
     if outcome.raw is None:
         return Measurement(task, card, problems=(Problem(outcome.problem, None, outcome.message, log=outcome.log),))
     return interpret(task, outcome.raw, card)

@@ -89,7 +89,7 @@ def gain(gate: Gate, runs: int) -> None:
 
 @cache
 def _calibrate(gate: Gate) -> tuple[Spins, Callable[[float], Spins]]:
-    """Both arms end with a spin on the GPU. Gives the usual one, and one that adds a share of the whole time."""
+    """Both sides end with a spin on the GPU. Gives the usual one, and one that adds a share of the whole time."""
     usual, trial = ({shape["size"]: cycles for shape in SHAPES} for cycles in (_BASE_SPIN, _BASE_SPIN + _TRIAL_SPIN))
     report = _compare(gate, "calibration", SHAPES, usual, trial, [], processes=2, budget=0.1)
     rows = rows_of(report)

@@ -13,7 +13,7 @@ class Cards:
 
     known: tuple[Card, ...] = ()
     complete: bool = False
-    """Every runner answered, so a card that is not known is not there."""
+    """Every runner answered, so a GPU that is not known is not there."""
 
     @classmethod
     def of(cls, pool: "Pool") -> "Cards":

@@ -1,4 +1,4 @@
-"""A claim's status, from every attempt on every card and benchmark that bears on it."""
+"""A claim's status, from every attempt on every GPU and benchmark that bears on it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

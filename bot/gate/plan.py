@@ -1,4 +1,4 @@
-"""What must be measured, as one job for each card."""
+"""What must be measured, as one job for each GPU."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -22,7 +22,7 @@ class Request:
     benchmarks: tuple[str, ...] = ()
     """Run these, due or not, and no others."""
     card: str | None = None
-    """Where to run what no claim ties to a card."""
+    """Where to run what no claim ties to a GPU."""
     supplied: bool = False
     """Run the change's own version of the benchmarks that it adds or edits."""
     again: bool = False
@@ -92,7 +92,7 @@ def _requested_card(cards: Cards, request: Request) -> str | None:
     if card := cards.find(request.card, "cuda") or cards.find(request.card, "cpu"):
         return card.name if card.is_gpu else None
     known = ", ".join(dict.fromkeys(card.name for card in cards.known)) or "none"
-    raise InputError(f"no runner has a card that matches {request.card!r}; the runners report: {known}")
+    raise InputError(f"no runner has a GPU that matches {request.card!r}; the runners report: {known}")
 
 
 def _for_claims(

@@ -80,7 +80,7 @@ class Policy:
     approve: Literal["reproduced", "always", "never"] = "reproduced"
     """Which passing pull requests the App approves: those with a reproduced claim, all, or none."""
     unverifiable: Literal["neutral", "hold"] = "neutral"
-    """How the check ends when all that remains is claims with no card or benchmark here."""
+    """How the check ends when all that remains is claims with no GPU or benchmark here."""
     trusted_authors: tuple[str, ...] = ()
     """Logins whose pull requests are measured without a `/rebench`."""
     ignore: tuple[str, ...] = ()

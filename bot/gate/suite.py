@@ -71,7 +71,7 @@ def notes(suite: Suite, files: Sequence[ChangedFile]) -> list[Finding]:
             "policy",
             "benchmark-edited",
             "note",
-            f"This change edits benchmark `{name}` ({', '.join(entry.edited)}). Both arms run the trusted version.",
+            f"This change edits benchmark `{name}` ({', '.join(entry.edited)}). Both sides run the trusted version.",
             "If the benchmark had to change with the kernel, a maintainer can run this version: `/rebench --supplied`.",
         )
         for name, entry in suite.trusted.items()
@@ -173,7 +173,7 @@ def _as_trusted(entry: Entry, changed: set[str]) -> Entry:
         return entry
     return replace(
         entry,
-        missing=f"of its `paths` only `{min(touched)}` changed, which both arms would take from the trusted branch",
+        missing=f"of its `paths` only `{min(touched)}` changed, which both sides would take from the trusted branch",
         remedy="A maintainer can run this version: `/rebench --supplied`. Keep kernels out of that file.",
     )
 

@@ -11,7 +11,7 @@ from bot.store.tables import EvidencePage, now
 
 
 @dataclass(frozen=True)
-class Evidence:
+class EvidencePages:
     sessions: Sessions
 
     def save(self, repository: int, number: int, head: str, html: str) -> str:

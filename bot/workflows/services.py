@@ -12,7 +12,7 @@ from bot.github.retry import optional
 from bot.processes import Confinement, ProcessPool, bubblewrap
 from bot.settings import Credentials, ServerSettings
 from bot.store.database import sessions
-from bot.store.evidence import Evidence
+from bot.store.evidence import EvidencePages
 from bot.store.pulls import Pulls
 from bot.store.runs import Runs
 from bot.workflows.queues import Queues
@@ -51,7 +51,7 @@ class Services:
         self.reviewers.warm_up()
         self.queues = Queues(engine)
         self.sessions = sessions(engine)
-        self.pulls, self.runs, self.evidence = Pulls(self.sessions), Runs(self.sessions), Evidence(self.sessions)
+        self.pulls, self.runs, self.evidence = Pulls(self.sessions), Runs(self.sessions), EvidencePages(self.sessions)
         self._address = address
         self._public_url = settings.public_url
 

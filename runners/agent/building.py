@@ -15,7 +15,7 @@ def build_trees(
     arms: Mapping[str, Mapping[str, Any]],
     result: Result,
 ) -> list[str]:
-    """The trees that can be used. A failure is reported for each arm that it stops."""
+    """The trees that can be used. A failure is reported for each side that it stops."""
     if not command:
         return list(trees)
     with ThreadPoolExecutor() as pool:

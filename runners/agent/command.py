@@ -1,4 +1,4 @@
-"""An existing benchmark from start to end: build, then whole processes of the two arms in turn."""
+"""An existing benchmark from start to end: build, then whole processes of the two sides in turn."""
 
 import random
 import time
@@ -23,7 +23,7 @@ _HANG = 3  # times the slowest process that did end
 
 
 @dataclass(frozen=True, kw_only=True)
-class Plan:
+class CommandPlan:
     name: str
     command: str
     build: str | None
@@ -36,14 +36,14 @@ class Plan:
     goals: list[dict[str, Any]]
     attempt: int
     processes: int
-    """Of each arm, before the first look at the intervals. Each further look doubles them."""
+    """Of each side, before the first look at the intervals. Each further look doubles them."""
     budget: float
 
 
 def run(description: Mapping[str, Any], workspace: Workspace) -> dict[str, Any]:
     if "tryout" in description:
         return tryout.run(description["tryout"], workspace)
-    plan, result = Plan(**description["plan"]), Result()
+    plan, result = CommandPlan(**description["plan"]), Result()
     result.environment["command"] = plan.command
     trees = sorted({arm["tree"] for arm in plan.arms.values()})
     checks: check.Runs = {}
@@ -69,7 +69,7 @@ def as_times(old: Sequence[float], new: Sequence[float], better: str) -> Series:
     return Series(old, new) if better == "lower" else Series([1 / rate for rate in old], [1 / rate for rate in new])
 
 
-def _sightings(plan: Plan, changed: Sequence[str], workspace: Workspace) -> dict[str, list[str]]:
+def _sightings(plan: CommandPlan, changed: Sequence[str], workspace: Workspace) -> dict[str, list[str]]:
     """Last of all, as it writes into the head's programs."""
     if not (names := set(plan.symbols) & set(changed)):
         return {}
@@ -79,7 +79,7 @@ def _sightings(plan: Plan, changed: Sequence[str], workspace: Workspace) -> dict
     return {**seen, "checked": seen["timed"]} if checks_itself else seen
 
 
-def _timed(plan: Plan, workspace: Workspace, result: Result) -> list[dict[str, Any]]:
+def _timed(plan: CommandPlan, workspace: Workspace, result: Result) -> list[dict[str, Any]]:
     """The problems of the timing alone. One that the check has found does not void the figures."""
     own = Result(environment=result.environment)
     _measure(plan, workspace, own)
@@ -87,14 +87,14 @@ def _timed(plan: Plan, workspace: Workspace, result: Result) -> list[dict[str, A
     return own.problems
 
 
-def _measure(plan: Plan, workspace: Workspace, result: Result) -> None:
+def _measure(plan: CommandPlan, workspace: Workspace, result: Result) -> None:
     output = OutputSettings(**plan.output)
     monitor = Monitor(workspace.device)
     old, new = programs = [
         Program(side, arm, plan.command, output, workspace.place(side, arm["tree"]), plan.check == check.SELF)
         for side, arm in plan.arms.items()
     ]
-    workspace.progress(f"{plan.name}: running each arm once")
+    workspace.progress(f"{plan.name}: running each side once")
     first = _first_round(programs, workspace, result)
     if marks_clash(first) and not result.problems:
         for program in programs:
@@ -130,7 +130,7 @@ def _report_passed_over(old: Program, new: Program, result: Result) -> None:
 
 
 def _first_round(programs: Sequence[Program], workspace: Workspace, result: Result) -> Readings:
-    """Both arms run even if one fails, so that a failure which they share is not laid to the change."""
+    """Both sides run even if one fails, so that a failure which they share is not laid to the change."""
     readings: Readings = {}
     patience = workspace.remaining() / len(programs)
     for program in programs:
@@ -159,7 +159,7 @@ def _fairly(failure: Failure, programs: Sequence[Program], patience: float) -> F
 
 
 def _sample(
-    plan: Plan, programs: Sequence[Program], workspace: Workspace, monitor: Monitor, readings: Readings
+    plan: CommandPlan, programs: Sequence[Program], workspace: Workspace, monitor: Monitor, readings: Readings
 ) -> None:
     started = time.monotonic()
     looks = [plan.processes * 2**look for look in range(LOOKS)]

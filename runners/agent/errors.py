@@ -6,5 +6,5 @@ class Refused(Exception):
     """The job's files are unfit to unpack, on this runner or any other."""
 
 
-class Cancelled(BaseException):
+class Abandoned(BaseException):
     """Nobody waits for the job any longer. Like an interrupt, it passes ordinary handlers."""

@@ -9,7 +9,7 @@ from runners.agent import devices
 from runners.agent.devices import Device
 from runners.agent.result import Failure
 
-# A power cap (0x4) is how a GPU runs a heavy kernel, and is the same for both arms.
+# A power cap (0x4) is how a GPU runs a heavy kernel, and is the same for both sides.
 _NVIDIA_SLOWDOWNS = {0x8: "hardware slowdown", 0x20: "thermal limit", 0x40: "overheating", 0x80: "power brake"}
 _NVIDIA_FIELDS = "clocks.sm,clocks.mem,temperature.gpu,utilization.gpu,clocks_throttle_reasons.active"
 _QUIET_PATIENCE = 3  # seconds; the load that a driver reports is up to a second old
@@ -18,7 +18,7 @@ _READ_EVERY = 0.25  # seconds; a reading can take longer than a round
 
 
 @dataclass(frozen=True)
-class Reading:
+class GpuState:
     """A figure that the GPU does not give is None."""
 
     core_mhz: int | None
@@ -31,7 +31,7 @@ class Reading:
 class Monitor:
     def __init__(self, device: Device) -> None:
         self._device = device
-        self._readings: list[Reading] = []
+        self._readings: list[GpuState] = []
         self._next_reading = 0.0
         self._others = _other_processes(device)
 
@@ -86,29 +86,29 @@ def _other_processes(device: Device) -> int | None:
     return None if listed is None else len(listed.split())
 
 
-def _read(device: Device) -> Reading | None:
+def _read(device: Device) -> GpuState | None:
     if not device.is_gpu:
         return None
     return _read_nvidia(device) if device.kfd_node is None else _read_amd(device)
 
 
-def _read_nvidia(device: Device) -> Reading | None:
+def _read_nvidia(device: Device) -> GpuState | None:
     words = [word.strip() for word in (_nvidia_smi(device, f"--query-gpu={_NVIDIA_FIELDS}") or "").split(",")]
     if len(words) != len(_NVIDIA_FIELDS.split(",")):
         return None
     core, memory, celsius, busy = (int(word) if word.isdigit() else None for word in words[:-1])
     bits = int(words[-1], 16) if words[-1].startswith("0x") else 0
-    return Reading(core, memory, celsius, busy, tuple(name for bit, name in _NVIDIA_SLOWDOWNS.items() if bits & bit))
+    return GpuState(core, memory, celsius, busy, tuple(name for bit, name in _NVIDIA_SLOWDOWNS.items() if bits & bit))
 
 
-def _read_amd(device: Device) -> Reading | None:
+def _read_amd(device: Device) -> GpuState | None:
     try:
         report = json.loads(_output("amd-smi", "metric", "--gpu", device.pci_address, "--json") or "")
         card = (report["gpu_data"] if isinstance(report, dict) else report)[0]
     except (ValueError, LookupError):
         return None
     # Its throttle status does not tell a power cap from overheating, so it voids nothing.
-    return Reading(
+    return GpuState(
         _amd_figure(card, "clock", "gfx_0", "clk"),
         _amd_figure(card, "clock", "mem_0", "clk"),
         _amd_figure(card, "temperature", "hotspot"),

@@ -16,7 +16,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
-from runners.agent.errors import Cancelled, Fault
+from runners.agent.errors import Abandoned, Fault
 from runners.agent.settings import MIB
 
 MARK = b"kernelgate-event "
@@ -39,7 +39,7 @@ def write(data: bytes) -> None:
         sys.stdout.buffer.write(data)
         sys.stdout.buffer.flush()
     except BrokenPipeError:
-        raise Cancelled from None
+        raise Abandoned from None
 
 
 def progress(line: str) -> None:
@@ -49,7 +49,7 @@ def progress(line: str) -> None:
 def _cancel(*_: object) -> NoReturn:
     for number in _STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)  # let the clean-up finish
-    raise Cancelled
+    raise Abandoned
 
 
 @contextmanager
@@ -57,7 +57,7 @@ def reporting() -> Iterator[None]:
     """Turns whatever stops the agent into its last event."""
     for number in _STOP_SIGNALS:
         signal.signal(number, _cancel)
-    with suppress(Cancelled):
+    with suppress(Abandoned):
         try:
             yield
         except (Fault, OSError) as error:
@@ -77,7 +77,7 @@ class Link:
         if _STDIN in ready:
             self._read(MIB)
         elif listened and time.monotonic() - self._heard > _SILENCE:
-            raise Cancelled
+            raise Abandoned
         return any(descriptor in ready for descriptor in also)
 
     def receive_parcel(self, path: Path) -> None:
@@ -95,6 +95,6 @@ class Link:
 
     def _read(self, size: int) -> bytes:
         if not select.select([_STDIN], [], [], _SILENCE)[0] or not (data := os.read(_STDIN, size)):
-            raise Cancelled
+            raise Abandoned
         self._heard = time.monotonic()
         return data

@@ -1,4 +1,4 @@
-"""Sets the rows of an existing benchmark's two arms side by side, and tells of those that have no partner."""
+"""Pairs the rows that an existing benchmark gives on its two sides, and tells of those that have no partner."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -17,7 +17,7 @@ _DISTINCT = 1.1
 
 
 def paired_rows(readings: Readings) -> list[dict[str, Any]]:
-    """The rows that every process of both arms gave, in one unit."""
+    """The rows that every process of both sides gave, in one unit."""
     return _common_rows(_repeats_apart(_with_lookalikes(readings)))
 
 
@@ -89,7 +89,7 @@ def report_gaps(readings: Readings, logs: Mapping[str, str], result: Result) -> 
             message = f"`{unread[0][:120]}`{count} looks like a row, and was not read; {remedy}"
             result.report("bad-output", None, message, log=logs[side])
     failures = {side: {f.name: f for reading in arm for f in reading.failures} for side, arm in readings.items()}
-    # What only the new arm fails comes first, so that no number of old failures can hide it.
+    # What only the head fails comes first, so that no number of old failures can hide it.
     failed = sorted({*failures["old"], *failures["new"]}, key=lambda name: (name in failures["old"], name))
     for name in failed[:_MOST_FAILURES]:
         for side, failure in ((side, own[name]) for side, own in failures.items() if name in own):
@@ -101,7 +101,7 @@ def report_gaps(readings: Readings, logs: Mapping[str, str], result: Result) -> 
         if lost := [
             name for name, unit in steady[other].items() if steady[side].get(name) != unit and name not in failed
         ]:
-            message = f"the {side} arm lacks these rows, or gives them in another unit: {_listed(lost)}"
+            message = f"the {side} side lacks these rows, or gives them in another unit: {_listed(lost)}"
             result.report("missing-rows", side, message, {"row": lost[0]}, logs[side])
 
     seen = dict.fromkeys(name for arm in readings.values() for reading in arm for name in reading.results)
@@ -121,7 +121,7 @@ def report_inexact(rows: Sequence[Mapping[str, Any]], result: Result) -> None:
 
 
 def _steady_rows(arm: Sequence[Reading]) -> dict[str, str]:
-    """The unit of each row that all of an arm's processes give alike."""
+    """The unit of each row that all of a side's processes give alike."""
     return {row["name"]: row["unit"] for row in _common_rows({"arm": list(arm)})}
 
 

@@ -10,7 +10,7 @@ _MAX_MESSAGE = 400
 
 
 class Failure(Exception):
-    """A process did not do what was asked. `side` is None where that is neither arm's fault."""
+    """A process did not do what was asked. `side` is None where that is neither side's fault."""
 
     def __init__(self, kind: str, side: str | None, message: str, log: str = "", refused: bool = False) -> None:
         super().__init__(message)
@@ -50,6 +50,6 @@ class Result:
         return any(each["kind"] == "precision-loss" for each in self.problems)
 
     def new_arm_is_wrong(self) -> bool:
-        """Where the old arm is right. The speed of such a kernel means nothing."""
+        """Where the base is right. The speed of such a kernel means nothing."""
         wrong = (each for each in self.problems if (each["kind"], each["side"]) == ("wrong-result", "new"))
         return any(not self.has("wrong-result", "old", each["shape"]) for each in wrong)

@@ -74,7 +74,7 @@ class Bubblewrap:
             raise Fault(f"bubblewrap does not work here ({cause}); {_remedy(program)}")
 
     def path(self, mount: Mount) -> Path:
-        # The same for both arms and for every job, so that paths sway no timing and cached builds stay valid.
+        # The same for both sides and for every job, so that paths sway no timing and cached builds stay valid.
         return Path("/kernelgate", mount.name)
 
     def launch(self, argv: Sequence[str], env: Mapping[str, str], mounts: Sequence[Mount]) -> Launch:

@@ -22,7 +22,7 @@ _WILD = math.log(1.5)
 
 @dataclass(frozen=True)
 class Series:
-    """One row's times, one for each process and at least two an arm.
+    """One row's times, one for each process and at least two a side.
 
     Rows list their processes in the same order. A row that was settled early lacks the last ones.
     """
@@ -113,12 +113,12 @@ def _is_hopeless(interval: Estimate, threshold: float) -> bool:
 
 
 def _welch(old: Sequence[float], new: Sequence[float], risk: float) -> Estimate:
-    """Welch's interval for the difference between two arms' mean logarithms."""
+    """Welch's interval for the difference between two sides' mean logarithms."""
     shares = [(max(variance(arm), _LEAST_VARIANCE) / len(arm), len(arm) - 1) for arm in (old, new)]
     total = sum(share for share, _ in shares)
     freedom = total**2 / sum(share**2 / count for share, count in shares)
     reach = critical_t(math.floor(freedom + 1e-9), risk) * math.sqrt(total)
-    reach = min(reach, math.log(1e6))  # two processes an arm can give an interval that overflows
+    reach = min(reach, math.log(1e6))  # two processes a side can give an interval that overflows
     centre = fmean(old) - fmean(new)
     return Estimate(math.exp(centre), math.exp(centre - reach), math.exp(centre + reach))
 

@@ -144,7 +144,7 @@ class Workspace:
 
 
 class Place:
-    """One arm's folders. Its processes see one tree and these folders, and nothing of any other place.
+    """One side's folders. Its processes see one tree and these folders, and nothing of any other place.
 
     `tree`, `outbox` and `inbox` are paths as the processes see them. They can write to the first two.
     """

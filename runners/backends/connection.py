@@ -58,7 +58,7 @@ class Connection:
             event = self._events.get(timeout=timeout)
         except queue.Empty:
             return None
-        if isinstance(event, events.Fault):
+        if isinstance(event, events.FaultEvent):
             raise RunnerError(one_line(event.message))
         if isinstance(event, RunnerError):
             raise event
@@ -127,7 +127,7 @@ def one_line(text: str) -> str:
 
 @contextmanager
 def connect(settings: RunnerSettings, job: dict[str, Any] | None) -> Iterator[Connection]:
-    """Start the agent on a job, or without one, to report its cards. Leaving the block cancels whatever still runs."""
+    """Start the agent on a job, or without one, to report its GPUs. Leaving the block cancels whatever still runs."""
     backend = BACKENDS[settings.backend]
     command = backend.command(settings, start.COMMAND)
     opening = {"files": _agent_files(), "entry": backend.ENTRY, "settings": asdict(settings), "job": job}

@@ -47,7 +47,7 @@ class Order:
 class Delivery:
     runner: str
     started: events.Started
-    outcomes: list[events.Outcome]
+    outcomes: list[events.TaskOutcome]
 
 
 def dispatch(order: Order, pool: Pool) -> Delivery:
@@ -57,14 +57,14 @@ def dispatch(order: Order, pool: Pool) -> Delivery:
         _sleep(pause, order)
         routes = _routes(order, pool, causes)
         if not routes and not causes:
-            raise RunnerError(f"no runner has {f'a card that is {order.card}' if order.card else 'a GPU'}; add one")
+            raise RunnerError(f"no runner has {f'a GPU that is {order.card}' if order.card else 'a GPU'}; add one")
         if delivery := _first_to_deliver(order, pool, routes, causes):
             return delivery
     raise RunnerError("; ".join(f"runner {name}: {cause}" for name, cause in causes.items()))
 
 
 def _routes(order: Order, pool: Pool, causes: dict[str, str]) -> dict[str, list[Card]]:
-    """The runners that suit, each with its cards that do. Those that could not be asked are noted in `causes`."""
+    """The runners that suit, each with its GPUs that do. Those that could not be asked are noted in `causes`."""
     routes: dict[str, list[Card]] = {name: [] for name in pool.runners}
     if order.gpu or order.card:
         answers = pool.answers(insist=bool(causes))
@@ -129,7 +129,7 @@ def _try(order: Order, pool: Pool, name: str, cards: list[Card], patience: float
             raise RunnerError(f"the job was given {started.card.name}, not {order.card}; check `gres` and `card`")
         deadline = time.monotonic() + order.seconds
         outcomes = []
-        while isinstance(event := _next(connection, order, deadline), events.Outcome):
+        while isinstance(event := _next(connection, order, deadline), events.TaskOutcome):
             outcomes.append(event)
     # Outcomes count only if the job ran to its end: what stopped it may have spoilt them.
     if event != events.Signal("done") or len(outcomes) != len(order.tasks):

@@ -18,7 +18,7 @@ class Signal:
 
 
 @dataclass(frozen=True)
-class Cards:
+class CardsEvent:
     event: Literal["cards"]
     cards: tuple[Card, ...]
 
@@ -37,7 +37,7 @@ class Started:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TaskOutcome:
     """What a task returned, or else the problem that stopped it."""
 
     event: Literal["outcome"]
@@ -49,12 +49,12 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Fault:
+class FaultEvent:
     event: Literal["fault"]
     message: str
 
 
-Event = Signal | Cards | Progress | Started | Outcome | Fault
+Event = Signal | CardsEvent | Progress | Started | TaskOutcome | FaultEvent
 
 
 @cache

@@ -1,4 +1,4 @@
-"""The runners that an installation has, and their cards."""
+"""The runners that an installation has, and their GPUs."""
 
 import threading
 import time
@@ -20,7 +20,7 @@ _KEEP_FAILURE = 30
 
 @dataclass(frozen=True)
 class Answer:
-    """A runner's cards as it reports them, or why it could not be asked."""
+    """A runner's GPUs as it reports them, or why it could not be asked."""
 
     cards: tuple[Card, ...]
     failure: str | None
@@ -47,7 +47,7 @@ class Pool:
         self._lock = threading.Lock()
 
     def cards(self) -> tuple[Card, ...]:
-        """Each kind of card once, GPUs first."""
+        """Each kind of device once, GPUs first."""
         stated = {name: settings.card for name, settings in self.runners.items()}
         answers = self.answers().items()
         found = dict.fromkeys(card.corrected(stated[name]) for name, answer in answers for card in answer.cards)
@@ -98,7 +98,7 @@ def _cards(settings: RunnerSettings) -> tuple[Card, ...]:
     deadline = time.monotonic() + _ANSWER_WITHIN
     with connect(settings, None) as connection:
         while (left := deadline - time.monotonic()) > 0:
-            if isinstance(event := connection.receive(left), events.Cards):
+            if isinstance(event := connection.receive(left), events.CardsEvent):
                 return event.cards
     remedy = "state its `card`" if settings.backend == "slurm" else "check the machine"
-    raise RunnerError(f"it did not report its cards in {_ANSWER_WITHIN} s; {remedy}")
+    raise RunnerError(f"it did not report its GPUs in {_ANSWER_WITHIN} s; {remedy}")

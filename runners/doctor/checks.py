@@ -65,7 +65,7 @@ def examine(name: str, settings: RunnerSettings, progress: Callable[[str], None]
     if cause := pool.unreachable().get(name):
         yield Check("reachable", "failed", cause)
         return
-    stated = " (not asked for its cards, as `card` is set)" if settings.card and settings.backend == "slurm" else ""
+    stated = " (not asked for its GPUs, as `card` is set)" if settings.card and settings.backend == "slurm" else ""
     yield Check("reachable", "ok", f"{settings.backend} {settings.host or ''}".strip() + stated)
     with TemporaryDirectory(prefix="kernelgate-") as folder:
         commit = _repository(Path(folder))

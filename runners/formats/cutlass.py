@@ -19,7 +19,7 @@ def read(text: str, settings: OutputSettings) -> Iterator[Entry]:
         arguments = table.headings[table.headings.index("Status") + 1 : table.headings.index("Bytes")]
         operations = defaultdict(list)
         for row in table.rows.values():
-            # cuBLAS and cuDNN are the same on both arms, and would only water the geomean down.
+            # cuBLAS and cuDNN are the same on both sides, and would only water the geomean down.
             if row["Provider"].casefold() == "cutlass":
                 operations[row["Operation"]].append(row)
         yield from (Unread(" ".join(cells[:4]), line) for line, cells in table.misfits.items())

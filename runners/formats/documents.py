@@ -13,7 +13,7 @@ _MOST_FALSE_STARTS = 200
 
 
 @dataclass(frozen=True)
-class Record:
+class JsonRecord:
     """A JSON object. A field that is not of the type asked for raises OutputError."""
 
     fields: dict[str, Any]
@@ -33,26 +33,26 @@ class Record:
     def flag(self, key: str) -> bool:
         return self.fields.get(key) is True
 
-    def record(self, key: str) -> "Record":
+    def record(self, key: str) -> "JsonRecord":
         if not isinstance(value := self.fields.get(key) or {}, dict):
             raise _unlike(key)
-        return Record(value)
+        return JsonRecord(value)
 
-    def records(self, key: str) -> list["Record"]:
+    def records(self, key: str) -> list["JsonRecord"]:
         """The key must be there, but some writers give null for an empty list."""
         values = self.fields.get(key, key) or []
         if not isinstance(values, list) or not all(isinstance(value, dict) for value in values):
             raise _unlike(key)
-        return [Record(value) for value in values]
+        return [JsonRecord(value) for value in values]
 
 
 def _unlike(key: str) -> OutputError:
     return OutputError(f"the JSON's `{key}` is missing, or not as this format has it; check `format`")
 
 
-def documents(text: str, key: str) -> Iterator[Record]:
+def documents(text: str, key: str) -> Iterator[JsonRecord]:
     """The outermost JSON objects that have `key`."""
-    return (Record(found) for found in objects(text, key) if key in found)
+    return (JsonRecord(found) for found in objects(text, key) if key in found)
 
 
 def objects(text: str, key: str) -> Iterator[dict[str, Any]]:

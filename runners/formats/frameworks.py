@@ -65,7 +65,7 @@ def _doctest(log: str) -> Tally | None:
     if not (summaries := _all(r"^\[doctest\] test cases:(.*)", log)):
         return None
     cases, assertions = _counts(summaries), _counts(_all(r"^\[doctest\] assertions:(.*)", log))
-    # A case that returns early for want of a card counts as passed, but has asserted nothing.
+    # A case that returns early for want of a GPU counts as passed, but has asserted nothing.
     passed = cases["passed"] if assertions["passed"] else 0
     return Tally(passed, cases["failed"], names=tuple(_all(r"^TEST CASE:  (.+)", log)) if cases["failed"] else ())
 

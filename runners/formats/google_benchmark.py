@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterator
 
-from runners.formats.documents import Record, documents
+from runners.formats.documents import JsonRecord, documents
 from runners.formats.figure import Entry, Failure, Figure, OutputError, Shape, shape_of
 from runners.formats.settings import OutputSettings
 from runners.formats.units import unit_in
@@ -28,7 +28,7 @@ def read(text: str, settings: OutputSettings) -> Iterator[Entry]:
                 yield Figure(name, value, unit, _arguments(name), table=(number, run.fields.get("family_index")))
 
 
-def _is_measurement(run: Record) -> bool:
+def _is_measurement(run: JsonRecord) -> bool:
     """The repetitions' median counts too: it is all that --benchmark_report_aggregates_only leaves of them."""
     return run.text("run_type", "") != "aggregate" or run.text("aggregate_name", "") == "median"
 

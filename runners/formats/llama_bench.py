@@ -20,7 +20,7 @@ def read(text: str, settings: OutputSettings) -> Iterator[Entry]:
     if not tests:
         yield from _printed(short_lines(text))
     names = [name for first in tests[:1] for name in first.fields if not name.startswith(_NOT_SETTINGS)]
-    # Settings that all rows share stay out of their names, so a new field or default leaves the two arms comparable.
+    # Settings that all rows share stay out of their names, so a new field or default leaves the two sides comparable.
     telling = varying([test.fields for test in tests], names)
     for test in tests:
         shape = shape_of({name: test.fields.get(name) for name in telling})

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from runners.formats.documents import Record, documents
+from runners.formats.documents import JsonRecord, documents
 from runners.formats.figure import Entry, Failure, Figure, shape_of
 from runners.formats.settings import OutputSettings
 
@@ -30,7 +30,7 @@ def read(text: str, settings: OutputSettings) -> Iterator[Entry]:
                     yield Figure(name, math.nan if state.flag("is_skipped") else _seconds(state), "s", shape_of(axes))
 
 
-def _seconds(state: Record) -> float:
+def _seconds(state: JsonRecord) -> float:
     summaries = {summary.text("tag"): summary for summary in state.records("summaries")}
     data = (datum for tag in _TIMES if tag in summaries for datum in summaries[tag].records("data"))
     return next((datum.number("value") for datum in data if datum.text("name") == "value"), math.nan)

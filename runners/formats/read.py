@@ -57,7 +57,7 @@ READERS = {
 
 
 @dataclass(frozen=True)
-class Result:
+class RowResult:
     """One row of one process, in a unit that does not depend on how it was written."""
 
     value: float
@@ -70,12 +70,12 @@ class Result:
 
 @dataclass(frozen=True)
 class Reading:
-    results: dict[str, Result]
+    results: dict[str, RowResult]
     failures: tuple[Failure, ...]
     skipped: tuple[str, ...]
     unread: tuple[str, ...] = ()
     """Lines that look like rows."""
-    summaries: dict[str, Result] = field(default_factory=dict, compare=False)
+    summaries: dict[str, RowResult] = field(default_factory=dict, compare=False)
     """Rows that equal the total or the average of others. Whether that is chance, other processes tell."""
     marks: frozenset[Mark] = field(default=frozenset(), compare=False)
 
@@ -151,7 +151,7 @@ def _entries(
         yield from (replace(entry, name=prefix + entry.name) for entry in found_in(text))
 
 
-def _result(figure: Figure, settings: OutputSettings) -> Result:
+def _result(figure: Figure, settings: OutputSettings) -> RowResult:
     unit = _unit(figure, settings)
     if not (better := settings.better or unit.better):
         raise OutputError(f"nothing says which way is better for `{figure.name}`; set `unit` or `better`")
@@ -160,7 +160,7 @@ def _result(figure: Figure, settings: OutputSettings) -> Result:
         raise OutputError(
             f"`{figure.name}` is {figure.value:g}, which cannot be compared; check that it ran, or print more digits"
         )
-    return Result(value, unit.name, better, sizes_in(_full_name(figure)) | figure.shape)
+    return RowResult(value, unit.name, better, sizes_in(_full_name(figure)) | figure.shape)
 
 
 def _unit(figure: Figure, settings: OutputSettings) -> Unit:
@@ -181,7 +181,7 @@ def _unit(figure: Figure, settings: OutputSettings) -> Unit:
     return stated
 
 
-def _median(name: str, repeats: list[Result]) -> Result:
+def _median(name: str, repeats: list[RowResult]) -> RowResult:
     if len({result.unit for result in repeats}) > 1:
         raise OutputError(f"`{name}` comes in different units; make the rows' names tell them apart")
     values = tuple(result.value for result in repeats)

@@ -38,7 +38,7 @@ def read(text: str, settings: OutputSettings) -> Iterator[Entry]:
         if len(chosen) > 1 and not settings.column:
             chosen = [heading for heading in chosen if fold(heading).partition("(")[0] == "triton"]
         if len(chosen) != 1:
-            # Another library's column is the same on both arms, and would water a true gain down to a refutation.
+            # Another library's column is the same on both sides, and would water a true gain down to a refutation.
             raise OutputError(f"set `column` to the provider to compare, one of: {', '.join(providers[:10])}")
         sizes = {key: table.column(key) for key in keys}
         for position, (value, _, _) in enumerate(quantities(table.column(chosen[0]))):

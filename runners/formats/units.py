@@ -1,4 +1,4 @@
-"""Units as benchmarks write them, brought to one scale so that two arms can be compared."""
+"""Units as benchmarks write them, brought to one scale so that two sides can be compared."""
 
 import re
 from dataclasses import dataclass

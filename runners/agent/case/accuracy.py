@@ -1,4 +1,4 @@
-"""Checks both arms' outputs against the reference, which is computed and compared in a process of its own."""
+"""Checks both sides' outputs against the reference, which is computed and compared in a process of its own."""
 
 import hashlib
 import time
@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from runners.agent.case import variations
-from runners.agent.case.crew import Team, Worker
 from runners.agent.case.plan import RECORDED, Plan, Shape, label, secret_seed
+from runners.agent.case.teams import Team, Worker
 from runners.agent.result import Failure, Result
 
 _OUTPUT = "output"
@@ -30,7 +30,7 @@ class TimedCall:
 
 
 @dataclass(frozen=True)
-class Answer:
+class Agreement:
     """How one output compares with the reference."""
 
     scaled_fault: str | None
@@ -71,10 +71,10 @@ class Checker:
         self._result = result
         self._unscaled: list[Shape] = []
         self._writable: list[int] = []
-        self._baseline: dict[str, Answer] = {}
+        self._baseline: dict[str, Agreement] = {}
 
     def check(self, shape: Shape) -> bool:
-        """Whether the shape can be timed: both arms ran, and the new one is right."""
+        """Whether the shape can be timed: both sides ran, and the new one is right."""
         seed = secret_seed()
         self._expect(shape, seed)
         answers = {}
@@ -87,7 +87,7 @@ class Checker:
         return len(answers) == 2 and self.was_right("new", shape)
 
     def check_unlisted(self, shape: Shape) -> None:
-        """The new arm must be right wherever the old one is."""
+        """The head must be right wherever the base is."""
         seed = secret_seed()
         try:
             self._expect(shape, seed)
@@ -122,7 +122,7 @@ class Checker:
             self._wrong("new", shape, seed, fault, new.lost)
         return True
 
-    def _sound_answer(self, shape: Shape, seed: int) -> Answer | None:
+    def _sound_answer(self, shape: Shape, seed: int) -> Agreement | None:
         try:
             self._expect(shape, seed)
             old = self._answer(self.arms["old"].first(), shape, seed, _UNLISTED_PATIENCE)
@@ -136,7 +136,7 @@ class Checker:
             return None
         return old
 
-    def _lapse(self, old: Answer, new: Answer) -> str | None:
+    def _lapse(self, old: Agreement, new: Agreement) -> str | None:
         """A base that only just meets the tolerance says little against a head that only just misses it."""
         is_clear = new.worst is None or new.worst > _CLEARLY * (old.worst or 0)
         return (new.fault if old.scaled_fault else new.scaled_fault) if is_clear else None
@@ -181,7 +181,7 @@ class Checker:
         return None
 
     def report_timed_fault(self, shape: Shape, seed: int, fault: str) -> None:
-        """The seed was the new arm's alone, so the old one gets it too before anyone is blamed."""
+        """The seed was the head's alone, so the base gets it too before anyone is blamed."""
         self._expect(shape, seed)
         if old_fault := self._fault(shape, self._answer(self.arms["old"].first(), shape, seed)):
             self._wrong("old", shape, seed, old_fault)
@@ -193,7 +193,7 @@ class Checker:
             raise Failure(
                 "runner-failed",
                 None,
-                f"`{package}` was imported from {origin}, not from the tree, so both arms would run the same code; "
+                f"`{package}` was imported from {origin}, not from the tree, so both sides would run the same code; "
                 "put its folder on `sys.path` in the case file",
             )
         if len(found) == 2 and (
@@ -209,13 +209,13 @@ class Checker:
             raise Failure(failure.kind, None, message, failure.log) from None
         self.work[label(shape)], self._writable = reply["work"], reply["overwritten"]
 
-    def _answer(self, worker: Worker, shape: Shape, seed: int, patience: float | None = None) -> Answer:
+    def _answer(self, worker: Worker, shape: Shape, seed: int, patience: float | None = None) -> Agreement:
         worker.send("check", shape=shape, seed=seed, decoy=secret_seed(), path=str(worker.team.place.outbox / _OUTPUT))
         return self._judge(worker, worker.receive(patience and min(patience, worker.team.patience / 2)))
 
     def _judge(
         self, worker: Worker, reply: Mapping[str, Any], part: tuple[int, int] = (0, 1), timed: bool = False
-    ) -> Answer:
+    ) -> Agreement:
         place, digest = worker.team.place, hashlib.sha256()
         try:
             output = place.open(place.outbox / _OUTPUT)
@@ -229,17 +229,17 @@ class Checker:
         place.remove(place.outbox / _OUTPUT)
         tolerances, overwritten, peak = self._plan.tolerances, reply.get("overwritten"), reply.get("peak")
         verdict = self._reference.first().ask("judge", path=str(path), tolerances=tolerances, part=part, timed=timed)
-        return Answer(
+        return Agreement(
             **verdict,
             overwritten=overwritten if isinstance(overwritten, list) else [],
             digest=digest.hexdigest(),
             peak=peak if type(peak) is int and 0 < peak < 2**60 else None,
         )
 
-    def _fault(self, shape: Shape, answer: Answer) -> str | None:
+    def _fault(self, shape: Shape, answer: Agreement) -> str | None:
         return answer.fault if shape in self._unscaled else answer.scaled_fault
 
-    def _weigh(self, shape: Shape, seed: int, answers: Mapping[str, Answer]) -> None:
+    def _weigh(self, shape: Shape, seed: int, answers: Mapping[str, Agreement]) -> None:
         old, new = answers.get("old"), answers.get("new")
         if old and old.scaled_fault and not old.fault:
             self._unscaled.append(shape)  # the output is small by cancellation, so its scale says nothing
@@ -275,7 +275,7 @@ class Checker:
             message = "the reference gives two answers for one seed; make `generate_input` draw from `seed` alone"
             raise Failure("bad-output", None, message)
 
-    def _compare_bits(self, shape: Shape, seed: int, old: Answer, new: Answer) -> None:
+    def _compare_bits(self, shape: Shape, seed: int, old: Agreement, new: Agreement) -> None:
         """A difference is believed only of a baseline that keeps agreeing with itself, in another process."""
         identical = "yes" if old.digest == new.digest else "no"
         twin = self.arms["old"].start(2)[1]
@@ -284,7 +284,7 @@ class Checker:
             identical = "unstable"
         self._result.identical = max(self._result.identical, identical, key=_IDENTITY.index)
 
-    def _compare_precision(self, shape: Shape, old: Answer, new: Answer) -> None:
+    def _compare_precision(self, shape: Shape, old: Agreement, new: Agreement) -> None:
         """A small output's error varies by chance, so a loss must show on several seeds. One shape tells it."""
         if not (loss := _loss(old, new)) or self._result.lost_precision():
             return
@@ -296,7 +296,7 @@ class Checker:
                 return
         self._imprecise(shape, loss, "")
 
-    def _compare_timed_precision(self, shape: Shape, seed: int, new: Answer) -> None:
+    def _compare_timed_precision(self, shape: Shape, seed: int, new: Agreement) -> None:
         """A kernel can tell when it is timed, and be precise at all other times."""
         if not _loss(self._baseline[label(shape)], new, _MANY_ELEMENTS) or self._result.lost_precision():
             return
@@ -328,7 +328,7 @@ class Checker:
         return f"{'' if shape in self._plan.shapes else 'the unlisted shape '}`{label(shape)}` with seed {seed}"
 
 
-def _loss(old: Answer, new: Answer, least_elements: int = 1) -> tuple[float, float] | None:
+def _loss(old: Agreement, new: Agreement, least_elements: int = 1) -> tuple[float, float] | None:
     for before, after, rounding, elements in zip(old.typical, new.typical, old.rounding, old.elements, strict=False):
         if after > max(2 * before, rounding) and elements >= least_elements:
             return before, after

@@ -10,10 +10,10 @@ from typing import Any
 from runners.agent.building import build_trees
 from runners.agent.case import memcheck, neighbours, probing, reproducing, varied
 from runners.agent.case.accuracy import Checker
-from runners.agent.case.crew import Team
 from runners.agent.case.plan import Plan, Shape, label
 from runners.agent.case.probing import Probe
 from runners.agent.case.sampling import GraphUnfit, Sampler, WrongTimedOutput
+from runners.agent.case.teams import Team
 from runners.agent.gpu_state import Monitor
 from runners.agent.result import Failure, Result
 from runners.agent.workspace import Workspace
@@ -80,7 +80,7 @@ def _check_and_time(plan: Plan, workspace: Workspace, checker: Checker, monitor:
 
 
 def _load(plan: Plan, arms: Mapping[str, Team], result: Result) -> dict[str, Team]:
-    """The arms that can import the case."""
+    """The sides that can import the case."""
     for team in arms.values():
         team.start(plan.processes if plan.on_gpu else 1)  # a GPU's processes take seconds to start
     loaded = {}
@@ -101,7 +101,7 @@ def _reference(plan: Plan, workspace: Workspace, tree: str) -> Team:
 
 
 def _loaded_reference(plan: Plan, workspace: Workspace, reference: Team, result: Result) -> Team:
-    """A case that needs what the change adds or mends can be loaded only with the head's tree."""
+    """A case that needs what the change adds or fixes can be loaded only with the head's tree."""
     try:
         reference.first().wait_until_loaded()
     except Failure as failure:

@@ -3,8 +3,8 @@
 import json
 from collections.abc import Mapping, Sequence
 
-from runners.agent.case.crew import Team
 from runners.agent.case.plan import Shape, secret_seed
+from runners.agent.case.teams import Team
 from runners.agent.process import Finished
 from runners.agent.result import Failure, Result
 
@@ -18,7 +18,7 @@ _ENV = {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}
 
 
 def run(arms: Mapping[str, Team], shapes: Sequence[Shape], result: Result) -> None:
-    """The old arm is run only to learn whether the new arm's error is its own."""
+    """The base is run only to learn whether the head's error is its own."""
     for side in ("new", "old"):
         if side not in arms or not (report := _errors(arms[side], shapes)):
             break

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from runners.agent.case.crew import Worker
 from runners.agent.case.plan import Plan, Shape, label, secret_seed
+from runners.agent.case.teams import Worker
 from runners.agent.result import Result
 
 

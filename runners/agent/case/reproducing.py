@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from contextlib import suppress
 
-from runners.agent.case.crew import Team
 from runners.agent.case.plan import RECORDED, Plan, Shape, secret_seed
+from runners.agent.case.teams import Team
 from runners.agent.result import Failure, Result
 
 _OUTPUT = "output"

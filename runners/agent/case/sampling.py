@@ -1,4 +1,4 @@
-"""Times the arms' processes one at a time, in shuffled order, until the intervals settle or the budget ends."""
+"""Times the sides' processes one at a time, in shuffled order, until the intervals settle or the budget ends."""
 
 import math
 import random
@@ -13,9 +13,9 @@ from functools import partial
 from typing import Any
 
 from runners.agent.case.accuracy import Checker, TimedCall
-from runners.agent.case.crew import Worker, together
 from runners.agent.case.neighbours import volume
 from runners.agent.case.plan import Plan, Shape, label, secret_seed
+from runners.agent.case.teams import Worker, together
 from runners.agent.result import Failure
 from runners.agent.sequential import Series, estimate, open_rows
 from runners.agent.workspace import Workspace
@@ -46,8 +46,8 @@ class WrongTimedOutput(Exception):
 
 
 @dataclass(frozen=True)
-class Record:
-    """An arm's fastest sample on a shape. Its outputs are the ones checked, since skipped work would make it so."""
+class FastestSample:
+    """A side's fastest sample on a shape. Its outputs are the ones checked, since skipped work would make it so."""
 
     seconds: float
     worker: Worker
@@ -65,7 +65,7 @@ class Timing:
     seconds: dict[Worker, list[float]] = field(default_factory=lambda: defaultdict(list))
     unseen: dict[str | None, float] = field(default_factory=dict)
     """For each side, the least by which the supervisor's clock exceeded a process's own."""
-    records: dict[str | None, Record] = field(default_factory=dict)
+    records: dict[str | None, FastestSample] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
@@ -131,7 +131,7 @@ class Sampler:
                 worker.pause()
 
     def _calibrate(self, timing: Timing) -> None:
-        """Choose from a trial of both arms how many calls make a sample, and how many samples a visit."""
+        """Choose from a trial of both sides how many calls make a sample, and how many samples a visit."""
         trial = Timing(timing.shape, timing.graph)
         rooms, costs = [], []
         for side in SIDES:
@@ -190,7 +190,7 @@ class Sampler:
         timing.seconds[worker].append(seconds / timing.calls)
         timing.unseen[side] = min(timing.unseen.get(side, math.inf), ended - loaded - seconds)
         if record is None or seconds < record.seconds:
-            timing.records[side] = Record(seconds, worker, calls)
+            timing.records[side] = FastestSample(seconds, worker, calls)
         return loaded - began + seconds
 
     @contextmanager
@@ -200,7 +200,7 @@ class Sampler:
         except Failure as failure:
             if timing.graph and failure.side and failure.kind != "timeout":
                 self._checker.arms[failure.side].dismiss()  # a failed capture leaves PyTorch in a bad state
-                raise GraphUnfit(f"{failure.side} arm: {failure.message}") from None
+                raise GraphUnfit(f"{failure.side} side: {failure.message}") from None
             failure.message = f"while `{label(timing.shape)}` was timed: {failure.message}"
             raise _crowded(failure) from None
 
@@ -214,21 +214,21 @@ class Sampler:
         self._checker.inspect({side: self._checker.arms[side].first() for side in SIDES})
 
     def _check_records(self, timing: Timing) -> None:
-        """The old arm's output matters only as proof that its graph does the work."""
+        """The base's output matters only as proof that its graph does the work."""
         for side in SIDES if timing.graph else ("new",):
             record = timing.records[side]
             with self._blaming(timing):
                 calls = record.calls if side == "new" else record.calls[:1]
                 fault = self._checker.timed_fault(record.worker, timing.shape, calls, timing.name)
             if fault and timing.graph and (side == "new" or self._checker.was_right("old", timing.shape)):
-                raise GraphUnfit(f"{side} arm: a replay does not give the result of a call")
+                raise GraphUnfit(f"{side} side: a replay does not give the result of a call")
             if fault and side == "new":
                 self._checker.report_timed_fault(timing.shape, *fault)
                 raise WrongTimedOutput
         timing.records.clear()
 
     def _cross_check_clocks(self, timing: Timing) -> None:
-        """A request costs both arms the same beyond what they report, unless one of them reports too little."""
+        """A request costs both sides the same beyond what they report, unless one of them reports too little."""
         old, new = (statistics.median(self._times(timing, side)) * timing.calls for side in SIDES)
         slack = max(_CLOCK_SLACK, _CLOCK_SHARE * old)
         # A busy machine delays replies too, but not every one of them.
@@ -240,7 +240,7 @@ class Sampler:
             worker = _chance.choice(self._checker.arms["new"].living())
             self._visit(worker, retrial)
         message = (
-            f"on `{label(timing.shape)}` the new arm reported {new * 1e6:.0f} µs, but by the supervisor's clock "
+            f"on `{label(timing.shape)}` the head reported {new * 1e6:.0f} µs, but by the supervisor's clock "
             f"took {hidden * 1e6:.0f} µs more; its timer is patched, or it works on after it returns"
         )
         raise Failure("disturbed", None, message)
@@ -310,7 +310,7 @@ def _positive(worker: Worker, reply: dict[str, Any], key: str) -> float:
 
 
 def _crowded(failure: Failure) -> Failure:
-    """Each arm has run this shape alone, so it is our many processes that do not fit."""
+    """Each side has run this shape alone, so it is our many processes that do not fit."""
     if failure.kind != "out-of-memory":
         return failure
     return Failure(failure.kind, None, f"{failure.message}; lower the benchmark's `processes`", failure.log)

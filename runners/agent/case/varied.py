@@ -7,10 +7,10 @@ from functools import partial
 
 from runners.agent.case import variations
 from runners.agent.case.accuracy import Checker
-from runners.agent.case.crew import Worker, together
 from runners.agent.case.neighbours import volume
 from runners.agent.case.plan import Plan, Shape, label, secret_seed
 from runners.agent.case.probing import Probe
+from runners.agent.case.teams import Worker, together
 from runners.agent.case.variations import VARIATIONS, Variation
 from runners.agent.result import Failure, Result
 from runners.agent.settings import MIB

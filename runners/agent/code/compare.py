@@ -13,7 +13,7 @@ from typing import Any
 
 from runners.agent.code.elf import DAMAGED, MAGIC, Elf
 from runners.agent.code.kernels import Compressed, Kernel, kernels_in, of_cubin
-from runners.agent.code.probe import BREAKPOINTS, Entry
+from runners.agent.code.probe import BREAKPOINTS, EntryPoint
 from runners.agent.incremental import PROSE, SOURCES
 from runners.agent.parcel import Parcel
 from runners.agent.workspace import Place, Workspace
@@ -62,7 +62,7 @@ def compare(command: str, workspace: Workspace) -> dict[str, Any] | None:
     return {"same": False, "kernels": shown[:MOST_KERNELS], **names}
 
 
-def entries(names: Collection[str], place: Place) -> dict[str, list[Entry]]:
+def entries(names: Collection[str], place: Place) -> dict[str, list[EntryPoint]]:
     """Where the host functions of these names start, in all that was built. A kernel's is the stub that launches it."""
     found = defaultdict(list)
     with suppress(*DAMAGED):
@@ -73,7 +73,7 @@ def entries(names: Collection[str], place: Place) -> dict[str, list[Entry]]:
                     section = file.sections[symbol.section]
                     start = symbol.address - section.address
                     found[name].append(
-                        Entry(path, section.offset + start, bytes(section.data[start:][: len(trap)]), trap)
+                        EntryPoint(path, section.offset + start, bytes(section.data[start:][: len(trap)]), trap)
                     )
     return {name: places[:_MOST_INSTANCES] for name, places in found.items()}
 

@@ -15,7 +15,7 @@ _FUNCTION = 2
 
 
 @dataclass(frozen=True)
-class Section:
+class ElfSection:
     name: str
     kind: int
     is_loaded: bool
@@ -42,7 +42,7 @@ class Elf:
         headers = [struct.unpack_from("<IIQQQQI", data, table + number * width) for number in range(count)]
         contents = [data[start : start + size * (kind != _NOBITS)] for _, kind, _, _, start, size, _ in headers]
         self.sections = [
-            Section(_text(contents[names], name), kind, bool(flags & _ALLOC), address, start, size, link, content)
+            ElfSection(_text(contents[names], name), kind, bool(flags & _ALLOC), address, start, size, link, content)
             for (name, kind, flags, address, start, size, link), content in zip(headers, contents, strict=True)
         ]
 

@@ -17,7 +17,7 @@ _TRAPPED = 128 + signal.SIGTRAP
 
 
 @dataclass(frozen=True)
-class Entry:
+class EntryPoint:
     """Where a function starts in a file of the tree."""
 
     path: str
@@ -27,7 +27,7 @@ class Entry:
 
 
 def sightings(
-    entries: Mapping[str, Sequence[Entry]], command: str, check: str | None, place: Place, seconds: float
+    entries: Mapping[str, Sequence[EntryPoint]], command: str, check: str | None, place: Place, seconds: float
 ) -> dict[str, list[str]]:
     """The functions that were seen in each. Both must have passed. One that is not seen may have run inlined."""
     deadline = time.monotonic() + min(seconds, _BUDGET)
@@ -49,7 +49,7 @@ def _in_octal(content: bytes) -> str:
 
 
 @contextmanager
-def _broken(entries: Sequence[Entry], place: Place) -> Iterator[None]:
+def _broken(entries: Sequence[EntryPoint], place: Place) -> Iterator[None]:
     def write(contents: Sequence[bytes]) -> None:
         steps = [
             f"printf '{_in_octal(content)}' | dd of={shlex.quote(entry.path)} bs=1 seek={entry.offset} conv=notrunc"

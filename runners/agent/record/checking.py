@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from runners.agent.case.accuracy import Answer, Checker
+from runners.agent.case.accuracy import Agreement, Checker
 from runners.agent.case.plan import Shape, secret_seed
 from runners.agent.result import Failure
 
@@ -35,7 +35,7 @@ class BaseAsReference(Checker):
         else:
             self._failed(failure, shape, 0)
 
-    def _lapse(self, old: Answer, new: Answer) -> str | None:
+    def _lapse(self, old: Agreement, new: Agreement) -> str | None:
         if not old.fault or len(old.faults) != len(new.faults):
             return new.fault
         return next((fault for fault, before in zip(new.faults, old.faults, strict=True) if fault and not before), None)

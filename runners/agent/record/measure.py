@@ -10,16 +10,16 @@ from typing import Any
 
 from runners.agent.building import build_trees
 from runners.agent.case import compare, probing, reproducing, varied
-from runners.agent.case.crew import Team, together
 from runners.agent.case.inside import autotuning
 from runners.agent.case.plan import Plan, label, secret_seed
 from runners.agent.case.sampling import call_together
+from runners.agent.case.teams import Team, together
 from runners.agent.gpu_state import Monitor
 from runners.agent.record import sources
 from runners.agent.record.checking import BaseAsReference
 from runners.agent.record.retesting import Retester
-from runners.agent.record.rows import Row, Rows
-from runners.agent.record.sources import Recording, Settings
+from runners.agent.record.rows import CallRow, Rows
+from runners.agent.record.sources import Gathered, Settings
 from runners.agent.result import Failure, Result
 from runners.agent.workspace import Workspace
 
@@ -66,12 +66,12 @@ def _check_and_time(
     plan: Plan,
     workspace: Workspace,
     rows: Rows,
-    recordings: Sequence[Recording],
+    recordings: Sequence[Gathered],
     monitor: Monitor,
     retester: Retester,
     result: Result,
-) -> tuple[list[Row], list[Row]]:
-    """The rows on which the head agrees with the base: those that were only checked, and those that were timed."""
+) -> tuple[list[CallRow], list[CallRow]]:
+    """The rows on which the head agrees with the base: those only checked, and those timed."""
     checker, teams = rows.checker, rows.checker.arms
     if plan.on_gpu:
         _restore_kernels(workspace, teams["old"])
@@ -104,7 +104,9 @@ def _check_and_time(
     return ([], []) if result.new_arm_is_wrong() or len(teams) < 2 else (agreed, sound)
 
 
-def _tune(plan: Plan, workspace: Workspace, teams: Mapping[str, Team], rows: Sequence[Row], retester: Retester) -> None:
+def _tune(
+    plan: Plan, workspace: Workspace, teams: Mapping[str, Team], rows: Sequence[CallRow], retester: Retester
+) -> None:
     """All processes compile. Then one for each side chooses, with the GPU to itself. A kernel that the change leaves
     alone gets the base's choice on the head too, so that chance in choosing is not measured as a change."""
     workspace.progress(f"{plan.name}: autotuning")

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from runners.agent.case.crew import send_signal, together
 from runners.agent.case.plan import Plan
+from runners.agent.case.teams import send_signal, together
 from runners.agent.process import Process
 from runners.agent.record import orders
 from runners.agent.result import Result

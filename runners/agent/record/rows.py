@@ -9,16 +9,16 @@ from pathlib import Path
 from typing import Any
 
 from runners.agent.case import probing, variations, varied
-from runners.agent.case.crew import Team, together
 from runners.agent.case.plan import RECORDED, Plan, Shape
 from runners.agent.case.probing import Probe
+from runners.agent.case.teams import Team, together
 from runners.agent.case.variations import Variation
 from runners.agent.record import choosing
 from runners.agent.record.calls import STAGES, Call, written
 from runners.agent.record.checking import BaseAsReference
 from runners.agent.record.inside.replay import LISTING, RESIZED
 from runners.agent.record.sizes import LEAST_SIZE
-from runners.agent.record.sources import Recording, Settings
+from runners.agent.record.sources import Gathered, Settings
 from runners.agent.result import Failure, Result
 from runners.agent.settings import MIB
 
@@ -44,7 +44,7 @@ class Probed:
 
 
 @dataclass(frozen=True, eq=False)
-class Row(Probed):
+class CallRow(Probed):
     stage: str
     shape: Shape
 
@@ -75,11 +75,11 @@ class Rows:
         self._folders = folders
         self._result = result
         self._listed: dict[str, tuple[Call, dict[str, Any]]] = {}
-        self._differing: list[Row] = []
+        self._differing: list[CallRow] = []
         self._given: set[str] = set()
         self._on_base: Sequence[Call] = ()
 
-    def choose(self, recordings: Sequence[Recording]) -> tuple[list[Row], list[Row]]:
+    def choose(self, recordings: Sequence[Gathered]) -> tuple[list[CallRow], list[CallRow]]:
         """The rows that are only checked, and those that are timed too."""
         self._on_base = recordings[0].calls
         calls = _with_backward(recordings[-1].calls or recordings[0].calls)
@@ -108,7 +108,7 @@ class Rows:
             [self._row(each, stage, others) for each, stage in timed],
         )  # fmt: skip
 
-    def check(self, row: Row) -> bool:
+    def check(self, row: CallRow) -> bool:
         """One call tells that a function's results differ."""
         if any(
             each.call.function == row.call.function and row.reach.keys() <= each.reach.keys()
@@ -125,13 +125,13 @@ class Rows:
         self._differing += [row] * (len(self._result.problems) > known[1])
         return is_sound
 
-    def variations(self, checked: Sequence[Row], timed: Sequence[Row]) -> tuple[list[list[Shape]], int]:
+    def variations(self, checked: Sequence[CallRow], timed: Sequence[CallRow]) -> tuple[list[list[Shape]], int]:
         """The varied shapes of a few calls, and how many of the first calls it takes to reach all that is reached."""
 
-        def usable(rows: Sequence[Row]) -> list[Row]:
+        def usable(rows: Sequence[CallRow]) -> list[CallRow]:
             return [row for row in rows if not row.call.live and (row.old.outputs or row.old.written)]
 
-        def functions(row: Row) -> dict[object, float]:
+        def functions(row: CallRow) -> dict[object, float]:
             return dict.fromkeys(row.reached(), 1.0)
 
         small = sorted(usable(checked or timed), key=lambda row: row.call.bytes)
@@ -144,7 +144,7 @@ class Rows:
         self._publish()
         return found + huge, len(choosing.pick(chosen, _MOST_VARIED - 1, functions))
 
-    def _varied(self, row: Row) -> Iterator[Shape]:
+    def _varied(self, row: CallRow) -> Iterator[Shape]:
         call = row.call
         yield from varied.same_size(self._whole(row), row.old.on_gpu, row.old.tunes or row.new.tunes, call.backward)
         yield from self._resized(row, [variations.DEGENERATE, variations.MANY_BLOCKS])
@@ -152,7 +152,7 @@ class Rows:
         for size in sizes[-3:]:
             yield self._moved(row, variations.RAGGED, size, (call.sizes.get(size, size) * 3 // 4) | 1)
 
-    def _resized(self, row: Row, wanted: Sequence[Variation]) -> list[Shape]:
+    def _resized(self, row: CallRow, wanted: Sequence[Variation]) -> list[Shape]:
         if not (leading := row.call.leading):
             return []
         return [
@@ -162,11 +162,11 @@ class Rows:
             if variation in wanted and (size == 1 or 4 * row.call.with_size(leading, size).bytes < row.old.memory)
         ]
 
-    def _moved(self, row: Row, variation: Variation, old: int, new: int) -> Shape:
+    def _moved(self, row: CallRow, variation: Variation, old: int, new: int) -> Shape:
         shape = self._whole(replace(row, call=row.call.with_size(old, new), stage=""))
         return {**shape, RESIZED: self._whole(row)[RECORDED], variations.KEY: variation.name}
 
-    def _whole(self, row: Row) -> Shape:
+    def _whole(self, row: CallRow) -> Shape:
         """With both passes, if it has two."""
         stage = "full" if row.call.backward else "forward"
         if row.stage == stage:
@@ -286,10 +286,10 @@ class Rows:
         cause = "signature" if failure.kind == "not-replayed" else "head-failed"
         self._result.pass_over(call.source, cause, failure.message, old.reached())
 
-    def _row(self, probed: Probed, stage: str, others: Sequence[Call]) -> Row:
+    def _row(self, probed: Probed, stage: str, others: Sequence[Call]) -> CallRow:
         shape = self._define(probed.call, stage, probed.call.name(stage, others), probed.old, probed.new.atomics)
         self._publish()
-        return Row(probed.call, probed.old, probed.new, stage, shape)
+        return CallRow(probed.call, probed.old, probed.new, stage, shape)
 
     def _define(self, call: Call, stage: str, name: str, old: Probe | None = None, atomics: bool = False) -> Shape:
         """Tells the processes what a name means. What a call writes into its inputs is a result too, unless it is

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from runners.agent import bytecode
-from runners.agent.case.crew import together
 from runners.agent.case.plan import Plan
+from runners.agent.case.teams import together
 from runners.agent.record import orders
 from runners.agent.record.calls import Array, Call
 from runners.agent.record.choosing import pick
@@ -59,7 +59,7 @@ class Settings:
 
 
 @dataclass
-class Recording:
+class Gathered:
     calls: list[Call] = field(default_factory=list)
     tests: dict[str, list[str]] = field(default_factory=dict)
     """By file, the cases that passed and reached the change."""
@@ -73,7 +73,7 @@ def record(
     folder: Path,
     result: Result,
     on_test: Callable[[str], None],
-) -> Recording:
+) -> Gathered:
     """Leaves each call's file in `folder`. `on_test` hears of each test file as it starts."""
     watched = [function for function in plan.watched[tree] if function["id"] in settings.targets]
     key = ("calls", _own_version(), [each["id"] for each in watched], settings.folders, settings.budget, plan.build)
@@ -86,7 +86,7 @@ def record(
         if tree == "base" and any("call" in event for _, events in journal for event in events):
             (folder / _JOURNAL).write_text(json.dumps(journal))
             workspace.remember(folder, *key)
-    recording = Recording()
+    recording = Gathered()
     for source, events in journal:
         with suppress(KeyError, TypeError, AttributeError):  # the repository's code shares the process that wrote them
             _read(source, events, folder, recording, result)
@@ -206,7 +206,7 @@ def _sound_calls(events: Sequence[Mapping[str, Any]]) -> Iterator[Mapping[str, A
 
 
 def _read(
-    source: Mapping[str, Any], events: Sequence[Mapping[str, Any]], folder: Path, recording: Recording, result: Result
+    source: Mapping[str, Any], events: Sequence[Mapping[str, Any]], folder: Path, recording: Gathered, result: Result
 ) -> None:
     path, latest = source["path"], {event["call"]: event for event in _sound_calls(events)}
     for name, event in latest.items():

@@ -48,7 +48,7 @@ def test_commands_in_quotes_code_edits_and_bots_comments_are_ignored(server, pro
         ("/rebnech", "confused", "Did you mean `/rebench`?"),
         ("/rebench --card H100", "confused", "| `/waive ID reason` |"),
         ("/rebench gemm", "confused", "the policy has: cost"),
-        ("/rebench --on B200", "confused", "no runner has a card that matches 'B200'"),
+        ("/rebench --on B200", "confused", "no runner has a GPU that matches 'B200'"),
         ("/rebench --sha 0123456", "confused", "not `0123456`"),
         ("/waive G-00000000 Trust me.", "confused", "no finding or claim here has the id `G-00000000`"),
     ],

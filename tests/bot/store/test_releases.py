@@ -15,7 +15,7 @@ from bot.github.events import EVENT
 from bot.store.audits import Audits
 from bot.store.database import open_database, sessions
 from bot.store.document import VERSION, Document
-from bot.store.evidence import Evidence
+from bot.store.evidence import EvidencePages
 from bot.store.pulls import Pulls
 from bot.store.runs import Runs
 from bot.store.tables import Base
@@ -67,7 +67,7 @@ def assert_tells_the_story(engine):
     assert failed.measurements[0].problems[0].log == "a\0log" and failed.job.tasks[1].kind == "test"
     assert [pr.number for pr in as_json.read(Audits(store).last(repository.id).report, "the sample").prs] == [1]
     with engine.connect() as connection:
-        assert Evidence(store).page(connection.scalar(text("SELECT token FROM evidence"))) == b"<p>Evidence.</p>"
+        assert EvidencePages(store).page(connection.scalar(text("SELECT token FROM evidence"))) == b"<p>Evidence.</p>"
 
 
 def test_an_old_database_is_brought_up_to_the_tables_and_keeps_its_meaning(engine):
@@ -99,7 +99,7 @@ def test_postgresql_gets_the_same_tables_and_holds_the_same_rows(engine):
                 for row in source.execute(select(table)).mappings():
                     target.execute(table.insert(), dict(row))
         assert_tells_the_story(other)
-        Evidence(sessions(other)).trim(0)
+        EvidencePages(sessions(other)).trim(0)
         with other.connect() as connection:
             assert not connection.scalar(text("SELECT count(*) FROM evidence"))
         other.dispose()

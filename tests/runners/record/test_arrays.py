@@ -5,7 +5,7 @@ import random
 import numpy as np
 import pytest
 
-from runners.agent.record.inside.arrays import Source, describe
+from runners.agent.record.inside.arrays import ArraySource, describe
 from runners.agent.record.sizes import resized
 
 DTYPES = ("float16", "float32", "float64", "complex64", "int8", "uint16", "int64", "bool")
@@ -13,7 +13,7 @@ DTYPES = ("float16", "float32", "float64", "complex64", "int8", "uint16", "int64
 
 def drawn(array, seed=0, shape=None, must_vary=True):
     random.seed(seed)
-    return Source(describe(array), must_vary).draw(shape or array.shape)
+    return ArraySource(describe(array), must_vary).draw(shape or array.shape)
 
 
 def layout(array):

@@ -137,7 +137,7 @@ class ClockTimer:
 
     def load(self, inputs: Iterator[Any]) -> None:
         self._inputs, self._prepared, self._results = [], [], []
-        # Arrays would otherwise keep one alignment, good or bad, in all of an arm's processes.
+        # Arrays would otherwise keep one alignment, good or bad, in all of a side's processes.
         self._padding = bytes(_chance.randrange(1024, 8192))
         self._inputs = list(inputs)
         self._prepared = [self._case.prepare(data) for data in self._inputs]

@@ -11,14 +11,14 @@ sys.path.insert(0, os.path.abspath(os.path.join(__file__, *[os.pardir] * 5)))
 
 from runners.agent import bytecode, descendants
 from runners.agent.case.inside import autotuning, kernel_cache
-from runners.agent.case.inside.arm import Arm
+from runners.agent.case.inside.candidate import Candidate
 from runners.agent.case.inside.cuda import Cuda
 from runners.agent.case.inside.host import Host
 from runners.agent.case.inside.loading import CaseFile, enter_tree, private_streams
 from runners.agent.case.inside.reference import Reference
 from runners.agent.case.inside.values import Missing, Unfit
 from runners.agent.record.inside.oracle import Oracle
-from runners.agent.record.inside.replay import Recorded
+from runners.agent.record.inside.replay import RecordedCalls
 
 _AGENT = os.path.abspath(os.path.join(__file__, *[os.pardir] * 3))
 
@@ -48,13 +48,13 @@ def main() -> None:
         _send(replies, reply or {})
 
 
-def _role(settings: dict[str, Any], machine: Host) -> Arm | Reference | Oracle:
+def _role(settings: dict[str, Any], machine: Host) -> Candidate | Reference | Oracle:
     timers, is_reference = machine.timers(), settings["role"] == "reference"
     if settings["case"]:
         case = CaseFile(settings["case"], settings["function"])
-        return Reference(case, machine) if is_reference else Arm(case, machine, timers)
-    recorded = Recorded(settings["inbox"], settings["libraries"])
-    return Oracle(recorded, machine) if is_reference else Arm(recorded, machine, timers)
+        return Reference(case, machine) if is_reference else Candidate(case, machine, timers)
+    recorded = RecordedCalls(settings["inbox"], settings["libraries"])
+    return Oracle(recorded, machine) if is_reference else Candidate(recorded, machine, timers)
 
 
 def _failure(error: BaseException, fatal: bool) -> dict[str, Any]:

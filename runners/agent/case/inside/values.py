@@ -27,7 +27,7 @@ class Missing(Exception):
 
 
 @dataclass(frozen=True)
-class Snapshot:
+class ArrayCopy:
     """An array's content at one moment."""
 
     library: str
@@ -114,12 +114,12 @@ def cut(array: Any, part: Part) -> Any:
     return array if part[1] == 1 else array.reshape(-1)[stretch(array.shape, part)]
 
 
-def snapshot(array: Any) -> Snapshot:
+def snapshot(array: Any) -> ArrayCopy:
     if not is_tensor(array):
         # This copy holds the interpreter's lock, so no Python thread can finish the work meanwhile.
-        return Snapshot("numpy", array.dtype.name, list(array.shape), array.tobytes())
+        return ArrayCopy("numpy", array.dtype.name, list(array.shape), array.tobytes())
     content = memoryview(raw_bytes(array).to("cpu", copy=True).numpy())
-    return Snapshot("torch", dtype_of(array), list(array.shape), content)
+    return ArrayCopy("torch", dtype_of(array), list(array.shape), content)
 
 
 def raw_bytes(tensor: Any) -> Any:
@@ -152,7 +152,7 @@ def _same(one: Any, other: Any) -> bool:
     return bool(one.equal(other) if is_tensor(one) else one == other)
 
 
-def write(path: str, snapshots: list[Snapshot]) -> None:
+def write(path: str, snapshots: list[ArrayCopy]) -> None:
     header = [[each.library, each.dtype, each.shape, len(each.content)] for each in snapshots]
     with open(path, "wb") as file:
         file.write(json.dumps(header).encode() + b"\n")

@@ -136,7 +136,7 @@ def _normalisation(array: Any) -> str:
     return next((name for name, total in totals.items() if (abs(total - 1) < 0.02).all()), "")
 
 
-class Source:
+class ArraySource:
     """Draws arrays of one spec. Seed the global generators first."""
 
     def __init__(self, spec: Spec, must_vary: bool = False) -> None:

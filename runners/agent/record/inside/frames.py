@@ -23,7 +23,7 @@ _RETURNS = {dis.opmap[name] for name in ("RETURN_VALUE", "RETURN_CONST") if name
 
 
 @dataclass(frozen=True)
-class Call:
+class Invocation:
     title: str
     target: Any
     attribute: str
@@ -64,7 +64,7 @@ def _is_default(value: Any, default: Any) -> bool:
     return value is default or (type(value) is type(default) and type(value) in (int, float, str) and value == default)
 
 
-def call_in(frame: FrameType, path: str) -> Call | None:
+def call_in(frame: FrameType, path: str) -> Invocation | None:
     """None for what nobody could call by name, such as a decorator's wrapper."""
     code = frame.f_code
     name = _names(code.co_filename).get(code.co_firstlineno, "")
@@ -76,18 +76,18 @@ def call_in(frame: FrameType, path: str) -> Call | None:
     given, _, named = arguments_of(frame)
     if applied := _applied(frame):
         kind, arguments = applied
-        return Call(kind.__name__.removesuffix("Function") or kind.__name__, kind, "apply", arguments, {}, named)
+        return Invocation(kind.__name__.removesuffix("Function") or kind.__name__, kind, "apply", arguments, {}, named)
     if not owner:
         target = Name(path, frame.f_globals.get("__name__", "__main__"), name)
-        return Call(short, target, "", *as_written(frame, frame.f_globals.get(short), 0), named)
+        return Invocation(short, target, "", *as_written(frame, frame.f_globals.get(short), 0), named)
     kind = frame.f_globals.get(owner.partition(".")[0])
     method = getattr(kind, "__dict__", {}).get(short)
     if not given or isinstance(method, staticmethod):
-        return Call(name, kind, short, *as_written(frame, method, 0), named) if isinstance(kind, type) else None
+        return Invocation(name, kind, short, *as_written(frame, method, 0), named) if isinstance(kind, type) else None
     instance = given[0]
     is_called = short == "__call__" or (short == "forward" and is_module(instance))
     title = (instance if isinstance(instance, type) else type(instance)).__name__ + f".{short}" * (not is_called)
-    return Call(title, instance, "" if is_called else short, *as_written(frame, method, 1), named)
+    return Invocation(title, instance, "" if is_called else short, *as_written(frame, method, 1), named)
 
 
 def _applied(frame: FrameType) -> tuple[Any, tuple[Any, ...]] | None:

@@ -12,7 +12,7 @@ from runners.agent.case.inside.host import POISON, Host
 from runners.agent.case.inside.loading import seed_all
 from runners.agent.case.inside.varying import variation_of
 from runners.agent.case.plan import RECORDED
-from runners.agent.record.inside.replay import RESIZED, Data, Recorded
+from runners.agent.record.inside.replay import RESIZED, Data, RecordedCalls
 
 _WIDER = {"float16": "float32", "bfloat16": "float32", "float32": "float64"}
 _SMALLEST = {"float16": 6.2e-5, "bfloat16": 1.2e-38, "float32": 1.2e-38}
@@ -35,7 +35,7 @@ _ROUNDINGS = Distance(4, 1, 12)
 
 
 class Oracle:
-    def __init__(self, case: Recorded, machine: Host) -> None:
+    def __init__(self, case: RecordedCalls, machine: Host) -> None:
         self._case = case
         self._machine = machine
         self._shape: Mapping[str, Any] = {}

@@ -154,7 +154,7 @@ class Recorder(Tracer):
         reference, construction = self._built.get(id(value), (lambda: None, None))
         return construction if reference() is value else None
 
-    def _consider(self, frame: FrameType, call: frames.Call) -> None:
+    def _consider(self, frame: FrameType, call: frames.Invocation) -> None:
         if (not call.parameters and not call.arguments) or self._refusals[frame.f_code] >= _MOST_REFUSALS:
             return
         saver = Saver(self.path_of, self._construction)
@@ -239,7 +239,7 @@ class Recorder(Tracer):
             (self._outbox / saved.facts["call"]).write_bytes(content)
         self._tell(**saved.facts, case=self.case, reached=reached, backward=saved.has_backward)
 
-    def _ambient(self, call: frames.Call) -> dict[str, Any]:
+    def _ambient(self, call: frames.Invocation) -> dict[str, Any]:
         """The state round the call that may sway it."""
         changed = {k: v for k, v in os.environ.items() if self._environment.get(k) != v and not k.startswith("PYTEST")}
         if not (torch := sys.modules.get("torch")):
@@ -254,7 +254,7 @@ class Recorder(Tracer):
             "device": torch.empty(0).device.type,
         }
 
-    def _names(self, frame: FrameType, call: frames.Call, given: Sequence[Any]) -> dict[str, int]:
+    def _names(self, frame: FrameType, call: frames.Invocation, given: Sequence[Any]) -> dict[str, int]:
         """What the caller calls the sizes, since a description may use the same names."""
         sizes = {size for array in given for size in array.shape}
         own = [each for each in frames.callers(frame.f_back) if self.path_of(each.f_code.co_filename)]

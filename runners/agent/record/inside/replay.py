@@ -20,7 +20,7 @@ from runners.agent.case.inside.reproducer import Draft
 from runners.agent.case.plan import RECORDED
 from runners.agent.case.variations import Variation
 from runners.agent.record.inside import timed_callable, writing
-from runners.agent.record.inside.arrays import Source, Spec, outline
+from runners.agent.record.inside.arrays import ArraySource, Spec, outline
 from runners.agent.record.inside.saving import Loader, call_as_saved
 from runners.agent.record.sizes import LEAST_SIZE, resized
 
@@ -41,14 +41,14 @@ class SavedCall:
             for spec in inputs
         )
         largest = max(inputs, key=lambda spec: (spec.rule != "offsets", spec.size), default=None)
-        self.sources = [Source(spec, must_vary=spec is largest and not varies) for spec in specs]
+        self.sources = [ArraySource(spec, must_vary=spec is largest and not varies) for spec in specs]
         self.live: Callable[[], Any] | None = None
         if "script" in content:
             self.live = timed_callable.fetch(content["script"], content["timer"])
 
 
 @dataclass
-class Row:
+class Replay:
     call: SavedCall
     stage: str
     """`forward`, `backward`, or `full` for both."""
@@ -57,37 +57,37 @@ class Row:
     writes: Sequence[int]
     """The inputs that are results too."""
     unordered: bool
-    upstream: list[Source] | None = None
+    upstream: list[ArraySource] | None = None
     built: dict[Any, Any] = field(default_factory=dict)
 
 
 class Data(list[Any]):
     """A call's arrays, then the upstream gradients."""
 
-    def __init__(self, row: Row, inputs: Sequence[Any], upstream: Sequence[Any] = ()) -> None:
+    def __init__(self, row: Replay, inputs: Sequence[Any], upstream: Sequence[Any] = ()) -> None:
         super().__init__([*inputs, *upstream])
         self.row = row
         self.inputs, self.upstream = list(inputs), list(upstream)
 
 
-class Recorded:
+class RecordedCalls:
     def __init__(self, inbox: str, libraries: Sequence[str]) -> None:
         """The `libraries` are loaded while the calls are still being recorded."""
         for name in libraries:
             with suppress(Exception):
                 importlib.import_module(name)
         self._inbox = Path(inbox)
-        self._rows: dict[str, Row] = {}
+        self._rows: dict[str, Replay] = {}
         self._environment: dict[str, str | None] = {}
         self._call = cache(self._load)
         if torch := sys.modules.get("torch"):
             torch.autograd.set_multithreading_enabled(False)  # the hand-over to its thread would be timed
 
-    def row(self, shape: Shape) -> Row:
+    def row(self, shape: Shape) -> Replay:
         if (name := shape[RECORDED]) not in self._rows:
             listed = json.loads((self._inbox / LISTING).read_bytes())[name]
             sizes = {int(old): new for old, new in listed["sizes"].items()}
-            self._rows[name] = Row(
+            self._rows[name] = Replay(
                 self._call(listed["call"], listed["written as"]),
                 listed["stage"],
                 sizes,
@@ -106,7 +106,7 @@ class Recorded:
         self._set_environment(row.call.ambient.get("environment", {}))
         if row.stage != "forward" and row.upstream is None:
             outputs = _differentiable(self._bound(Data(row, self._draw(row)))())
-            row.upstream = [Source(_upstream(output)) for output in outputs]
+            row.upstream = [ArraySource(_upstream(output)) for output in outputs]
         seed_all(seed)
         inputs = self._draw(row)
         upstream = [source.draw(source.spec.shape) for source in row.upstream or ()]
@@ -176,7 +176,7 @@ class Recorded:
     def room(self, shape: Shape) -> int:
         return 1 if self.row(shape).call.live else sys.maxsize
 
-    def _draw(self, row: Row) -> list[Any]:
+    def _draw(self, row: Replay) -> list[Any]:
         shapes = resized([source.spec.shape for source in row.call.sources], row.sizes)
         drawn = [
             _fitted(source.draw(shape), source.spec, row.sizes)

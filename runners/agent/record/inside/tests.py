@@ -24,7 +24,7 @@ _LOG_LINES = 25
 
 
 @dataclass(frozen=True)
-class Outcome:
+class CaseOutcome:
     outcome: str
     """`passed`, `failed` or `skipped`."""
     reason: str = ""
@@ -36,7 +36,7 @@ class TestCase:
     id: str
     test: str
     """The function's name."""
-    run: Callable[[], Outcome]
+    run: Callable[[], CaseOutcome]
     parameters: Mapping[str, str] = field(default_factory=dict)
 
 
@@ -61,13 +61,13 @@ def within(seconds: float) -> Iterator[None]:
         signal.setitimer(signal.ITIMER_REAL, 0)
 
 
-def run_case(case: TestCase, seconds: float, watching: AbstractContextManager[Any]) -> Outcome:
+def run_case(case: TestCase, seconds: float, watching: AbstractContextManager[Any]) -> CaseOutcome:
     seed_all(0)
     try:
         with within(seconds), watching:
             return case.run()
     except OutOfTime:
-        return Outcome("skipped", "it ran out of time")
+        return CaseOutcome("skipped", "it ran out of time")
 
 
 def in_order(
@@ -101,28 +101,28 @@ def _novelty(case: TestCase, tried: set[Any]) -> tuple[int, int]:
     return len(case.parameters.items() - tried), sum(pair not in tried for pair in pairs)
 
 
-def collect(path: str, drive: Driver) -> Outcome | None:
+def collect(path: str, drive: Driver) -> CaseOutcome | None:
     """Hands the file's cases to `drive`, or says why there are none."""
     return _with_pytest(path, drive) if importlib.util.find_spec("pytest") else _with_unittest(path, drive)
 
 
-def _with_pytest(path: str, drive: Driver) -> Outcome | None:
+def _with_pytest(path: str, drive: Driver) -> CaseOutcome | None:
     pytest = importlib.import_module("pytest")
     protocol = importlib.import_module("_pytest.runner").runtestprotocol
-    ending: list[Outcome | None] = [Outcome("failed", "pytest could not start")]
+    ending: list[CaseOutcome | None] = [CaseOutcome("failed", "pytest could not start")]
 
-    def run(item: Any) -> Outcome:
+    def run(item: Any) -> CaseOutcome:
         reports = protocol(item, log=False, nextitem=None)
         if any(isinstance(getattr(report, "raised", None), OutOfTime) for report in reports):
             raise OutOfTime
-        return next((_outcome(report) for report in reports if not report.passed), Outcome("passed"))
+        return next((_outcome(report) for report in reports if not report.passed), CaseOutcome("passed"))
 
     class Plugin(_Leniency):
         @pytest.hookimpl(hookwrapper=True)  # type: ignore[untyped-decorator]
         def pytest_load_initial_conftests(self) -> Iterator[None]:
             loaded: Any = yield
             if loaded.excinfo:
-                ending.append(Outcome("failed", str(loaded.excinfo[1]).partition(" (from ")[0]))
+                ending.append(CaseOutcome("failed", str(loaded.excinfo[1]).partition(" (from ")[0]))
 
         @pytest.hookimpl(hookwrapper=True)  # type: ignore[untyped-decorator]
         def pytest_runtest_makereport(self, call: Any) -> Iterator[None]:
@@ -148,7 +148,7 @@ def _with_pytest(path: str, drive: Driver) -> Outcome | None:
                 for item in session.items
             ]
             if cases or len(ending) == 1:
-                ending.append(None if cases else Outcome("skipped", "it has no tests"))
+                ending.append(None if cases else CaseOutcome("skipped", "it has no tests"))
             drive(cases)
             return True
 
@@ -204,13 +204,13 @@ def _written(value: Any) -> str:
     )
 
 
-def _outcome(report: Any) -> Outcome:
+def _outcome(report: Any) -> CaseOutcome:
     if report.skipped:
         reason = report.longrepr[2] if isinstance(report.longrepr, tuple) else "it is expected to fail"
-        return Outcome("skipped", str(reason).removeprefix("Skipped: "))
+        return CaseOutcome("skipped", str(reason).removeprefix("Skipped: "))
     lines = report.longreprtext.splitlines()
     told = [line[1:] for line in lines if line.startswith("E ")] or lines[-1:]
-    return Outcome("failed", _gist(told), "\n".join(lines[-_LOG_LINES:]))
+    return CaseOutcome("failed", _gist(told), "\n".join(lines[-_LOG_LINES:]))
 
 
 def _gist(lines: Sequence[str]) -> str:
@@ -220,7 +220,7 @@ def _gist(lines: Sequence[str]) -> str:
     return " ".join([first, *rest[: first.endswith(":")]])
 
 
-def _with_unittest(path: str, drive: Driver) -> Outcome | None:
+def _with_unittest(path: str, drive: Driver) -> CaseOutcome | None:
     """Plain `test_` functions run too, if they need no fixture."""
     sys.path.insert(0, os.path.abspath(os.path.dirname(path)))
     name = path.removesuffix(".py").replace("/", ".")
@@ -229,7 +229,7 @@ def _with_unittest(path: str, drive: Driver) -> Outcome | None:
             name if os.path.exists(f"{os.path.dirname(path)}/__init__.py") else name.rpartition(".")[2]
         )
     except unittest.SkipTest as reason:
-        return Outcome("skipped", str(reason))
+        return CaseOutcome("skipped", str(reason))
     suites: Any = unittest.defaultTestLoader.loadTestsFromModule(module)
     tests = {"::".join(test.id().split(".")[-2:]): test for suite in suites for test in suite}
     for name, function in vars(module).items():
@@ -241,15 +241,15 @@ def _with_unittest(path: str, drive: Driver) -> Outcome | None:
             for name, test in tests.items()
         ]
     )
-    return None if tests else Outcome("skipped", "its tests need pytest, which the runner's Python lacks")
+    return None if tests else CaseOutcome("skipped", "its tests need pytest, which the runner's Python lacks")
 
 
-def _run_unittest(test: unittest.TestCase) -> Outcome:
+def _run_unittest(test: unittest.TestCase) -> CaseOutcome:
     result = unittest.TestResult()
     unittest.TestSuite([test]).run(result)
     for _, log in (*result.errors, *result.failures):
         if OutOfTime.__name__ in log.splitlines()[-1]:
             raise OutOfTime
         told = [line for line in log.splitlines()[1:] if line and not line.startswith(" ")]
-        return Outcome("failed", _gist(told), "\n".join(log.splitlines()[-_LOG_LINES:]))
-    return Outcome("skipped", result.skipped[0][1]) if result.skipped else Outcome("passed")
+        return CaseOutcome("failed", _gist(told), "\n".join(log.splitlines()[-_LOG_LINES:]))
+    return CaseOutcome("skipped", result.skipped[0][1]) if result.skipped else CaseOutcome("passed")

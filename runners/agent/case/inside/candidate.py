@@ -21,7 +21,7 @@ _MOST_REPEATS = 30
 _REPEAT_SECONDS = 0.3
 
 
-class Arm:
+class Candidate:
     def __init__(self, case: Case, machine: Host, timers: Mapping[tuple[Any, str], Any]) -> None:
         self._case = case
         self._machine = machine
@@ -30,7 +30,7 @@ class Arm:
         self._timer: ClockTimer | GraphTimer | None = None
         self._rehearsal: list[Any] = []
         self._warm: list[tuple[Shape, bool]] = []
-        self._kept: dict[tuple[str, int], list[values.Snapshot]] = {}
+        self._kept: dict[tuple[str, int], list[values.ArrayCopy]] = {}
 
     def call(self, shape: Shape, seed: int) -> None:
         self._run(self._case.generate(shape, seed))
@@ -220,7 +220,7 @@ class Arm:
 
     def _snapshots(
         self, shape: Shape, result: Any, data: Any, part: values.Part = values.WHOLE
-    ) -> list[values.Snapshot]:
+    ) -> list[values.ArrayCopy]:
         return [values.snapshot(values.cut(array, part)) for array in self._case.outputs(shape, result, data)]
 
 

@@ -1,4 +1,4 @@
-"""The contained processes of the two arms and the reference, as the supervisor sees them."""
+"""The contained processes of the two sides and the reference, as the supervisor sees them."""
 
 import json
 import math
@@ -20,7 +20,7 @@ from runners.agent.workspace import Workspace
 
 _START = "runners/agent/case/inside/start.py"
 _REPORTED_KINDS = ("crash", "out-of-memory", "bad-output", "not-replayed")
-_PATIENCE = 0.45  # of the timeout, for one request: both arms can hang and still be told apart
+_PATIENCE = 0.45  # of the timeout, for one request: both sides can hang and still be told apart
 _RECOUNT_SECONDS = 1  # finding a process's descendants takes as long as a visit to it
 
 _T = TypeVar("_T")
@@ -49,7 +49,7 @@ class Worker:
         self._started = time.monotonic()
 
     def wait_until_loaded(self) -> None:
-        """Importing may compile, and the arms do it side by side, so it may take all the time that is left."""
+        """Importing may compile, and the processes do it together, so it may take all the time that is left."""
         if self.versions is None:
             self.versions = self._receive(self.team.workspace.remaining(), self._started).get("versions", {})
 
@@ -123,7 +123,7 @@ class Worker:
 
 
 class Team:
-    """The processes of one arm, or of the reference. No two trees share a HOME and its JIT caches."""
+    """The processes of one side, or of the reference. No two trees share a HOME and its JIT caches."""
 
     def __init__(self, plan: Plan, workspace: Workspace, role: str, arm: Mapping[str, Any]) -> None:
         self.side = None if role == "reference" else role
