@@ -13,14 +13,18 @@ from rules.stack.index import PullRequestIndex
 
 _MOST_CLOSED = 1000  # the most recently updated; any other is read only if an open one depends on it
 _MOST_DEPENDENCIES = 200
+_MOST_LISTINGS = 3
 
 
 def read_snapshot(client: Client, mirror: Mirror, policy_at: Callable[[str], Policy]) -> Snapshot:
     """Fetches all that it names into the mirror. `policy_at` is given the default branch's tip."""
-    # The branch is read after the list, so that it holds whatever the list calls merged.
-    index = _list(client)
     name = client.facts.default_branch
     branch = Target(name, mirror.fetch([name])[name])
+    # The two must agree, or a pull request that was merged meanwhile would seem to have bypassed the gate.
+    for _ in range(_MOST_LISTINGS):
+        index, before = _list(client), branch
+        if (branch := Target(name, mirror.fetch([name])[name])) == before:
+            break
     mirror.fetch_surviving({pull_ref(pr.number): pr.head for pr in index})
     others: dict[str, str] = {}
     for other in landing_branches(index, besides=name):

@@ -8,7 +8,10 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from sqlalchemy import text
 
+from bot.audit import remote
 from bot.audit.settings import AuditSettings
+from bot.gate.policy import Policy
+from bot.install import dry_run
 from bot.store.database import open_database
 from tests.support import kernels, servers
 from tests.support.github.issues import Issue
@@ -56,7 +59,7 @@ def test_one_issue_is_edited_in_place_and_only_real_news_notifies(github, tmp_pa
         issue.state = "closed"
         next_night(server)
         notices = " ".join(comment["body"] for comment in issue.comments)
-        assert (notices.count("the caller checks"), notices.count("bypassed the gate")) == (1, 1)
+        assert (notices.count("the caller checks"), notices.count("bypassed the gate")) == (1, 1), notices
         assert "bypassed the gate: bounds-guard" in notices
         assert issue.state == "open"
 
@@ -116,6 +119,24 @@ def test_the_command_reads_a_repository_with_a_token_and_writes_nothing(github, 
     done = kernelgate("audit", "acme/absent", env=env)
     assert done.returncode == 2
     assert "could not read acme/absent: GitHub answered 404" in done.stderr
+
+
+def test_a_merge_while_the_list_is_read_is_not_taken_for_a_direct_push(github, tmp_path, monkeypatch):
+    project = github.create_repository(kernels.files())
+    pull, real_list = project.open_pull(kernels.harmless()), remote._list
+
+    def list_and_merge(client):
+        index = real_list(client)
+        if pull.state == "open":
+            pull.merge()
+        return index
+
+    monkeypatch.setattr(remote, "_list", list_and_merge)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    reading = dry_run.reading(github.url, github.issue_token(), project.name, project.name)
+    with reading as (client, mirrors), mirrors.open(client) as mirror:
+        snapshot = remote.read_snapshot(client, mirror, lambda tip: Policy())
+    assert (snapshot.branch.commit, dict(snapshot.open)) == (pull.merge_commit, {})
 
 
 def test_the_schedule_counts_in_its_zone():

@@ -60,7 +60,10 @@ def test_ids_stay_as_released_since_stored_waivers_name_them(sample):
 
 
 def test_pending_fails_only_when_strict(sample):
-    assert [review(sample, *strict, head="corrected").returncode for strict in ([], ["--strict"])] == [0, 1]
+    runs = [
+        review(sample, "--body", "-", *strict, head="corrected", stdin="2x faster") for strict in ([], ["--strict"])
+    ]
+    assert [done.returncode for done in runs] == [0, 1]
 
 
 def test_the_policy_comes_from_the_base_unless_one_is_given(repo, tmp_path):

@@ -48,7 +48,7 @@ def test_a_true_claim_is_measured_and_passes(github, run_action):
     status, _, summary, outputs = run_action(pull.data())
     assert (status, outputs["verdict"]) == (0, "pass")
     assert "reproduced" in summary
-    assert "2.500x" in Path(outputs["evidence"]).read_text()
+    assert "2.5x" in Path(outputs["evidence"]).read_text()
 
 
 @pytest.mark.parametrize(("mode", "expected"), [("enforce", 1), ("advisory", 0)])
