@@ -53,5 +53,7 @@ def main() -> None:
         if os.environ.get("KERNELGATE_DEBUG"):
             sys.excepthook(type(error), error, error.__traceback__)
         cause = f"internal error ({error!r}); please report it, with the output under KERNELGATE_DEBUG=1"
+    finally:
+        gc.freeze()  # or Python searches every object for cycles as it exits, which is a tenth of a review's time
     print(f"kernelgate: {' '.join(cause.split())}", file=sys.stderr)
     sys.exit(2)

@@ -197,7 +197,7 @@ def _indirect_users(side: _Side, function: Definition) -> list[Lines]:
     return [
         line.lines
         for other in side.outline.functions
-        if other is not function and other.mentions(names | {name})
+        if other is not function and (name.encode() in other.heading or other.mentions(names))
         for index, line in enumerate(other.body)
         if line.names & (names if index else names | {name})
     ]

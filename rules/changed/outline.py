@@ -49,6 +49,8 @@ class Definition:
     decorators: tuple[str, ...] = ()
     on_gpu: bool = False
     """It is compiled for a GPU, or plainly launches what is."""
+    heading: bytes = b""
+    """Of a Python function, the source as far as its first statement."""
 
     @cached_property
     def body(self) -> list[Line]:
@@ -119,8 +121,9 @@ class _Python:
                 self.outline.top_level.extend(_imports(node, conditions))
             elif blocks := _blocks(node):
                 inner = f"{owner}{node.name}." if isinstance(node, ast.ClassDef) else owner
+                code, _ = _flattened(node)
                 for role, block in blocks.items():
-                    self._scope(block, inner, f"{conditions}{_head(node)}{role}")
+                    self._scope(block, inner, f"{conditions}{code}{role}")
             elif not _is_idle(node):
                 line = _line(node, None)
                 self.outline.top_level.append(
@@ -129,21 +132,24 @@ class _Python:
 
     def _function(self, node: ast.FunctionDef | ast.AsyncFunctionDef, name: str, conditions: str) -> Definition:
         first, last = _extent(node)
-        source = b"\n".join(self._rows[min([first, *(mark.lineno for mark in node.decorator_list)]) - 1 : last])
+        top = min([first, *(mark.lineno for mark in node.decorator_list)]) - 1
+        source, heading = (b"\n".join(self._rows[top:end]) for end in (last, node.body[0].lineno))
         decorators = tuple(ast.unparse(getattr(mark, "func", mark)) for mark in node.decorator_list)
-        on_gpu = self._uses_gpu and bool(
-            any(map(_GPU_DECORATOR.match, decorators))
-            or re.search(
-                rb"^[^#\n]*(?:\w\[[^\n]*\]\(|\)\[grid\]\(|\btorch\.ops\.(?!aten))|@\w+\.(?:jit|prim_func)", source, re.M
-            )
-        )
+        on_gpu = self._uses_gpu and (any(map(_GPU_DECORATOR.match, decorators)) or _launches(source))
         source += conditions.encode()  # the same code under another condition is other code
 
         def read() -> list[Line]:
             signature, *body = _body([node], None)
             return [Line(conditions + signature.code, (first, last), signature.names, computes=False), *body]
 
-        return Definition(name, (first, last), source, read, decorators, on_gpu)
+        return Definition(name, (first, last), source, read, decorators, on_gpu, heading)
+
+
+def _launches(source: bytes) -> bool:
+    """Or holds a nested kernel. Few functions have any of the marks, which are much quicker to look for."""
+    pattern = rb"^[^#\n]*(?:\w\[[^\n]*\]\(|\)\[grid\]\(|\btorch\.ops\.(?!aten))|@\w+\.(?:jit|prim_func)"
+    marks = (b"](", b"torch.ops.", b".jit", b".prim_func")
+    return any(mark in source for mark in marks) and re.search(pattern, source, re.M) is not None
 
 
 def _body(nodes: Sequence[ast.AST], branch: Lines | None, place: str = "") -> Iterator[Line]:
@@ -156,7 +162,7 @@ def _body(nodes: Sequence[ast.AST], branch: Lines | None, place: str = "") -> It
 
 
 def _line(node: ast.AST, branch: Lines | None, place: str = "") -> Line:
-    parts = [inner for part in _own_parts(node) for inner in ast.walk(part)]
+    code, parts = _flattened(node)
     names = {
         part.id if isinstance(part, ast.Name) else part.attr
         for part in parts
@@ -164,7 +170,7 @@ def _line(node: ast.AST, branch: Lines | None, place: str = "") -> Line:
     }
     binds = {part.id for part in parts if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Store)}
     computes = not isinstance(node, (*_CONDITIONAL, ast.Raise, ast.Assert))
-    return Line(_head(node), _extent(node), frozenset(names - binds), frozenset(binds), branch, computes, place)
+    return Line(code, _extent(node), frozenset(names - binds), frozenset(binds), branch, computes, place)
 
 
 def _imports(node: ast.Import | ast.ImportFrom, conditions: str) -> Iterator[Line]:
@@ -186,10 +192,22 @@ def _own_parts(node: ast.AST) -> list[ast.AST]:
     return [part for part in ast.iter_child_nodes(node) if id(part) not in nested]
 
 
-def _head(node: ast.AST) -> str:
-    words = [getattr(node, name, None) for name in ("name", "module", "level")]
+def _flattened(node: ast.AST) -> tuple[str, list[ast.AST]]:
+    """A statement without its blocks: as text, and as all its nodes. `ast.dump` and `ast.walk` take much longer."""
+    parts = _own_parts(node)
+    words = [type(node).__name__, len(parts), *(getattr(node, name, None) for name in ("name", "module", "level"))]
     words += node.names if isinstance(node, ast.Global | ast.Nonlocal) else []
-    return f"{type(node).__name__} {words} {[*map(ast.dump, _own_parts(node))]}"
+    for part in parts:  # which grows as their children are found
+        words.append(type(part).__name__)
+        for role in part._fields:
+            value = getattr(part, role)
+            for item in value if isinstance(value, list) else (value,):
+                if isinstance(item, ast.AST):
+                    parts.append(item)
+                    words.append(role)
+                else:
+                    words.append((role, item))
+    return repr(words), parts
 
 
 def _extent(node: ast.AST) -> Lines:

@@ -1,1 +1,4 @@
-"""What a description claims."""
+"""What a description claims.
+
+A long pattern that few descriptions reach is left as a string for `re` to cache: each takes milliseconds to compile.
+"""

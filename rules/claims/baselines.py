@@ -18,10 +18,8 @@ _NAME = (
     r"(?!(?:on|at|for|in|with|when|and|but|while|by|across|using|is|to|from|under|if|which|that|it)\b)[a-z_][\w+]*+"
     r"(?:[-./][\w+]++)*+(?:'s)?"
 )
-_AGAINST = re.compile(
-    rf"\b(?P<how>{_COMPARED}):? (?:the |an? |our |its )?(?P<name>{_NAME}(?: {_NAME}){{0,3}}|#\d++)", re.I
-)
-_QUOTIENT = re.compile(rf"(?:\( ?|^)({_NAME}) ?/ ?({_NAME}(?: {_NAME})?) ?(?:\)|$)", re.I)
+_AGAINST = rf"(?i)\b(?P<how>{_COMPARED}):? (?:the |an? |our |its )?(?P<name>{_NAME}(?: {_NAME}){{0,3}}|#\d++)"
+_QUOTIENT = rf"(?i)(?:\( ?|^)({_NAME}) ?/ ?({_NAME}(?: {_NAME})?) ?(?:\)|$)"
 _AFTER_A_MULTIPLIER = re.compile(rf"\d[x×] (?:the \w++ of |as \w++ as )?({_NAME})", re.I)
 _PROPER_NAME = re.compile(r"[A-Z][a-z]++[A-Z]|[a-z]++[A-Z]|^[A-Z]\w{2}|^#")
 _NO_IMPLEMENTATION = re.compile(
@@ -36,11 +34,10 @@ _EARLIER = re.compile(
 _ASSIGNED = re.compile(r"(?<![\w.-])(--[a-z][\w-]{1,40}+|[A-Za-z_]\w{2,63}+) ?= ?(\w++(?:\.\d++)?)")
 _SECOND_VALUE = re.compile(r" ?(?:(vs\.?|versus|instead of)|->|→) ?=?(\w{1,12}+)(?![\w.=%]| ?[x×%=]| [nuµm]?s\b)")
 _SWITCH = r"(--[a-z][\w-]{1,40}+|(?-i:[A-Z][A-Z\d]*+(?:_[A-Z\d]++){1,9}+))"
-_SWITCHED_ON = re.compile(
-    rf"\b(?:with|set(?:ting)?|enabl(?:e|ed|ing)(?: by| with| via)?|via|passing|behind) (?:the )?{_SWITCH}"
+_SWITCHED_ON = (
+    rf"(?i)\b(?:with|set(?:ting)?|enabl(?:e|ed|ing)(?: by| with| via)?|via|passing|behind) (?:the )?{_SWITCH}"
     rf"(?:=(1|true|on|yes)\b|(?![=\w-])(?! ?=| (?:off|unset|disabled)))|(?:^|\(){_SWITCH}=(1|true|on|yes)\b"
-    rf"|{_SWITCH} (?:on|enabled|off) (?:vs\.?|versus) (?:off|disabled|on)\b",
-    re.I,
+    rf"|{_SWITCH} (?:on|enabled|off) (?:vs\.?|versus) (?:off|disabled|on)\b"
 )
 _CONTRASTS = re.compile(r"\b(?:than|vs|versus|over|against|compared|instead|identical|match\w*+|to)\b|->|→|^ ?/ ?$")
 _OFF = ("0", "off", "false", "no", "none")
@@ -66,7 +63,7 @@ def named(label: str) -> Baseline:
 def baseline_in(text: str, of_outputs: bool = False) -> Baseline | None:
     if knob := knob_in(text):
         return switched(knob)
-    for found in _AGAINST.finditer(text):
+    for found in re.finditer(_AGAINST, text):
         name, side, how = found["name"], role(found["name"]), found["how"].lower()
         is_of_a_check = how.startswith(("match", "identical")) or _CHECKED.search(text[: found.start()][-20:])
         if (gpus(name) and not side) or (is_of_a_check and not of_outputs):
@@ -83,7 +80,7 @@ def baseline_in(text: str, of_outputs: bool = False) -> Baseline | None:
             return baseline._replace(against=against)
     if (following := _AFTER_A_MULTIPLIER.search(text)) and role(following[1]) in ANOTHER_IMPLEMENTATION:
         return named(following[1])
-    quotient = _QUOTIENT.search(text)
+    quotient = re.search(_QUOTIENT, text)
     return named(quotient[2]) if quotient and role(quotient[2]) < 0 else None
 
 
@@ -113,7 +110,7 @@ def knob_in(text: str) -> Knob | None:
             return _ordered(name, first, found, text)
         if (second := _SECOND_VALUE.match(text, found.end())) and second[2].isdigit() == value.isdigit():
             return _off_first(Knob(name, second[2], value)) if second[1] else Knob(name, value, second[2])
-    if switch := _SWITCHED_ON.search(text):
+    if switch := re.search(_SWITCHED_ON, text):
         name = switch[1] or switch[3] or switch[5]
         if name.endswith("VISIBLE_DEVICES"):
             return None

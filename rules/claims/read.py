@@ -16,7 +16,6 @@ from rules.claims.figures.vocabulary import ABOUT_SPEED, LOWER_IS_BETTER, Sense,
 from rules.claims.kinds import accuracy, fixes, intent, memory, speed_words, unread
 from rules.claims.kinds.speed_listings import read_sides
 from rules.claims.kinds.speed_sentences import read_speed
-from rules.claims.kinds.speed_tables import read_table
 from rules.claims.reading import FoundClaim
 from rules.description.assertions import is_about_other_work, is_housekeeping
 from rules.description.parse import parse
@@ -112,6 +111,8 @@ def _in_order(passages: Sequence[Passage], whole: Surroundings) -> Iterator[Foun
         if side == "before" or (isinstance(passage, TextTable) and _only_shows_that_it_runs(passage, passages)):
             is_compared = False  # how things stood is no claim
         elif isinstance(passage, TextTable):
+            from rules.claims.kinds.speed_tables import read_table  # slow to import
+
             found = list(islice(read_table(passage, whole.about_speed), MOST_CLAIMS))
             yield from found
             yield from accuracy.read_errors(passage)

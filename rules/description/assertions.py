@@ -35,8 +35,9 @@ NAMES_A_TOOL = re.compile(
 _MAYBE_A_TOOL = re.compile(r"\b(?:search|analysis|parsing|tracing|collection|upload|job) (?:times?|takes|took)\b", re.I)
 _BRIEF = re.compile(r"\d ?[nuµm]s\b")
 
-_PLAN = re.compile(
-    r"\b(?:(?:should|could|would|might|may)(?! be noted)(?=(?: [^\s:]*+){0,9}$)|todo|follow-?ups?|later pr|next steps?"
+_PLAN = (
+    r"(?i)\b(?:(?:should|could|would|might|may)(?! be noted)(?=(?: [^\s:]*+){0,9}$)"
+    r"|todo|follow-?ups?|later pr|next steps?"
     r"|future(?= work| pr|[:,])|in the future|plan(?:s|ned|ning)? (?:is )?to|aim(?:s|ing)?(?= to| is| for| at)"
     r"|hope(?:fully)?|goal(?= is| of|:)|expect(?:s|ed)? (?:to|a|an|about|up|speed\w*+|gain|~|\d)|we expect|i expect"
     r"|potentially|(?:potential|projected)(?= to| for| at|:| ~?\d| (?:\w++ )?(?:speed|gain|improv|sav|win))"
@@ -44,8 +45,7 @@ _PLAN = re.compile(
     r"|(?:we|i)(?:'ll| will| want| intend)|will (?:try|add|need|look|follow)|roadmap|next pr"
     r"|(?:when|once|until)(?= no\b)|if (?:it|this|the|we|a)(?![^,]*+,)|if we|unless|must|needs? to"
     r"|(?:check|assert|require)(?:s|ing) that|test (?:ensures|asserts|checks)"
-    r"|(?:deferred|pending)(?=[:),]| to| until| a | the ))(?![a-z])",
-    re.I,
+    r"|(?:deferred|pending)(?=[:),]| to| until| a | the ))(?![a-z])"
 )
 _LATER = re.compile(
     r"\b(?:todo|future (?:work|prs?)|in the future|(?:an?|in|for) follow-?ups?\b(?! to| on| of)|(?:later|next) prs?"
@@ -60,16 +60,15 @@ _PLANNED_AFTER = re.compile(
 _OTHER_CHANGE = (
     r"(?:#\d++|\b(?:previous|earlier|prior|parent|last|another|other|that|upstream) (?:pr|commit|patch|attempt))"
 )
-_HEARSAY = re.compile(
-    rf"{_OTHER_CHANGE}\)?(?:'s|,? (?:which |that |already |had |has )*+"
+_HEARSAY = (
+    rf"(?i){_OTHER_CHANGE}\)?(?:'s|,? (?:which |that |already |had |has )*+"
     r"(?:gave|gives|got|gets|made|makes|achieved|achieves"
     r"|showed|shows|reported|reports|measured|claimed|claims|brought|delivered|landed|added|introduced|improved|sped"
     r"|was"
     r"|saw|cut|reduced))\b|^(?:in|see|per|from) (?:pr )?#\d|\(from (?:pr )?#\d"
     r"|^in,? (?:we|i)\b|\breported to\b|\baccording to\b|^revert\b|\bthis reverts\b"
     r"|\b(?:paper|blog|authors?|issue|readme|docs|users?|vendor|nvidia|amd) (?:\w++ )?"
-    r"(?:reports?|reported|claims?|claimed|says?|said|shows?|quotes?)\b",
-    re.I,
+    r"(?:reports?|reported|claims?|claimed|says?|said|shows?|quotes?)\b"
 )
 _CREDITED_AFTER = re.compile(rf"^(?: \w++){{0,3}} (?:from|in|of|by) (?:pr |the )?{_OTHER_CHANGE}", re.I)
 _TURNS_TO_THIS_CHANGE = re.compile(r"\bthis\b|\bnow\b|\bhere\b", re.I)
@@ -121,11 +120,15 @@ def is_asserted(text: str, start: int, end: int, lead: str = "", tools_count: bo
     near = re.split(r", (?:and|but|so|which) | while | -- | — ", before)[-1]
     if text.endswith("?") or is_about_other_work(lead) or is_denied(before):
         return False
-    if _PLAN.search(near + text[start : start + 3]) or _PLANNED_AFTER.search(after) or _CREDITED_AFTER.search(after):
+    if (
+        re.search(_PLAN, near + text[start : start + 3])
+        or _PLANNED_AFTER.search(after)
+        or _CREDITED_AFTER.search(after)
+    ):
         return False
     if _THRESHOLD.search(before) or _A_TEST_IS_FOR.search(near):
         return False
-    if (hearsay := _HEARSAY.search(before)) and not _TURNS_TO_THIS_CHANGE.search(before, hearsay.end()):
+    if (hearsay := re.search(_HEARSAY, before)) and not _TURNS_TO_THIS_CHANGE.search(before, hearsay.end()):
         return False
     clause = near[-80:] + text[start:end] + after
     is_a_tools = is_tooling(clause) or (_MAYBE_A_TOOL.search(clause) and not _BRIEF.search(text))
@@ -139,7 +142,7 @@ def is_about_something_else(text: str, start: int, end: int, lead: str = "") -> 
     """
     before = text[max(start - 200, 0) : start].rpartition(";")[2]
     clause = before + text[start:].partition(";")[0]
-    hearsay = _HEARSAY.search(before)
+    hearsay = re.search(_HEARSAY, before)
     return bool(
         text.endswith("?")
         or is_denied(" ".join(before.split()[-2:]))

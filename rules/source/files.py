@@ -3,7 +3,6 @@
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from functools import lru_cache
 
-from rules.source import c_outline, python
 from rules.source.jinja import without_placeholders
 from rules.source.languages import is_template, language_of
 from rules.source.program import Function, Unreadable
@@ -24,6 +23,10 @@ def functions_of(path: str, content: bytes) -> list[Function]:
         raise Unreadable("it is stored in Git LFS")
     if content.count(b"\0") > len(content) / 4:
         raise Unreadable("it is not text")
-    outline = python.outline if language_of(path) == "python" else c_outline.outline
+    # Most changes are in one language, and need not wait for the other's parser to load.
+    if language_of(path) == "python":
+        from rules.source.python import outline
+    else:
+        from rules.source.c_outline import outline
     text = normalised(content)
     return outline(path, without_placeholders(text) if is_template(path) else text)

@@ -6,7 +6,7 @@ from rules.change import Change
 from rules.finding import NOT_ANALYSED, Finding, stable_id
 from rules.git import GitError
 from rules.pull_request import PullRequest
-from rules.stack import conventions, copies, dependencies, duplicate_findings, history
+from rules.stack import conventions, dependencies, history
 from rules.stack.history import Graph
 from rules.stack.position import Position
 from rules.stack.settings import StackSettings
@@ -37,8 +37,13 @@ def _duplicates(change: Change, position: Position, own: Graph, unlanded: Sequen
         return [_not_analysed(cause, "Check that the base is the right branch, or split the pull request.")]
     if len(position.commits) == 1 and change.base == change.target and not position.prs:
         return []  # there is no other commit that it could be a copy of
-    found = copies.find(change.repo, change.target, position, commits, unlanded)
-    return duplicate_findings.describe(change, position, own, found) if found else []
+    from rules.stack import copies  # slow to import
+
+    if not (found := copies.find(change.repo, change.target, position, commits, unlanded)):
+        return []
+    from rules.stack import duplicate_findings  # slow to import
+
+    return duplicate_findings.describe(change, position, own, found)
 
 
 def _not_analysed(cause: str, remedy: str) -> Finding:

@@ -6,7 +6,6 @@ from dataclasses import replace
 from rules.change import Change
 from rules.finding import NOT_ANALYSED, Finding, Severity, stable_id
 from rules.pull_request import PullRequest
-from rules.stack import landed
 from rules.stack.position import Position
 from rules.stack.words import code, listed
 
@@ -45,6 +44,8 @@ def _cycle(number: int, through: Sequence[int]) -> Finding:
 
 
 def _not_landed(change: Change, position: Position, other: PullRequest, through: Sequence[int]) -> Iterator[Finding]:
+    from rules.stack import landed  # slow to import
+
     landing = landed.find(change.repo, position.prs, other, change.target)
     depends = f"It depends{f', through #{through[-1]},' if through else ''} on #{other.number}"
     if landing.landed is None:

@@ -23,11 +23,10 @@ _PRODUCT = (
 _FORM = r"(?:[ -](?:sxm\d?|pcie|nvl|laptop|\d\d ?gb)\b){0,2}"
 _TARGET = r"sm[_ -]?(?:[6-9]\d|[12]\d\d)[af]?|gfx\d{2,3}[0-9a-f]"
 _FAMILY = r"volta|turing|ampere|hopper|blackwell|rubin|[cr]dna ?\d(?:\.\d)?"
-_GPU = re.compile(
-    rf"(?:(?<![\w.=#/])|(?<=\dx)|(?<=[a-z0]/))(?:(?P<product>(?:{_PRODUCT}){_FORM})|(?P<target>{_TARGET})"
+_GPU = (
+    rf"(?i)(?:(?<![\w.=#/])|(?<=\dx)|(?<=[a-z0]/))(?:(?P<product>(?:{_PRODUCT}){_FORM})|(?P<target>{_TARGET})"
     rf"|(?P<family>{_FAMILY}))"
-    r"(?:(?![\w]|\.\w)|(?=x\d|s\b))",
-    re.I,
+    r"(?:(?![\w]|\.\w)|(?=x\d|s\b))"
 )
 _LOOKS_LIKE_A_GPU = re.compile(r"(?:\b(?:on|an?|the|geforce|nvidia|my)|\dx) $", re.I)
 _NOT_RUN = re.compile(
@@ -48,7 +47,7 @@ def gpus(text: str) -> tuple[str, ...]:
     """Products and targets as written; or else families, such as Hopper."""
     named: dict[str, str] = {}
     families: dict[str, str] = {}
-    for found in _GPU.finditer(text):
+    for found in re.finditer(_GPU, text):
         if found[0][0].isdigit() and found[0].isdigit() and not _is_gpu_number(text, found):
             continue
         (families if found["family"] else named).setdefault(key(found[0]), found[0])
@@ -68,14 +67,14 @@ def gpus_run_on(text: str) -> tuple[str, ...]:
 
 def side_by_side(text: str) -> list[tuple[str, ...]]:
     """Two names for one GPU, as in `MI355X (gfx950)`."""
-    twos = pairwise(_GPU.finditer(text))
+    twos = pairwise(re.finditer(_GPU, text))
     return [(one[0], other[0]) for one, other in twos if text[one.end() : other.start()].strip() in ("(", "")]
 
 
 def starts_with_gpu(words: Sequence[Term], at: int) -> bool:
     """Whether the multiplier before it counts GPUs, as in "2x RTX 4090"."""
     text = " ".join(word.text for word in words[at : at + 3])
-    return bool(_GPU.match(text) or re.match(r"nvidia|amd|geforce|tesla|radeon|gpus?\b|nodes?\b", text))
+    return bool(re.match(_GPU, text) or re.match(r"nvidia|amd|geforce|tesla|radeon|gpus?\b|nodes?\b", text))
 
 
 def is_product(gpu: str) -> bool:
@@ -92,7 +91,7 @@ def without_form(gpu: str) -> str:
 
 
 def without_gpus(text: str) -> str:
-    return _GPU.sub(lambda found: found[0] if found[0].isdigit() else "", text)
+    return re.sub(_GPU, lambda found: found[0] if found[0].isdigit() else "", text)
 
 
 def key(gpu: str) -> str:

@@ -36,7 +36,7 @@ _WORDS = {
     r"|vanilla|generic",
     Role.SWITCHED_ON: r"head(?! ?_?(?:dim|size))|branch|fused|on$|^with|w/|enabled|fix(?:ed)?",
 }
-_PATTERNS = {role: re.compile(rf"(?<![a-z])(?:{words})(?![a-z])", re.I) for role, words in _WORDS.items()}
+_PATTERNS = {role: rf"(?i)(?<![a-z])(?:{words})(?![a-z])" for role, words in _WORDS.items()}
 _WITH_THE_CHANGE = re.compile(r"(?:\bwith|\+) ?this (?:pr|patch|change|commit)\b", re.I)
 ANOTHER_IMPLEMENTATION = (Role.REFERENCE, Role.LIBRARY)
 
@@ -48,12 +48,12 @@ def role(label: str) -> Role:
     )
     if _WITH_THE_CHANGE.search(label):
         return Role.NEW  # "main with this patch"
-    return next((found for found, pattern in _PATTERNS.items() if pattern.search(switches)), Role.NONE)
+    return next((found for found, pattern in _PATTERNS.items() if re.search(pattern, switches)), Role.NONE)
 
 
 @lru_cache(maxsize=4096)
 def without_roles(label: str) -> str:
     """What two labels have in common when they are the two sides of one comparison."""
     for found, pattern in _PATTERNS.items():
-        label = label if found in ANOTHER_IMPLEMENTATION else pattern.sub(" ", label)
+        label = label if found in ANOTHER_IMPLEMENTATION else re.sub(pattern, " ", label)
     return " ".join(re.findall(r"[^\W_]++", label.lower()))

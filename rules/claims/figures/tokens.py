@@ -29,8 +29,8 @@ _UNIT = (
     r"|elem|elements|ops|rows|seq)(?:/| per )s(?:ec(?:ond)?)?|qps|tps|fps|wps))"
     r"|(?P<other>[kmgt]i?b|bytes?|bits?|[mg]hz|min(?:ute)?s?|h(?:ou)?rs?|ulps?|pp)"
 )
-_UNIT_WORD = re.compile(rf"(?<![a-zµ/'])(?:{_UNIT})(?![a-z/\d])", re.I)
-_WHOLE_UNIT = re.compile(_UNIT, re.I)
+_UNIT_WORD = rf"(?i)(?<![a-zµ/'])(?:{_UNIT})(?![a-z/\d])"
+_WHOLE_UNIT = rf"(?i){_UNIT}"
 _ANY_UNIT = re.sub(r"\?P<\w+>", "?:", _UNIT)
 _NUMBER = (
     r"(?:\d{1,3}(?:,\d{3}){1,4}(?![\d,]\d*+[x×])|\d{1,12}+|(?=\.\d))(?:\.\d{1,20}+|,\d\d?(?= ?[x×%]))?+"
@@ -107,7 +107,7 @@ class Term:
 def unit_named(name: str) -> FigureUnit:
     if name in ("%", "percent"):
         return FigureUnit("percent")
-    found = _WHOLE_UNIT.fullmatch(name)
+    found = re.fullmatch(_WHOLE_UNIT, name)
     if not found:
         return FigureUnit("times")
     if found["time"]:
@@ -121,7 +121,7 @@ def unit_named(name: str) -> FigureUnit:
 @lru_cache(maxsize=1024)
 def unit_in(text: str) -> FigureUnit | None:
     """The time or rate unit that a heading or a caption names, as in `Latency (ms)` and `median_us`."""
-    for found in _UNIT_WORD.finditer(text):
+    for found in re.finditer(_UNIT_WORD, text):
         is_letter = found[0].lower() == "s" and text[found.start() - 1 : found.end() + 1] not in ("(s)", "[s]")
         if not (found["other"] or is_letter or found[0].lower() in ("second", "os", "ros", "lis")):
             is_per_time = found["time"] and text[: found.start()].lower().endswith(("per_", "per "))
@@ -138,7 +138,7 @@ def with_digits(text: str) -> str:
 
 
 def without_units(text: str) -> str:
-    return re.sub(r"[(\[] *+[)\]]", "", _UNIT_WORD.sub(lambda unit: unit[0] if unit["other"] else "", text))
+    return re.sub(r"[(\[] *+[)\]]", "", re.sub(_UNIT_WORD, lambda unit: unit[0] if unit["other"] else "", text))
 
 
 @lru_cache(maxsize=4096)

@@ -57,7 +57,7 @@ _SCORE = re.compile(
     re.I,
 )
 """A figure of merit, with its value."""
-_ERROR_HEADING = re.compile(rf"(?<![a-z])(?:{_METRIC}|max ?¦|gsm8k|mmlu|gpqa|perplexity|ppl)(?![a-z])", re.I)
+_ERROR_HEADING = rf"(?i)(?<![a-z])(?:{_METRIC}|max ?¦|gsm8k|mmlu|gpqa|perplexity|ppl)(?![a-z])"
 _BOUND = re.compile(
     rf"\b(?:(?P<relative>rel)|abs|diff|err|within)[^\d;]{{0,24}}?(?:[<≤]=?|within|below|under|(?<=within)) ?{_SMALL}",
     re.I,
@@ -125,8 +125,9 @@ def read_accuracy(sentence: Sentence) -> Iterator[FoundClaim]:
 def read_errors(table: TextTable) -> Iterator[FoundClaim]:
     """A table with a column of errors or scores says that the outputs are right."""
     for at, heading in enumerate(table.header):
-        is_of_errors = _ERROR_HEADING.search(heading) or (
-            heading.lower() in ("score", "value") and any(_ERROR_HEADING.search(" ".join(row)) for row in table.rows)
+        is_of_errors = re.search(_ERROR_HEADING, heading) or (
+            heading.lower() in ("score", "value")
+            and any(re.search(_ERROR_HEADING, " ".join(row)) for row in table.rows)
         )
         if is_of_errors and any(row[at][:1].isdigit() for row in table.rows):
             text = f"{heading}: {', '.join(row[at] for row in table.rows[:4])}"

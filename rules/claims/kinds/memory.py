@@ -29,12 +29,11 @@ MEMORY = re.compile(rf"{_MEMORY}|\bof (?:\w++ )?(?:memory|vram)\b(?! (?:bandwidt
 """Device memory that is held: not shared memory, and not traffic."""
 _WHOSE = r"(?:(?:the|its|any|peak|gpu|device|cuda|activation|overall|total|a lot of|significant|some) ){0,3}"
 _USE = r"(?: (?:usage|use|footprint|consumption))?"
-_NO_MORE = re.compile(
-    rf"\b(?:no|without(?: any)?|zero) (?:extra|more|additional|increase in|change in|increasing) {_WHOSE}{_MEMORY}"
+_NO_MORE = (
+    rf"(?i)\b(?:no|without(?: any)?|zero) (?:extra|more|additional|increase in|change in|increasing) {_WHOSE}{_MEMORY}"
     rf"|(?:not|n't) (?:increase|use more|use extra) {_WHOSE}{_MEMORY}"
     rf"|\b(?:no|zero) {_MEMORY} (?:overhead|increase|regression|cost)"
-    rf"|{_MEMORY}{_USE}(?: is| stays| remains|:)? (?:unchanged|the same|identical|flat)",
-    re.I,
+    rf"|{_MEMORY}{_USE}(?: is| stays| remains|:)? (?:unchanged|the same|identical|flat)"
 )
 _LESS = re.compile(
     rf"\b(?:reduc(?:e|es|ed|ing)|lower(?:s|ed)?|cuts?|sav(?:e|es|ed|ing)|less|optimi[sz]e[sd]?) {_WHOSE}{_MEMORY}"
@@ -56,7 +55,7 @@ def read_sentence(sentence: Sentence) -> Iterator[FoundClaim]:
     for clause in _CLAUSE.finditer(text):
         if named := MEMORY.search(clause[0]):
             ends, at = _figures(clause[0], named.start())
-            if not ends and (same := _NO_MORE.search(clause[0])):
+            if not ends and (same := re.search(_NO_MORE, clause[0])):
                 ends, at = [(ratios.EVEN, "worst")], same.start()
             at += clause.start()
             if is_asserted(text, at, at + 1, context.lead) and not is_abandoned(text, at):

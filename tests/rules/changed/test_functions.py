@@ -169,3 +169,21 @@ def test_two_functions_have_the_same_outline_only_if_they_have_the_same_syntax_t
         (function,) = outline("a.py", source.encode()).functions
         key, tree = tuple((line.conditions, line.code) for line in function.body), ast.dump(ast.parse(source))
         assert trees.setdefault(key, tree) == tree, source
+
+
+def test_two_expressions_have_the_same_code_only_if_they_have_the_same_syntax_tree():
+    chance = random.Random(0)
+    atoms = ["a", "b", "1", "1.0", "True", "'a'", "b'a'", "None", "[]"]
+    forms = ["({} + {})", "({} - {})", "f({}, {})", "f({}, k={})", "f({})({})", "[{}, {}]", "[[{}], {}]", "({} < {})"]
+    forms += ["x[{}:{}]", "x[{}::{}]", "x[:{}:{}]", "{{{}: {}}}", "{{**f({}), **f({})}}", "(lambda a={}, *, b: {})"]
+
+    def expression(depth):
+        if depth > 1 or chance.random() < 0.3:
+            return chance.choice(atoms[: 2 if depth > 1 else None])
+        return chance.choice(forms).format(expression(depth + 1), expression(depth + 1))
+
+    trees = {}
+    for _ in range(1500):
+        source = f"x = {expression(0)}"
+        (line,) = outline("a.py", source.encode()).top_level
+        assert trees.setdefault(line.code, tree := ast.dump(ast.parse(source))) == tree, source
