@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from rules.change import Change
-from rules.changed.outline import GPU_LIBRARY, WHOLE_FILE, Definition, Line, Lines, Outline, outline
+from rules.changed.outline import GPU_LIBRARY, WHOLE_FILE, FunctionCode, CodeLine, Lines, FileOutline, outline
 from rules.diff import ChangedFile, Version
 from rules.source.files import MOST_BYTES
 from rules.source.languages import language_of
@@ -56,10 +56,10 @@ class ChangedFunction:
 @dataclass(frozen=True)
 class _Side:
     path: str
-    outline: Outline
+    outline: FileOutline
     uses_gpu: bool
 
-    def by_name(self) -> dict[str, list[Definition]]:
+    def by_name(self) -> dict[str, list[FunctionCode]]:
         """Overloads, and versions of a function for several platforms, go together."""
         found = defaultdict(list)
         for function in self.outline.functions:
@@ -159,8 +159,8 @@ def _aliases(old: _Side, new: _Side, rebound: set[str]) -> Iterator[ChangedFunct
             yield ChangedFunction(name, base, head, _is_kernel(new, targets), True, new.uses_gpu, is_alias=True)
 
 
-def _is_edited(olds: Sequence[Definition], news: Sequence[Definition]) -> bool:
-    def code(functions: Sequence[Definition]) -> list[tuple[str, str]]:
+def _is_edited(olds: Sequence[FunctionCode], news: Sequence[FunctionCode]) -> bool:
+    def code(functions: Sequence[FunctionCode]) -> list[tuple[str, str]]:
         return [(line.conditions, line.code) for function in functions for line in function.body]
 
     return [f.source for f in olds] != [f.source for f in news] and (not (olds and news) or code(olds) != code(news))
@@ -172,12 +172,12 @@ def _effects(side: _Side) -> list[str]:
     return [line.conditions + line.code for line in lines if not line.binds and "__main__" not in line.conditions]
 
 
-def _is_kernel(side: _Side, functions: Sequence[Definition]) -> bool:
+def _is_kernel(side: _Side, functions: Sequence[FunctionCode]) -> bool:
     kernels = {f.short_name for f in side.outline.functions if f.on_gpu and f.decorators}
     return any(function.on_gpu or function.mentions(kernels - {"forward", "backward"}) for function in functions)
 
 
-def _extent(side: _Side, functions: Sequence[Definition], others: Sequence[Definition]) -> Extent | None:
+def _extent(side: _Side, functions: Sequence[FunctionCode], others: Sequence[FunctionCode]) -> Extent | None:
     if not functions:
         return None
     lines = [function.lines for function in functions]
@@ -188,7 +188,7 @@ def _extent(side: _Side, functions: Sequence[Definition], others: Sequence[Defin
     return Extent(side.path, tuple(lines), _edited_branches(functions, others))
 
 
-def _indirect_users(side: _Side, function: Definition) -> list[Lines]:
+def _indirect_users(side: _Side, function: FunctionCode) -> list[Lines]:
     """What runs at import, from a cache, or as machine code cannot be seen to run. The lines that use it can."""
     name = function.short_name
     unseen = [mark for mark in function.decorators if "cache" in mark or mark.endswith(("jit", "kernel", "vectorize"))]
@@ -203,8 +203,8 @@ def _indirect_users(side: _Side, function: Definition) -> list[Lines]:
     ]
 
 
-def _edited_branches(functions: Sequence[Definition], others: Sequence[Definition]) -> tuple[Lines, ...]:
-    old_lines: list[Line] = [line for function in others for line in function.body]
+def _edited_branches(functions: Sequence[FunctionCode], others: Sequence[FunctionCode]) -> tuple[Lines, ...]:
+    old_lines: list[CodeLine] = [line for function in others for line in function.body]
     known, variables = {line.code for line in old_lines}, {name for line in old_lines for name in line.binds}
     edits = [line for function in functions for line in function.body if line.computes and line.code not in known]
     # A new variable does nothing by itself: what reads it is an edit too.

@@ -25,7 +25,7 @@ _CONDITIONAL = (ast.If, ast.Match, ast.match_case, ast.ExceptHandler)
 
 
 @dataclass(frozen=True)
-class Line:
+class CodeLine:
     """A simple statement, or the first line of a compound one."""
 
     code: str
@@ -40,12 +40,12 @@ class Line:
 
 
 @dataclass(frozen=True)
-class Definition:
+class FunctionCode:
     name: str
     """With its classes. A nested function is part of the one around it."""
     lines: Lines
     source: bytes
-    read: Callable[[], list[Line]]
+    read: Callable[[], list[CodeLine]]
     decorators: tuple[str, ...] = ()
     on_gpu: bool = False
     """It is compiled for a GPU, or plainly launches what is."""
@@ -53,7 +53,7 @@ class Definition:
     """Of a Python function, the source as far as its first statement."""
 
     @cached_property
-    def body(self) -> list[Line]:
+    def body(self) -> list[CodeLine]:
         """Its signature and decorators come first, as one line."""
         return self.read()
 
@@ -66,42 +66,42 @@ class Definition:
 
 
 @dataclass(frozen=True)
-class Outline:
-    functions: list[Definition] = field(default_factory=list)
-    top_level: list[Line] = field(default_factory=list)
+class FileOutline:
+    functions: list[FunctionCode] = field(default_factory=list)
+    top_level: list[CodeLine] = field(default_factory=list)
     """Of the file and of its classes."""
 
 
-def outline(path: str, content: bytes) -> Outline:
+def outline(path: str, content: bytes) -> FileOutline:
     """A file that cannot be parsed is one function."""
     try:
         return _Python(content).outline if language_of(path) == "python" else _c_outline(path, content)
     except (SyntaxError, ValueError, RecursionError, MemoryError, Unreadable):
         lines = (1, content.count(b"\n") + 1)
-        whole = [Line(content.hex(), lines, frozenset())]
+        whole = [CodeLine(content.hex(), lines, frozenset())]
         on_gpu = bool(_GPU_WORDS.search(content) or re.search(rb"@\w+\.(?:jit|kernel)", content))
-        return Outline([Definition(WHOLE_FILE, lines, content, lambda: whole, on_gpu=on_gpu)])
+        return FileOutline([FunctionCode(WHOLE_FILE, lines, content, lambda: whole, on_gpu=on_gpu)])
 
 
-def _c_outline(path: str, content: bytes) -> Outline:
-    def read(function: Function) -> list[Line]:
+def _c_outline(path: str, content: bytes) -> FileOutline:
+    def read(function: Function) -> list[CodeLine]:
         statements = function.statements if function.kind == "scope" else [function.header, *function.statements]
-        return [Line(repr((s.role, s.tokens, s.flags)), (s.line, s.line), s.names, s.targets) for s in statements]
+        return [CodeLine(repr((s.role, s.tokens, s.flags)), (s.line, s.line), s.names, s.targets) for s in statements]
 
-    def definition(function: Function) -> Definition:
+    def definition(function: Function) -> FunctionCode:
         line, source = function.header.line, function.header.text.encode(errors="replace") + function.source
 
-        def body() -> list[Line]:
+        def body() -> list[CodeLine]:
             try:
                 return read(function)
             except Unreadable:
-                return [Line(source.hex(), (line, line), frozenset())]
+                return [CodeLine(source.hex(), (line, line), frozenset())]
 
-        return Definition(function.qualified, (line, line), source, body, on_gpu=bool(_GPU_WORDS.search(source)))
+        return FunctionCode(function.qualified, (line, line), source, body, on_gpu=bool(_GPU_WORDS.search(source)))
 
     found = functions_of(path, content)
     top_level = [line for function in found if function.kind == "scope" for line in read(function)]
-    return Outline([definition(function) for function in found if function.kind != "scope"], top_level)
+    return FileOutline([definition(function) for function in found if function.kind != "scope"], top_level)
 
 
 class _Python:
@@ -110,7 +110,7 @@ class _Python:
             tree = ast.parse(content)
         self._rows = content.splitlines()
         self._uses_gpu = bool(GPU_LIBRARY.search(content))
-        self.outline = Outline()
+        self.outline = FileOutline()
         self._scope(tree.body, "", "")
 
     def _scope(self, nodes: Sequence[ast.AST], owner: str, conditions: str) -> None:
@@ -127,10 +127,10 @@ class _Python:
             elif not _is_idle(node):
                 line = _line(node, None)
                 self.outline.top_level.append(
-                    Line(line.code, line.lines, line.names, line.binds, None, True, conditions)
+                    CodeLine(line.code, line.lines, line.names, line.binds, None, True, conditions)
                 )
 
-    def _function(self, node: ast.FunctionDef | ast.AsyncFunctionDef, name: str, conditions: str) -> Definition:
+    def _function(self, node: ast.FunctionDef | ast.AsyncFunctionDef, name: str, conditions: str) -> FunctionCode:
         first, last = _extent(node)
         top = min([first, *(mark.lineno for mark in node.decorator_list)]) - 1
         source, heading = (b"\n".join(self._rows[top:end]) for end in (last, node.body[0].lineno))
@@ -138,11 +138,11 @@ class _Python:
         on_gpu = self._uses_gpu and (any(map(_GPU_DECORATOR.match, decorators)) or _launches(source))
         source += conditions.encode()  # the same code under another condition is other code
 
-        def read() -> list[Line]:
+        def read() -> list[CodeLine]:
             signature, *body = _body([node], None)
-            return [Line(conditions + signature.code, (first, last), signature.names, computes=False), *body]
+            return [CodeLine(conditions + signature.code, (first, last), signature.names, computes=False), *body]
 
-        return Definition(name, (first, last), source, read, decorators, on_gpu, heading)
+        return FunctionCode(name, (first, last), source, read, decorators, on_gpu, heading)
 
 
 def _launches(source: bytes) -> bool:
@@ -152,7 +152,7 @@ def _launches(source: bytes) -> bool:
     return any(mark in source for mark in marks) and re.search(pattern, source, re.M) is not None
 
 
-def _body(nodes: Sequence[ast.AST], branch: Lines | None, place: str = "") -> Iterator[Line]:
+def _body(nodes: Sequence[ast.AST], branch: Lines | None, place: str = "") -> Iterator[CodeLine]:
     for node in nodes:
         if not _is_idle(node):
             yield _line(node, branch, place)
@@ -161,7 +161,7 @@ def _body(nodes: Sequence[ast.AST], branch: Lines | None, place: str = "") -> It
             yield from _body(block, inner, f"{place}{role} ")
 
 
-def _line(node: ast.AST, branch: Lines | None, place: str = "") -> Line:
+def _line(node: ast.AST, branch: Lines | None, place: str = "") -> CodeLine:
     code, parts = _flattened(node)
     names = {
         part.id if isinstance(part, ast.Name) else part.attr
@@ -170,16 +170,18 @@ def _line(node: ast.AST, branch: Lines | None, place: str = "") -> Line:
     }
     binds = {part.id for part in parts if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Store)}
     computes = not isinstance(node, (*_CONDITIONAL, ast.Raise, ast.Assert))
-    return Line(code, _extent(node), frozenset(names - binds), frozenset(binds), branch, computes, place)
+    return CodeLine(code, _extent(node), frozenset(names - binds), frozenset(binds), branch, computes, place)
 
 
-def _imports(node: ast.Import | ast.ImportFrom, conditions: str) -> Iterator[Line]:
+def _imports(node: ast.Import | ast.ImportFrom, conditions: str) -> Iterator[CodeLine]:
     source = f"{'.' * node.level}{node.module}" if isinstance(node, ast.ImportFrom) else ""
     for alias in node.names:
         name = alias.asname or alias.name.partition(".")[0]
         # `import a.b` binds `a` to what `import a` does.
         target = alias.name if source or alias.asname else name
-        yield Line(f"import {source} {target}", _extent(node), frozenset(), frozenset({name}), None, False, conditions)
+        yield CodeLine(
+            f"import {source} {target}", _extent(node), frozenset(), frozenset({name}), None, False, conditions
+        )
 
 
 def _blocks(node: ast.AST) -> dict[str, list[ast.AST]]:
