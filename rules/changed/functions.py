@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from rules.change import Change
-from rules.changed.outline import GPU_LIBRARY, WHOLE_FILE, FunctionCode, CodeLine, Lines, FileOutline, outline
+from rules.changed.outline import GPU_LIBRARY, WHOLE_FILE, CodeLine, FileOutline, FunctionCode, Lines, outline
 from rules.diff import ChangedFile, Version
 from rules.source.files import MOST_BYTES
 from rules.source.languages import language_of
