@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
 
+from bot.gate import extensions
 from bot.install.checkout import Checkout
 from bot.install.measured import NATIVE, subject
 
@@ -57,7 +58,7 @@ def recipe(checkout: Checkout, source: str, tests: tuple[str, ...] = ()) -> Reci
 
 def extension_build(checkout: Checkout) -> str | None:
     """For a Python package that has compiled extensions."""
-    return "python setup.py build_ext --inplace" if "ext_modules" in checkout.text("setup.py") else None
+    return extensions.IN_PLACE if extensions.SIGN_IN_SETUP in checkout.text("setup.py") else None
 
 
 def python_tests(checkout: Checkout, benchmark: str) -> list[str]:

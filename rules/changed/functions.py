@@ -1,5 +1,6 @@
 """Which functions a change alters: by their own code, or by a constant, config or import that they use."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from rules.source.languages import language_of
 
 _MOST_IMPORTERS = 20
 _MOST_EXPORTS = 50
+_HEADER = re.compile(r"\.(?:h|hh|hpp|hxx|cuh|inl)$")
 
 
 @dataclass(frozen=True)
@@ -85,13 +87,16 @@ def changed_functions(
     pairs = [[version if is_source(version) else None for version in (file.old, file.new)] for file in files]
     found: dict[str, ChangedFunction] = {}
     exported: dict[str, set[str]] = {}
+    in_headers: dict[str, set[str]] = {}
     for old, new in _sides(change, [pair for pair in pairs if any(pair)]):
         rebound = _rebound(old, new)
         found |= {function.id: function for function in _compare(old, new, rebound)}
-        if rebound and language_of(new.path) == "python":
+        if rebound and language_of(new.path) != "python":
+            in_headers |= {new.path: rebound} if _HEADER.search(new.path) else {}
+        elif rebound:
             exported[new.path] = rebound
             found = {alias.id: alias for alias in _aliases(old, new, rebound)} | found
-    for function in _importers(change, exported, is_harness):
+    for function in (*_importers(change, exported, is_harness), *_includers(change, in_headers, is_harness)):
         found.setdefault(function.id, function)
     return tuple(found.values())
 
@@ -182,10 +187,18 @@ def _extent(side: _Side, functions: Sequence[FunctionCode], others: Sequence[Fun
         return None
     lines = [function.lines for function in functions]
     if language_of(side.path) != "python":
-        return Extent(side.path, tuple(lines))
+        # An overload that is as it was proves nothing, and a macro's code counts to the lines that use it.
+        edited = [each.lines for each in functions if all(each.source != other.source for other in others)]
+        uses = _uses(side, functions[0].name) if functions[0].is_macro else ()
+        return Extent(side.path, (*(edited or lines), *uses))
     if users := _indirect_users(side, functions[0]):
         return Extent(side.path, (*lines, *users))
     return Extent(side.path, tuple(lines), _edited_branches(functions, others))
+
+
+def _uses(side: _Side, macro: str) -> Iterator[Lines]:
+    users = (each for each in side.outline.functions if not each.is_macro and each.mentions({macro}))
+    return (line.lines for user in users for line in user.body if macro in line.names)
 
 
 def _indirect_users(side: _Side, function: FunctionCode) -> list[Lines]:
@@ -217,26 +230,48 @@ def _importers(
     change: Change, exported: dict[str, set[str]], is_harness: Callable[[str], bool]
 ) -> Iterator[ChangedFunction]:
     """The functions of unchanged files that use a changed constant."""
-    names = sorted({name for each in exported.values() for name in each})[:_MOST_EXPORTS]
-    if not names:
-        return
-    patterns = [word for name in names for word in ("-e", name)]
-    _, listing, _ = change.repo.call("grep", "-lwFIz", "--no-textconv", *patterns, change.head)
     changed = {file.path for file in change.files}
-    listed = (entry.partition(":")[2] for entry in listing.decode(errors="surrogateescape").split("\0"))
-    paths = [path for path in listed if path.endswith(".py") and path not in changed and not is_harness(path)]
-    blobs = change.repo.files(change.head, paths[: 20 * _MOST_IMPORTERS]) if paths else {}
-    contents = change.repo.blobs(blobs.values())
+    contents = _mentioning(change, exported, lambda p: p.endswith(".py") and p not in changed and not is_harness(p))
     modules = {path: PurePosixPath(path.removesuffix("/__init__.py")).stem for path in exported}
     wanted = {
-        path: {name for origin, each in exported.items() if modules[origin].encode() in contents[blob] for name in each}
-        for path, blob in blobs.items()
+        path: {name for origin, each in exported.items() if modules[origin].encode() in content for name in each}
+        for path, content in contents.items()
     }
     for path in [path for path, each in wanted.items() if each][:_MOST_IMPORTERS]:
-        side = _side(path, contents[blobs[path]])
+        side = _side(path, contents[path])
         # A name that the file takes from elsewhere is another constant.
         origins = tuple(f"{module} {name}" for module in modules.values() for name in wanted[path])
         own = {name for line in side.outline.top_level if not line.code.endswith(origins) for name in line.binds}
         renamed = {name for line in side.outline.top_level if line.code.endswith(origins) for name in line.binds}
         if imported := (wanted[path] - own) | renamed:
             yield from _compare(side, side, side.using(imported))
+
+
+def _includers(
+    change: Change, constants: dict[str, set[str]], is_harness: Callable[[str], bool]
+) -> Iterator[ChangedFunction]:
+    """The functions that use a changed constant of a header that their file includes."""
+    contents = _mentioning(
+        change, constants, lambda p: language_of(p) == "c" and p not in constants and not is_harness(p)
+    )
+    for path, content in list(contents.items())[:_MOST_IMPORTERS]:
+        included = set(re.findall(r'#\s*include\s*["<](?:[^">]*/)?([^">]+)', content.decode(errors="replace")))
+        if names := {
+            name for header, each in constants.items() if PurePosixPath(header).name in included for name in each
+        }:
+            side = _side(path, content)
+            yield from _compare(side, side, side.using(names))
+
+
+def _mentioning(change: Change, constants: dict[str, set[str]], is_wanted: Callable[[str], bool]) -> dict[str, bytes]:
+    """The head's files that hold any of those names."""
+    names = sorted({name for each in constants.values() for name in each})[:_MOST_EXPORTS]
+    if not names:
+        return {}
+    patterns = [word for name in names for word in ("-e", name)]
+    _, listing, _ = change.repo.call("grep", "-lwFIz", "--no-textconv", *patterns, change.head)
+    listed = (entry.partition(":")[2] for entry in listing.decode(errors="surrogateescape").split("\0"))
+    paths = [path for path in listed if is_wanted(path)]
+    blobs = change.repo.files(change.head, paths[: 20 * _MOST_IMPORTERS]) if paths else {}
+    contents = change.repo.blobs(blobs.values())
+    return {path: contents[blob] for path, blob in blobs.items()}

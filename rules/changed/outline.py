@@ -51,6 +51,7 @@ class FunctionCode:
     """It is compiled for a GPU, or plainly launches what is."""
     heading: bytes = b""
     """Of a Python function, the source as far as its first statement."""
+    is_macro: bool = False
 
     @cached_property
     def body(self) -> list[CodeLine]:
@@ -86,7 +87,10 @@ def outline(path: str, content: bytes) -> FileOutline:
 def _c_outline(path: str, content: bytes) -> FileOutline:
     def read(function: Function) -> list[CodeLine]:
         statements = function.statements if function.kind == "scope" else [function.header, *function.statements]
-        return [CodeLine(repr((s.role, s.tokens, s.flags)), (s.line, s.line), s.names, s.targets) for s in statements]
+        return [
+            CodeLine(repr((s.role, s.tokens, s.flags)), (s.line, s.line + s.text.count("\n")), s.names, s.targets)
+            for s in statements
+        ]
 
     def definition(function: Function) -> FunctionCode:
         line, source = function.header.line, function.header.text.encode(errors="replace") + function.source
@@ -97,7 +101,8 @@ def _c_outline(path: str, content: bytes) -> FileOutline:
             except Unreadable:
                 return [CodeLine(source.hex(), (line, line), frozenset())]
 
-        return FunctionCode(function.qualified, (line, line), source, body, on_gpu=bool(_GPU_WORDS.search(source)))
+        lines, on_gpu = (line, line + source.count(b"\n")), bool(_GPU_WORDS.search(source))
+        return FunctionCode(function.qualified, lines, source, body, on_gpu=on_gpu, is_macro=function.kind == "macro")
 
     found = functions_of(path, content)
     top_level = [line for function in found if function.kind == "scope" for line in read(function)]

@@ -31,15 +31,15 @@ class Compressed(Exception):
 
 
 def kernels_in(program: Elf) -> list[Kernel]:
-    found = [kernel for arch, cubin in _cubins(program.section(".nv_fatbin")) for kernel in of_cubin(Elf(cubin), arch)]
+    found = [kernel for arch, cubin in cubins_in(program) for kernel in of_cubin(Elf(cubin), arch)]
     return found + [
         kernel for arch, code in _bundled(program.section(".hip_fatbin")) for kernel in _of_amd(Elf(code), arch)
     ]
 
 
-def _cubins(section: memoryview) -> Iterator[tuple[int, memoryview]]:
+def cubins_in(program: Elf) -> Iterator[tuple[int, memoryview]]:
     """The section has a container for each source file, and that has an entry for each architecture."""
-    start = 0
+    section, start = program.section(".nv_fatbin"), 0
     while start + 16 <= len(section):
         magic, _, header, size = struct.unpack_from("<IHHQ", section, start)
         if magic != _FATBIN or not header:

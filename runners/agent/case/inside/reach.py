@@ -1,4 +1,4 @@
-"""Sees which lines of the tree run: Python's by tracing, and a Triton kernel's from the code that it compiles to."""
+"""Sees which lines of the tree run: Python's by tracing, and a kernel's or an extension's by its compiled code."""
 
 import builtins
 import inspect
@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager
 from types import FrameType
 from typing import Any
 
-from runners.agent.case.inside import autotuning
+from runners.agent.case.inside import autotuning, compiled
 
 Watched = Sequence[Mapping[str, Any]]
 """For each changed function: its `id`, its `path`, its `lines` and the `branches` that hold its edits."""
@@ -31,8 +31,13 @@ class Tracer:
         self._paths: dict[str, str | None] = {}
         self._kernels: dict[int, tuple[Any, set[tuple[str, int]], bool]] = {}
         self._hooked: Any = None
+        spans = [
+            (each["path"], *span) for each in watched if not each["path"].endswith(".py") for span in each["lines"]
+        ]
+        self._compiled = compiled.CompiledReach(spans) if spans else None
 
     def reached(self, seen: set[tuple[str, int]] | None = None) -> Reached:
+        self._collect()
         lines = self.seen if seen is None else seen
 
         def ran(path: str, spans: Sequence[Sequence[int]]) -> bool:
@@ -51,6 +56,9 @@ class Tracer:
             inside = path.startswith(self._tree) and path.endswith(".py")
             self._paths[filename] = path.removeprefix(self._tree) if inside else None
         return self._paths[filename]
+
+    def called_extension(self, frame: FrameType) -> str | None:
+        """If the frame stands for a call straight into one of the tree's extensions, that library's path."""
 
     def entered(self, frame: FrameType, path: str) -> None:
         """A function of the tree begins."""
@@ -87,6 +95,11 @@ class Tracer:
             self.imported()
             if "torch" in sys.modules:
                 unthread()
+            if self._compiled:
+                stack.callback(self._compiled.stop)
+                stack.callback(self._collect)
+                stack.enter_context(compiled.on_loads(self._loading))
+                self._compiled.look()
             builtins.__import__ = quick_import
             threading.settrace(self._call)
             sys.settrace(self._call)
@@ -102,8 +115,11 @@ class Tracer:
     def _call(self, frame: FrameType, event: str, argument: Any) -> Callable[..., Any] | None:
         code = frame.f_code
         # The lines of a module or a class only define its functions.
-        if not (path := self.path_of(code.co_filename)) or not code.co_flags & inspect.CO_OPTIMIZED:
+        if not (path := self.path_of(code.co_filename) or self.called_extension(frame)):
             return None
+        if not code.co_flags & inspect.CO_OPTIMIZED:
+            return None
+        self._collect()
         frame.f_trace_lines = path in self.watched_paths
         self.entered(frame, path)
         return self._step
@@ -112,32 +128,47 @@ class Tracer:
         if event == "line":
             self.seen.add((self._paths[frame.f_code.co_filename] or "", frame.f_lineno))
         elif event == "return":
+            self._collect()
             self.left(frame, argument)
         return self._step
+
+    def _collect(self) -> None:
+        """Before any call begins or ends, so that compiled code is put down to the right one."""
+        if self._compiled:
+            with _untraced():
+                self.seen |= self._compiled.take()
+            self.saw_atomics |= self._compiled.saw_atomics
+
+    @contextmanager
+    def _loading(self, path: str) -> Iterator[list[Any]]:
+        yield []
+        with _untraced():
+            assert self._compiled
+            self._compiled.look()
 
     def _hook_launches(self, kernel_class: Any) -> None:
         real_run = self._hooked = kernel_class.run
 
         def run(kernel: Any, *arguments: Any, **keywords: Any) -> Any:
             with _untraced():
-                compiled = real_run(kernel, *arguments, **keywords)
+                made = real_run(kernel, *arguments, **keywords)
                 if not keywords.get("warmup"):
-                    self._launched(kernel.fn, compiled)
-            return compiled
+                    self._launched(kernel.fn, made)
+            return made
 
         kernel_class.run = run
 
-    def _launched(self, function: Any, compiled: Any) -> None:
+    def _launched(self, function: Any, made: Any) -> None:
         """The compiled code names the lines that it came from, without the branches that constants rule out."""
-        if id(compiled) not in self._kernels:
-            code = getattr(compiled, "asm", {}).get("ttir", "")
+        if id(made) not in self._kernels:
+            code = getattr(made, "asm", {}).get("ttir", "")
             places = {(file, int(line)) for file, line in _LOCATION.findall(code)}
             if not places:
                 places = {(function.__code__.co_filename, line or 0) for *_, line in function.__code__.co_lines()}
             # It may come from the cache of another copy of the tree.
             lines = {(path, line) for file, line in places for path in self.watched_paths if file.endswith(f"/{path}")}
-            self._kernels[id(compiled)] = compiled, lines, "tt.atomic" in code
-        _, lines, has_atomics = self._kernels[id(compiled)]
+            self._kernels[id(made)] = made, lines, "tt.atomic" in code
+        _, lines, has_atomics = self._kernels[id(made)]
         self.seen |= lines
         self.saw_atomics |= has_atomics
 

@@ -4,14 +4,15 @@ import ast
 import os
 import re
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from runners.agent.record import layout
+from runners.agent.record.inside import c_names
+from runners.agent.record.inside.c_names import WORD, Definition
 
-_WORD = re.compile(r"[A-Za-z_]\w+")
 _FURTHEST = 7
 _MOST_NAMES = 400
 _MOST_SOURCES = 24
@@ -22,16 +23,26 @@ _NEEDS = {
     ),
     "a download": re.compile(r"from_pretrained|load_dataset|hf_hub_download|urlopen"),
 }
+_EXTENSION_NAME = re.compile(r"""(?:Extension|\bload(?:_inline)?)\(\s*(?:name\s*=\s*)?["'](?:[\w.]*\.)?(\w+)["']""")
+_MOST_COMPILED_NAMES = 2000
 _COMMON = frozenset(("forward", "backward", "apply", "main", "run", "kernel", "__init__", "_"))
 
 
 def rank(functions: Sequence[Mapping[str, Any]], folders: Sequence[str], barred: Iterable[str]) -> list[dict[str, Any]]:
     """The best first. Each has its `scores` for the changed functions, and those of its `tests`."""
-    texts = dict(_files())
-    words = {path: set(_WORD.findall(text)) for path, text in texts.items()}
+    is_compiled = {each["id"]: not each["path"].endswith(".py") for each in functions}
+    texts = dict(_files((".py",)))
+    compiled = {path: set(WORD.findall(text)) for path, text in _files(c_names.SUFFIXES * any(is_compiled.values()))}
+    words = {path: set(WORD.findall(text)) for path, text in texts.items()}
     kinds = {path: _kind(path, text, folders) for path, text in texts.items()}
     library = {path: words[path] for path in texts if not (kinds[path] and layout.is_harness(path, folders))}
-    nearness = {function["id"]: _nearness(function, library) for function in functions}
+    extensions = {name for text in texts.values() for name in _EXTENSION_NAME.findall(text)} if compiled else set()
+    nearness = {
+        each["id"]: _through_bindings(each, compiled, extensions, library)
+        if is_compiled[each["id"]]
+        else _nearness(_own_names(each), library)
+        for each in functions
+    }
     sources: list[dict[str, Any]] = []
     for path in {path for path, kind in kinds.items() if kind} - set(barred):
         scores = {each["id"]: _score(path, texts[path], words[path], each, nearness[each["id"]]) for each in functions}
@@ -53,10 +64,10 @@ def rank(functions: Sequence[Mapping[str, Any]], folders: Sequence[str], barred:
     return [source | {"tests": _test_scores(source["path"], nearness)} for source in kept]
 
 
-def _files() -> Iterator[tuple[str, str]]:
-    for folder, inner, names in os.walk("."):
+def _files(suffixes: tuple[str, ...]) -> Iterator[tuple[str, str]]:
+    for folder, inner, names in os.walk(".") if suffixes else ():
         inner[:] = [name for name in inner if not name.startswith(".") and name not in ("node_modules", "third_party")]
-        for path in (Path(folder, name) for name in names if name.endswith(".py")):
+        for path in (Path(folder, name) for name in names if name.endswith(suffixes)):
             if path.is_file() and path.stat().st_size < _MOST_FILE_BYTES:
                 yield path.as_posix(), path.read_text(errors="replace")
 
@@ -82,12 +93,31 @@ def _kind(path: str, text: str, folders: Sequence[str]) -> str | None:
     )
 
 
-def _nearness(function: Mapping[str, Any], library: Mapping[str, set[str]]) -> dict[str, float]:
-    """The names that lead to the function: 1 for its own, and less for each call on the way."""
-    spans = function["lines"]
-    own = {
-        name for name, _, (first, last) in _definitions(function["path"]) if any(first <= a <= last for a, _ in spans)
-    }
+def _own_names(function: Mapping[str, Any]) -> set[str]:
+    defined = _definitions(function["path"])
+    return {name for name, _, (first, last) in defined if any(a <= last and first <= b for a, b in function["lines"])}
+
+
+def _through_bindings(
+    function: Mapping[str, Any], compiled: Mapping[str, set[str]], extensions: set[str], library: Mapping[str, set[str]]
+) -> dict[str, float]:
+    """Calls within compiled code cost nothing. Where no name leads out of it, any use of an extension may reach it."""
+    sure, loose = (set(_nearness(_own_names(function), compiled, _MOST_COMPILED_NAMES, each)) for each in (_COMMON, ()))
+    holders = {name for path, words in library.items() if "cpp_extension" in words for name in _loaded_as(path)}
+    found: dict[str, float] = {}
+    for names, worth in ((extensions | holders, 1 / 8), (loose, 1 / 2), (sure, 1)):
+        found |= {name: score * worth for name, score in _nearness(names - _COMMON, library).items()}
+    return found
+
+
+def _loaded_as(path: str) -> Iterator[str]:
+    return (name for name, uses, _ in _definitions(path) if not uses.isdisjoint(("load", "load_inline")))
+
+
+def _nearness(
+    own: set[str], library: Mapping[str, set[str]], most: int = _MOST_NAMES, vague: Collection[str] = _COMMON
+) -> dict[str, float]:
+    """The names that lead to those: 1 for their own, and less for each call on the way."""
     found = dict.fromkeys(own - {"_"}, 1.0)
     frontier = set(found)
     for distance in range(1, _FURTHEST):
@@ -96,9 +126,9 @@ def _nearness(function: Mapping[str, Any], library: Mapping[str, set[str]]) -> d
             name
             for path in holders
             for name, uses, _ in _definitions(path)
-            if not uses.isdisjoint(frontier) and name not in found and name not in _COMMON
+            if not uses.isdisjoint(frontier) and name not in found and name not in vague
         }
-        if len(found) + len(frontier) > _MOST_NAMES:
+        if len(found) + len(frontier) > most:
             break
         found |= dict.fromkeys(frontier, 1 / (1 + distance))
     return found
@@ -131,12 +161,14 @@ def _test_scores(path: str, nearness: Mapping[str, Mapping[str, float]]) -> dict
 
 
 @cache
-def _definitions(path: str, methods: bool = False) -> list[tuple[str, frozenset[str], tuple[int, int]]]:
+def _definitions(path: str, methods: bool = False) -> list[Definition]:
     """What the file names outside any function, with the names that each uses, and its lines."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             text = Path(path).read_text(errors="replace")
+            if not path.endswith(".py"):
+                return list(c_names.definitions(text))
             pending: list[ast.AST] = [ast.parse(text.removeprefix("\ufeff"))]
     except (SyntaxError, ValueError, RecursionError, OSError):
         return []
@@ -150,7 +182,7 @@ def _definitions(path: str, methods: bool = False) -> list[tuple[str, frozenset[
         ):
             first = min([node.lineno, *(mark.lineno for mark in getattr(node, "decorator_list", ()))])
             lines = first, node.end_lineno or first
-            uses = frozenset(_WORD.findall("\n".join(rows[first - 1 : lines[1]])))
+            uses = frozenset(WORD.findall("\n".join(rows[first - 1 : lines[1]])))
             targets = getattr(node, "targets", [getattr(node, "target", None)])
             names = [getattr(node, "name", None), *(getattr(target, "id", None) for target in targets)]
             found += [(name, uses, lines) for name in names if name and name != "__all__"]
