@@ -10,7 +10,7 @@ NOT_ANALYSED = "not-analysed"
 
 
 @dataclass(frozen=True)
-class Place:
+class Location:
     path: str
     line: int
 
@@ -31,7 +31,7 @@ class Finding:
     line: int | None = None
     side: Literal["base", "head"] = "base"
     """The version of the file that `line` counts in."""
-    also: tuple[Place, ...] = ()
+    also: tuple[Location, ...] = ()
     commit: str | None = None
     duplicate_of: str | None = None
     evidence: tuple[str, ...] = ()

@@ -9,29 +9,30 @@ from rules.description.parse import parse
 from rules.guards.detectors.detector import PROTECTION, Loss
 from rules.guards.detectors.table import DETECTORS
 from rules.guards.primitives import word_set
+from rules.patterns import lazy
 from rules.source.tokens import is_string, words
 
 REASON_PLACEHOLDER = "<why it is safe>"
 
 _LONGEST_HEADLINE = 14  # words
-_DECLARATION = re.compile(r"G-([0-9a-f]{8})\b(.*)", re.I)
-_TAKES_AWAY = re.compile(
+_DECLARATION = lazy(r"G-([0-9a-f]{8})\b(.*)", re.I)
+_TAKES_AWAY = lazy(
     r"\b(?:remov|drop|delet|relax|loos|lift|widen|weaken|skip|disabl|xfail|eliminat|elid|omit|avoid|replac|revert|bump"
     r"|rais|increas|redundant|unnecessar|unneeded|needless|superfluous|obsolete|flak|no longer|not needed|no need"
     r"|rid of|too (?:strict|tight)|instead of|f[ae]ll(?:s|ing)? ?back)",
     re.I,
 )
-_LETS_IN = re.compile(r"\b(?:support|allow|accept|enabl|permit|handl|extend|serv|now|any|arbitrary|generali[sz])", re.I)
-_ADDS = re.compile(
+_LETS_IN = lazy(r"\b(?:support|allow|accept|enabl|permit|handl|extend|serv|now|any|arbitrary|generali[sz])", re.I)
+_ADDS = lazy(
     r"\b(?:support|allow|accept|enabl|permit|handl|extend|generali[sz]|impl|add(?:s|ed)?\b|feat|introduc)", re.I
 )
-_DENIES = re.compile(
+_DENIES = lazy(
     r"\b(?:no|not|never|without|n't|nothing)\b(?! longer| need)(?:\W+\w+){0,7}?\W+(?:remov|drop|delet|relax|loos|weaken"
     r"|skip|disabl|chang)|\b(?:unchanged|untouched)\b",
     re.I,
 )
 _DISTINCT_SORTS = ("refusal", "barrier", "tolerance", "test-disabled")
-_TYPE_NAMES = re.compile(r"k?(b?)f(?:loat|p)?_?(8|16|32|64)(?![a-z\d])", re.I)
+_TYPE_NAMES = lazy(r"k?(b?)f(?:loat|p)?_?(8|16|32|64)(?![a-z\d])", re.I)
 _COMMON = word_set(
     "the and for not with must should only are has have this that than from but got can cannot does now all any when "
     "self true false none std torch raise throw return error runtime value invalid argument string unsupported "

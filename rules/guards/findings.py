@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple, get_args
 
-from rules.finding import Finding, Place, Severity, stable_id
+from rules.finding import Finding, Location, Severity, stable_id
 from rules.guards import evidence, vocabulary, wording
 from rules.guards.analysis.change import Analysis
 from rules.guards.detectors.detector import How, Loss
@@ -84,7 +84,7 @@ def _finding(id: str, group: list[Loss], severity: Severity, shown: Evidence, an
         wording.why_it_matters(first),
         wording.standing(first, severity, shown),
     )
-    places = dict.fromkeys(Place(loss.check.path, loss.check.line) for loss in group)
+    places = dict.fromkeys(Location(loss.check.path, loss.check.line) for loss in group)
     wants_a_reason = DETECTORS[first.kind].to_explain and not shown.is_explained and severity != "note"
     return Finding(
         id,

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import filterfalse, groupby
 
-from rules.finding import Finding, Place, stable_id
+from rules.finding import Finding, Location, stable_id
 from rules.guards.analysis.accesses import masks
 from rules.guards.analysis.change import Analysis
 from rules.guards.analysis.pair import FunctionPair
@@ -13,9 +13,10 @@ from rules.guards.analysis.statuses import Care, handling
 from rules.guards.detectors.barrier import barrier
 from rules.guards.detectors.launch_check import launch_check, launched
 from rules.guards.wording import quoted
+from rules.patterns import lazy
 from rules.source.program import Function, Statement
 
-_KERNEL = re.compile(rb"^.*(?=<<<)|aunchKernel.*", re.M)
+_KERNEL = lazy(rb"^.*(?=<<<)|aunchKernel.*", re.M)
 
 
 def _may_launch(function: Function) -> bool:
@@ -93,6 +94,6 @@ def unchecked_launches(analysis: Analysis) -> Iterator[Finding]:
             path,
             first.line,
             side="head",
-            also=tuple(Place(path, other.line) for other in others),
+            also=tuple(Location(path, other.line) for other in others),
             evidence=(f"+ {quoted(first)}",),
         )

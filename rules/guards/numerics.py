@@ -6,16 +6,17 @@ from collections.abc import Container, Iterable, Iterator
 from typing import NamedTuple
 
 from rules.diff import Version
-from rules.finding import Finding, Place, stable_id
+from rules.finding import Finding, Location, stable_id
 from rules.guards import vocabulary
 from rules.guards.analysis.change import Analysis
 from rules.matching.statements import likeness
+from rules.patterns import lazy
 from rules.source.files import normalised
 from rules.source.languages import language_of
 from rules.source.preprocessor import preprocess
 from rules.source.tokens import QUOTED, words
 
-_HASH_COMMENT = re.compile(rb'""".*?(?:"""|\Z)|(%b)|#[^\n]*' % QUOTED.encode(), re.S)
+_HASH_COMMENT = lazy(rb'""".*?(?:"""|\Z)|(%b)|#[^\n]*' % QUOTED.encode(), re.S)
 
 
 class _Sign(NamedTuple):
@@ -72,13 +73,11 @@ _SIGNS = (
     ),
 )
 # Triton multiplies in TF32 unless it is told not to.
-_FULL_PRECISION = re.compile(rb"""allow_tf32\s*=\s*False|input_precision\s*=\s*["'](?:ieee|tf32x3)["']""")
+_FULL_PRECISION = lazy(rb"""allow_tf32\s*=\s*False|input_precision\s*=\s*["'](?:ieee|tf32x3)["']""")
 _OPERATION = rb"(?:exp|ex2|log|lg2|sin|cos|tanh?|pow|sqrt|erf|rcp|div|dot)"
-_PRECISE_CALL = re.compile(rb"\b%b(?:2|10)?f?\((?!.*(?:fast|approx))" % _OPERATION)
-_ACCUMULATOR = re.compile(
-    rb"(?<![a-z])(?:acc|accum|accumulator|sum|total)s?(?![a-z])|Acc(?:um|umulator)?(?![a-z])|Sum\b"
-)
-_ACCUMULATOR_OPTION = re.compile(rb"^.*(?:dot\(.*\bout_dtype|\bacc(?:um)?_dtype) ?= ?([\w.]+).*")
+_PRECISE_CALL = lazy(rb"\b%b(?:2|10)?f?\((?!.*(?:fast|approx))" % _OPERATION)
+_ACCUMULATOR = lazy(rb"(?<![a-z])(?:acc|accum|accumulator|sum|total)s?(?![a-z])|Acc(?:um|umulator)?(?![a-z])|Sum\b")
+_ACCUMULATOR_OPTION = lazy(rb"^.*(?:dot\(.*\bout_dtype|\bacc(?:um)?_dtype) ?= ?([\w.]+).*")
 _WIDTHS = {
     **dict.fromkeys((b"double", b"float64", b"Float64", b"f64"), 64),
     **dict.fromkeys((b"float", b"float32", b"Float32", b"f32", b"fp32", b"kFloat", b"kFloat32"), 32),
@@ -90,7 +89,7 @@ _WIDTHS = {
 }
 
 
-_WIDTH_HINT = re.compile(rb"loat|alf|double|f(?:p?16|p?32|64)")
+_WIDTH_HINT = lazy(rb"loat|alf|double|f(?:p?16|p?32|64)")
 
 
 class _Hit(NamedTuple):
@@ -213,6 +212,6 @@ def _finding(path: str, hits: list[_Hit], lines: list[bytes], lowers: bool) -> F
         path,
         first.line,
         side="head",
-        also=tuple(Place(path, hit.line) for hit in others),
+        also=tuple(Location(path, hit.line) for hit in others),
         evidence=tuple(f"+ {lines[hit.line - 1].decode(errors='replace').strip()[:200]}" for hit in hits[:3]),
     )

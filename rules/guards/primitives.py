@@ -6,6 +6,8 @@ Nothing here belongs to one repository, whose own names are judged by their defi
 
 import re
 
+from rules.patterns import lazy
+
 
 def word_set(text: str) -> frozenset[str]:
     return frozenset(text.split())
@@ -13,7 +15,7 @@ def word_set(text: str) -> frozenset[str]:
 
 # Checks and failures
 CHECKING = word_set("assert assertion check dcheck icheck enforce ensure expect require verify validate")
-CHECKING_IN_ONE_WORD = re.compile(r"ASSERT|CHECK(?!POINT|SUM)|(?:EXPECT|REQUIRE|ENSURE)S")
+CHECKING_IN_ONE_WORD = lazy(r"ASSERT|CHECK(?!POINT|SUM)|(?:EXPECT|REQUIRE|ENSURE)S")
 NOT_CHECKING = word_set("print log get set is has should skip enable disable add register output call version min")
 NON_CHECK_MACROS = word_set("switch dispatch assume unused ignore info capture message nofail skip set vlog dlog")
 FAILING = word_set("abort fatal panic throw raise unreachable trap fail die terminate exit")
@@ -23,7 +25,7 @@ ASSERTED_RELATIONS = {
     "lt": "<", "less": "<", "le": "<=", "less equal": "<=", "gt": ">", "greater": ">", "ge": ">=",
     "greater equal": ">=", "in": "in", "not in": "not in", "array equal": "==", "list equal": "==", "tuple equal": "==",
 }  # fmt: skip
-ERROR_VALUE = re.compile(r"(?i:.*(?:error|invalid|fail|unsupported|not_?supported|unimplemented).*|err_.*)|E[A-Z]{4,}")
+ERROR_VALUE = lazy(r"(?i:.*(?:error|invalid|fail|unsupported|not_?supported|unimplemented).*|err_.*)|E[A-Z]{4,}")
 FAILURE_LABELS = word_set("fail failed failure err error")
 VALIDATING = word_set("implement supported supports valid validate check verify")
 CANNOT_FAIL = word_set("printf fprintf print free memcpy memset append extend update push_back super range")
@@ -34,12 +36,12 @@ RUNTIMES = word_set(
     "cuda cu hip cublas cudnn cufft curand cusolver cusparse cutlass cub nccl rccl nvrtc hiprtc nvml nvshmem rocblas "
     "hipblas hipblaslt miopen rocm hsa mpi musa acl aclrt sycl cl vk ze gpu driver status err errchk"
 )
-RUNTIME_CALL = re.compile(r"(?:cu|hip|roc|nv|nccl|musa|aclrt|miopen|gpu|cl|vk|ze)[a-z]*[A-Z]|(?:MPI|hsa|nvshmemx?)_")
+RUNTIME_CALL = lazy(r"(?:cu|hip|roc|nv|nccl|musa|aclrt|miopen|gpu|cl|vk|ze)[a-z]*[A-Z]|(?:MPI|hsa|nvshmemx?)_")
 ACTIONS = word_set(
     "run launch execute init initialize create destroy alloc allocate malloc free open close read write fread fwrite "
     "load save set copy memcpy memset sync synchronize wait build compile update register insert emplace"
 )
-LAST_ERROR = re.compile(r"(?![nr]ccl)[a-z]\w*(?:GetLastError|PeekAtLastError)")
+LAST_ERROR = lazy(r"(?![nr]ccl)[a-z]\w*(?:GetLastError|PeekAtLastError)")
 STATUS = word_set("status stat err error rc ret retval result res code")
 STATUS_MACRO_ENDINGS = word_set("try call error ok status")
 
@@ -64,7 +66,7 @@ NOT_BARRIERS = word_set(
     "shfl shuffle ballot vote any all match reduce mma wmma matrix ldmatrix init initialize alloc allocate create make "
     "get set is has need needs use emit add destroy inval invalidate expect try test arrive ptr size count stdio"
 )
-BLOCKING_CALL = re.compile(r"(?:cuda|hip)Mem(?:cpy|set)(?:2D|3D)?|item|cpu|tolist")
+BLOCKING_CALL = lazy(r"(?:cuda|hip)Mem(?:cpy|set)(?:2D|3D)?|item|cpu|tolist")
 DEVICE = word_set("cuda hip stream event device syncthreads threadfence arch barrier")
 OWN_WORK = word_set("async prior group waitcnt tma bulk wgmma warpgroup griddepcontrol")
 """A wait for one of these concerns the thread's own work, and holds it for no other thread."""
@@ -75,17 +77,17 @@ PLATFORMS = word_set(
     "backend driver available availability installed spec importorskip environ getenv env memory windows linux "
     "darwin capacity ampere hopper blackwell"
 )
-BENCHMARK_PATH = re.compile(r"(?:^|[/_.-])(?:micro)?bench(?:mark|es)?(?:s|ing)?(?:[/_.-]|$)", re.I)
-TEST_MACRO = re.compile(r"(?:\w+_)?(?:TEST(?:_[FP]|_CASE\w*)?|SCENARIO)")
-TEST_PATH = re.compile(r"(?:^|[/_.-])(?:unit_?|g)?tests?(?:[/_.-]|$)|(?:^|/)conftest\.py$", re.I)
+BENCHMARK_PATH = lazy(r"(?:^|[/_.-])(?:micro)?bench(?:mark|es)?(?:s|ing)?(?:[/_.-]|$)", re.I)
+TEST_MACRO = lazy(r"(?:\w+_)?(?:TEST(?:_[FP]|_CASE\w*)?|SCENARIO)")
+TEST_PATH = lazy(r"(?:^|[/_.-])(?:unit_?|g)?tests?(?:[/_.-]|$)|(?:^|/)conftest\.py$", re.I)
 SKIPPING = word_set("skip skipif xfail importorskip")
-C_SKIP_MARK = re.compile(
+C_SKIP_MARK = lazy(
     r"\bDISABLED_|\bskip\s*\((?!\s*false)|\b(?:may|should)_fail\b|\[(?:\.[^\]]*|!(?:may|should)fail|!hide)\]"
 )
 SKIPS_IF = {"skipif": True, "skipIf": True, "xfail": True, "skipUnless": False}
 
 # Tolerances
-TOLERANCE = re.compile(r"[ar]?tols?|tolerances?|eps|epsilon|delta|margin|thresh|threshold|ulps?|nmse")
+TOLERANCE = lazy(r"[ar]?tols?|tolerances?|eps|epsilon|delta|margin|thresh|threshold|ulps?|nmse")
 ERROR_MEASURES = word_set("diff err error abs fabs mse nmse rmse mismatch ulp dist delta norm")
 SIMILARITY_MEASURES = word_set("cos cosine sim similarity psnr snr sqnr accuracy corr")
 COMPARING = word_set("close allclose near approx compare match similar diff error")
@@ -98,22 +100,18 @@ TOLERANCE_POSITIONS = {
     "margin": {0: "atol"}, "FloatNear": {1: "atol"}, "DoubleNear": {1: "atol"},
 }  # fmt: skip
 DEFAULT_TOLERANCES = {"allclose": (1e-5, 1e-8), "isclose": (1e-5, 1e-8), "assert_allclose": (1e-7, 0), "equal": (0, 0)}
-EXACT_COMPARISON = re.compile(
-    r"equal|assert_equal|assert_array_equal|assertEqual|(?:EXPECT|ASSERT)_(?:FLOAT_|DOUBLE_)?EQ"
-)
+EXACT_COMPARISON = lazy(r"equal|assert_equal|assert_array_equal|assertEqual|(?:EXPECT|ASSERT)_(?:FLOAT_|DOUBLE_)?EQ")
 
 
 # The protections
-WIDE_INTEGER = re.compile(
-    r"u?int64(?:_t)?|U?[Ii]nt64|[iu]64|s?size_t|u?intptr_t|ptrdiff_t|long|sizeof|\d+[uU]?[lL]+[uU]?"
-)
-NARROW_INTEGER = re.compile(r"u?int(?:8|16|32)?(?:_t)?|U?[Ii]nt32|[iu]32|unsigned|short")
+WIDE_INTEGER = lazy(r"u?int64(?:_t)?|U?[Ii]nt64|[iu]64|s?size_t|u?intptr_t|ptrdiff_t|long|sizeof|\d+[uU]?[lL]+[uU]?")
+NARROW_INTEGER = lazy(r"u?int(?:8|16|32)?(?:_t)?|U?[Ii]nt32|[iu]32|unsigned|short")
 CASTS = word_set("static_cast reinterpret_cast")
-MAKES_CONTIGUOUS = re.compile(r"(?!_*(?i:is|check|assert|non|not))\w*[cC]ontig(?:uous)?(?:array|_\w+|[A-Z]\w*)?")
-DEVICE_GUARD = re.compile(r"(?i)\w*(?:cuda|hip|xpu|device|gpu)_?guard\w*|\w*device_(?:of|ctx|context)")
-SETS_DEVICE = re.compile(r"(?i)\w*(?:set_?(?:current_?)?device|CtxSetCurrent|CtxPushCurrent)")
-SHARED_MEMORY_OPT_IN = re.compile(r"(?i)\w*max_?dynamic_?shared\w*")
-GRID_LIMIT = re.compile(
+MAKES_CONTIGUOUS = lazy(r"(?!_*(?i:is|check|assert|non|not))\w*[cC]ontig(?:uous)?(?:array|_\w+|[A-Z]\w*)?")
+DEVICE_GUARD = lazy(r"(?i)\w*(?:cuda|hip|xpu|device|gpu)_?guard\w*|\w*device_(?:of|ctx|context)")
+SETS_DEVICE = lazy(r"(?i)\w*(?:set_?(?:current_?)?device|CtxSetCurrent|CtxPushCurrent)")
+SHARED_MEMORY_OPT_IN = lazy(r"(?i)\w*max_?dynamic_?shared\w*")
+GRID_LIMIT = lazy(
     r"65'?53[56][uUlL]*|0[xX][fF]{4}[uU]?|UINT16_MAX|USHRT_MAX|(?i:\w*(?:max_?grid|grid\w*(?:max|limit))\w*)"
 )
 SMALL_DIMENSIONS = word_set(
@@ -121,15 +119,13 @@ SMALL_DIMENSIONS = word_set(
     "bk bv bd bt bc sm sms"
 )
 TUNER_STATE = ("restore_value", "reset_to_zero")
-FILLS = re.compile(r"(?:new_)?(?:zeros|ones|full)(?:_like)?|zero_|fill_?|calloc|\w*[mM]emset\w*")
+FILLS = lazy(r"(?:new_)?(?:zeros|ones|full)(?:_like)?|zero_|fill_?|calloc|\w*[mM]emset\w*")
 UNFILLED = word_set("empty malloc")
 WRITING = word_set("store atomic")
 REDUCING = word_set("sum max min dot cumsum reduce softmax argmax argmin scan")
-PARTIAL_FUNCTION = re.compile(
+PARTIAL_FUNCTION = lazy(
     r"_*[fh]?(?:exp|log|r?sqrt|rcp|div(?:ide)?|reciprocal|pow|a(?:cos|sin|tanh))(?:2|10|1p)?f?(?:_r[nzud])?"
 )
-LIMITING = re.compile(
-    r"_*[fh]?(?:max|min)(?:imum|f)?|clamp\w*|clip|nan_to_num_?|is(?:nan|inf|finite)|safe_\w+|\w+_safe"
-)
+LIMITING = lazy(r"_*[fh]?(?:max|min)(?:imum|f)?|clamp\w*|clip|nan_to_num_?|is(?:nan|inf|finite)|safe_\w+|\w+_safe")
 EPSILON = word_set("eps epsilon tiny")
 INFINITY = word_set("inf infinity nan")

@@ -1,6 +1,5 @@
 """Reads both sides of a change, and follows its functions through renames, moves and splits."""
 
-import re
 from collections import Counter, defaultdict
 from functools import cached_property
 from itertools import pairwise
@@ -10,6 +9,7 @@ from rules.diff import Version
 from rules.matching.library import Library, UntouchedFiles, included
 from rules.matching.sources import Sources
 from rules.matching.statements import likeness
+from rules.patterns import lazy
 from rules.source.files import functions_of
 from rules.source.languages import language_of
 from rules.source.program import Function
@@ -17,7 +17,7 @@ from rules.source.tokens import is_name, words
 
 _SAME_FUNCTION = 0.6
 _MOST_CANDIDATES = 20
-_CALLED = re.compile(rb"\b\w+(?=\s*[(<])")
+_CALLED = lazy(rb"\b\w+(?=\s*[(<])")
 
 
 def identity(function: Function) -> tuple[str, ...]:

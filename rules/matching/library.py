@@ -9,13 +9,14 @@ from functools import cached_property, lru_cache
 
 from rules.change import Change
 from rules.git import decode
+from rules.patterns import lazy
 from rules.source.files import MOST_BYTES, functions_of
 from rules.source.languages import language_of
 from rules.source.program import Function, Unreadable
 
-_INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)', re.M)
-_IMPORT = re.compile(rb"\n[ \t]*+(?:from[ \t]+\.*([\w.]*)[ \t]+import[ \t(]+(\w*)|import[ \t]+([\w.]+))")
-_SHARED_FILE = re.compile(r"util|common|check|macro|error|except|helper|assert|conftest|valid", re.I)
+_INCLUDE = lazy(rb'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)', re.M)
+_IMPORT = lazy(rb"\n[ \t]*+(?:from[ \t]+\.*([\w.]*)[ \t]+import[ \t(]+(\w*)|import[ \t]+([\w.]+))")
+_SHARED_FILE = lazy(r"util|common|check|macro|error|except|helper|assert|conftest|valid", re.I)
 _INCLUDE_DEPTH, _FILES_PER_LEVEL, _SHARED_FILES = 3, 60, 20
 
 Index = dict[str, list[Function]]

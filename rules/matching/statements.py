@@ -1,6 +1,5 @@
 """Which statement of one version became which statement of the other."""
 
-import re
 from bisect import bisect_left
 from collections import Counter, defaultdict, deque
 from collections.abc import Hashable, Iterator, Sequence
@@ -9,13 +8,14 @@ from functools import cached_property, lru_cache
 from itertools import filterfalse, pairwise
 
 from rules.matching.inlining import substituted
+from rules.patterns import lazy
 from rules.source.body import Body, Condition
 from rules.source.program import Statement
 from rules.source.tokens import Tokens, is_name, is_string, words
 
 _PUNCTUATION = frozenset("(),.[]{}")
 _RESERVED = frozenset({"true", "false", "None", "not", "in", "is", "return", "break", "continue", "assert", "raise"})
-_INTEGER_TYPE = re.compile(r"(?i)u?int\d*(?:_t)?|s?size_t|ptrdiff_t|long|[iu]64")
+_INTEGER_TYPE = lazy(r"(?i)u?int\d*(?:_t)?|s?size_t|ptrdiff_t|long|[iu]64")
 _ALIKE_IN_PLACE, _ALIKE_ELSEWHERE = 0.5, 0.75
 _LARGEST_GAP, _WINDOW = 250_000, 30
 _NEARBY, _SMALL_EDIT = 200, 15

@@ -8,22 +8,23 @@ from functools import cache
 import tree_sitter_cuda
 from tree_sitter import Language, Node, Parser
 
+from rules.patterns import lazy
 from rules.source.preprocessor import Preprocessed, blank
 from rules.source.program import Role, Statement
 
 _PREFIX = b"void f()"
 _LOOPS = ("for_statement", "for_range_loop", "while_statement")
-_CONTROL_WORD = re.compile(rb"[{]|\b(?:if|else|for|while|case|default)\b")
-_BARE_MACRO = re.compile(rb"^[ \t]*(?:[A-Z][A-Z_0-9]*_[A-Z_0-9]+|_Pragma\(.*\))[ \t]*$(?=\s*(?:for|if|while)\b)", re.M)
-_LAMBDA_QUALIFIER = re.compile(rb"\](?:\s*(?:__host__|__device__|[A-Z]+_[A-Z_]+))+(?=\s*\()")
-_MACRO_CALL = re.compile(rb"^[ \t]*[A-Z][A-Z_0-9]+ ?(?=\()", re.M)
-_NEXT_STATEMENT = re.compile(rb"[ \t]*\n\s*[\w}]")
-_MANY_ANGLES = re.compile(rb"(?:<[^;{}()<]*){64,}")  # the grammar tries every way to pair them
-_NAMED_CALL = re.compile(rb"\b[A-Z][A-Z_0-9]+\(")
-_DELIMITER = re.compile(rb"[{};]")
-_LEADING_ARGUMENTS = re.compile(rb"[^;{}<=]{0,500},")
-_BLOCK_SIGN = re.compile(rb"[{;]")
-_PIECE = re.compile(rb"[^;\s{}),][^;]*")
+_CONTROL_WORD = lazy(rb"[{]|\b(?:if|else|for|while|case|default)\b")
+_BARE_MACRO = lazy(rb"^[ \t]*(?:[A-Z][A-Z_0-9]*_[A-Z_0-9]+|_Pragma\(.*\))[ \t]*$(?=\s*(?:for|if|while)\b)", re.M)
+_LAMBDA_QUALIFIER = lazy(rb"\](?:\s*(?:__host__|__device__|[A-Z]+_[A-Z_]+))+(?=\s*\()")
+_MACRO_CALL = lazy(rb"^[ \t]*[A-Z][A-Z_0-9]+ ?(?=\()", re.M)
+_NEXT_STATEMENT = lazy(rb"[ \t]*\n\s*[\w}]")
+_MANY_ANGLES = lazy(rb"(?:<[^;{}()<]*){64,}")  # the grammar tries every way to pair them
+_NAMED_CALL = lazy(rb"\b[A-Z][A-Z_0-9]+\(")
+_DELIMITER = lazy(rb"[{};]")
+_LEADING_ARGUMENTS = lazy(rb"[^;{}<=]{0,500},")
+_BLOCK_SIGN = lazy(rb"[{;]")
+_PIECE = lazy(rb"[^;\s{}),][^;]*")
 
 
 @cache

@@ -9,20 +9,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
+from rules.patterns import lazy
 from rules.source.c_body import read_body
 from rules.source.preprocessor import Preprocessed, preprocess
 from rules.source.program import Function, Statement, Unreadable
 
-_DELIMITER = re.compile(rb"[{};]")
-_BRACE = re.compile(rb"[{}]")
-_ATTRIBUTE = re.compile(
-    rb"\b(?:__\w+|alignas|decltype|noexcept|requires|\w*(?i:launch_bounds|align)\w*(?=\(\w+\)))\s*\("
-)
-_CONTAINER = re.compile(rb"\b(namespace|class|struct|union|extern)\b([^()=]*)$")
-_CALLED = re.compile(rb"(operator\s*(?:\(\s*\)|[^\s(]+)|~?\b\w+(?:\s*::\s*~?\w+)*)\s*\(")
-_NEXT_DECLARATION = re.compile(rb"[ \t]*\n\s*(?:[\w}]|\Z)")
-_ACCESS = re.compile(rb"(?:\s*(?:public|private|protected)\s*:)*\s*")
-_DEFINE = re.compile(rb"\s*(\w+)(\([^)]*\))?")
+_DELIMITER = lazy(rb"[{};]")
+_BRACE = lazy(rb"[{}]")
+_ATTRIBUTE = lazy(rb"\b(?:__\w+|alignas|decltype|noexcept|requires|\w*(?i:launch_bounds|align)\w*(?=\(\w+\)))\s*\(")
+_CONTAINER = lazy(rb"\b(namespace|class|struct|union|extern)\b([^()=]*)$")
+_CALLED = lazy(rb"(operator\s*(?:\(\s*\)|[^\s(]+)|~?\b\w+(?:\s*::\s*~?\w+)*)\s*\(")
+_NEXT_DECLARATION = lazy(rb"[ \t]*\n\s*(?:[\w}]|\Z)")
+_ACCESS = lazy(rb"(?:\s*(?:public|private|protected)\s*:)*\s*")
+_DEFINE = lazy(rb"\s*(\w+)(\([^)]*\))?")
 _LONGEST_HEADER, _DEEPEST = 20_000, 256
 
 

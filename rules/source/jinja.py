@@ -2,11 +2,13 @@
 
 import re
 
-_SIGN = re.compile(rb"^[ \t]*\{%[-+ ]", re.M)
-_BRANCH = re.compile(rb"^[ \t]*\{%[-+]?\s*((?:if|elif|else|endif)\b[^\n%]*?)-?%\}[ \t]*(?=$|//)", re.M)
-_TAG = re.compile(rb"\{%[^%]{0,2000}(?:%[^%}]{1,200}){0,9}%\}|\{#[^#]{0,2000}#\}")
-_VALUE = re.compile(rb"\{\{[^{};]{1,500}\}\}")
-_PLACEHOLDER = re.compile(rb"\{\{[^{};,\n]{1,500}\}\}|\$\{[^{};\n]{1,500}\}")
+from rules.patterns import lazy
+
+_SIGN = lazy(rb"^[ \t]*\{%[-+ ]", re.M)
+_BRANCH = lazy(rb"^[ \t]*\{%[-+]?\s*((?:if|elif|else|endif)\b[^\n%]*?)-?%\}[ \t]*(?=$|//)", re.M)
+_TAG = lazy(rb"\{%[^%]{0,2000}(?:%[^%}]{1,200}){0,9}%\}|\{#[^#]{0,2000}#\}")
+_VALUE = lazy(rb"\{\{[^{};]{1,500}\}\}")
+_PLACEHOLDER = lazy(rb"\{\{[^{};,\n]{1,500}\}\}|\$\{[^{};\n]{1,500}\}")
 _WORDS = {b"not": b"!", b"and": b"&&", b"or": b"||"}
 
 

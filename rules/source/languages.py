@@ -4,19 +4,20 @@ import posixpath
 import re
 from functools import lru_cache
 
+from rules.patterns import lazy
 from rules.source.tokens import Language
 
 _C_SUFFIXES = "c cc cpp cxx c++ cu cuh hip h hh hpp hxx h++ inl inc ipp tpp tcc txx icc ixx cppm mm mu muh cl metal"
 _LANGUAGES: dict[str, Language] = {".py": "python", **{f".{suffix}": "c" for suffix in _C_SUFFIXES.split()}}
-_TEMPLATE = re.compile(r"(?:\.(?:in|jinja2?|j2|tmpl|tpl|template|mako))+$", re.I)
-_NO_SOURCE = re.compile(
+_TEMPLATE = lazy(r"(?:\.(?:in|jinja2?|j2|tmpl|tpl|template|mako))+$", re.I)
+_NO_SOURCE = lazy(
     r"\.(?:mdx?|rst|adoc|tex|html?|ipynb|patch|diff|log|json|csv|lock|expected|golden|snap|png|jpe?g|gif|svg|pdf)$",
     re.I,
 )
-_KERNEL_SIGN = re.compile(
+_KERNEL_SIGN = lazy(
     rb"\b__(?:global|device)__\s+\w|\w\s*<<<[^<>]{1,300},[^<>]{1,300}>>>\s*\(|^[ \t]*@triton\.jit", re.M
 )
-_BUILD_FILE = re.compile(
+_BUILD_FILE = lazy(
     r"CMakeLists\.txt|(?:GNU)?[Mm]akefile.*|BUILD|meson\.build|\.bazelrc|.*\.(?:cmake|mk|bazel|bzl|toml|cfg|sh)", re.S
 )
 

@@ -1,19 +1,19 @@
 """Conditions in a normal form, so that they can be compared by what they accept rather than by their spelling."""
 
 import math
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from rules.patterns import lazy
 from rules.source.expression import CALL, CHOICE, LIST, MEMBER, NOTHING, TEMPLATE, Expr
 from rules.source.polynomial import Polynomial, polynomial
 from rules.source.tokens import is_string
 
 _OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "==", "is": "is not", "is not": "is"}
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
-_NAMED_VALUE = re.compile(r"k[A-Z]\w*|[A-Z][A-Z0-9]*_\w+|\w*(?:[Ff]loat|[Hh]alf|[Ii]nt|[Dd]ouble|[Ss]uccess)\w*")
+_NAMED_VALUE = lazy(r"k[A-Z]\w*|[A-Z][A-Z0-9]*_\w+|\w*(?:[Ff]loat|[Hh]alf|[Ii]nt|[Dd]ouble|[Ss]uccess)\w*")
 _MOST_STEPS = 150
 
 

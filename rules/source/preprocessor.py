@@ -5,20 +5,21 @@ from bisect import bisect_right
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from rules.patterns import lazy
 from rules.source.body import flag_formula
 from rules.source.jinja import without_jinja
 from rules.source.logic import FALSE, TRUE, Formula
 from rules.source.program import Unreadable
 
-_COMMENT_OR_STRING = re.compile(
+_COMMENT_OR_STRING = lazy(
     rb"""//(?:\\\n|[^\n])*|/\*.*?(?:\*/|\Z)|R"([^\s()\\]{0,16})\(.*?(?:\)\1"|\Z)|"(?:\\.|[^"\\\n])*"?"""
     rb"""|'(?:\\.\w*|[^'\\\n])'""",
     re.S,
 )
-_DIRECTIVE = re.compile(rb"^[ \t]*#[ \t]*(\w*)((?:\\[ \t]*\n|[^\n])*)", re.M)
+_DIRECTIVE = lazy(rb"^[ \t]*#[ \t]*(\w*)((?:\\[ \t]*\n|[^\n])*)", re.M)
 _BLANK = bytes(byte if byte == ord("\n") else ord(" ") for byte in range(256))
-_SPACED_LAUNCH = re.compile(rb"<< <")
-_ASSERT = re.compile(rb"\bassert(?=\s*\()")
+_SPACED_LAUNCH = lazy(rb"<< <")
+_ASSERT = lazy(rb"\bassert(?=\s*\()")
 SWITCHED_OFF = "switch_is_flipped"
 """The condition of code that a `#define` in its own file leaves out."""
 _OUTCOMES: dict[Formula, bool] = {TRUE: True, FALSE: False}

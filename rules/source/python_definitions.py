@@ -10,15 +10,16 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
+from rules.patterns import lazy
 from rules.recent import Recent
 from rules.source.program import Unreadable
 from rules.source.python_syntax import block, parse, text_of, without_comments, wrapped
 
-_DEFINITION_WORD = re.compile(rb"^[ \t]*(?:async[ \t]+)?(?:def|class)\b", re.M)
+_DEFINITION_WORD = lazy(rb"^[ \t]*(?:async[ \t]+)?(?:def|class)\b", re.M)
 _DEFINITIONS = ("function_definition", "class_definition", "decorated_definition")
-_LONG_STRING = re.compile(rb'""".*?(?:"""|\Z)|\'\'\'.*?(?:\'\'\'|\Z)', re.S)
+_LONG_STRING = lazy(rb'""".*?(?:"""|\Z)|\'\'\'.*?(?:\'\'\'|\Z)', re.S)
 # A `def`, and the lines under it that are indented further, close its brackets, or hold no code.
-_FUNCTION = re.compile(rb"\n(([ \t]*+)(?:async )?def .*+(?:\n\2[] \t)].*+|\n[ \t]*+(?:#.*+|(?=\n)))*+)")
+_FUNCTION = lazy(rb"\n(([ \t]*+)(?:async )?def .*+(?:\n\2[] \t)].*+|\n[ \t]*+(?:#.*+|(?=\n)))*+)")
 _STAND_IN = b"def f():0"
 
 

@@ -2,6 +2,8 @@ import re
 from functools import lru_cache
 from typing import Literal
 
+from rules.patterns import lazy
+
 Language = Literal["c", "python"]
 """`c` stands for C, C++, CUDA and HIP alike."""
 Tokens = tuple[str, ...]
@@ -20,7 +22,7 @@ _SPELLINGS = {
     "and": "&&", "or": "||", "->": ".", "::": ".", "True": "true", "False": "false", "nullptr": "None", "NULL": "None",
 }  # fmt: skip
 _CLOSERS = frozenset(")]}")
-_WORD = re.compile(r"[A-Z]+\d*(?![a-z])|[A-Z]?[a-z]+\d*|\d+")
+_WORD = lazy(r"[A-Z]+\d*(?![a-z])|[A-Z]?[a-z]+\d*|\d+")
 
 
 def tokenize(text: str, language: Language) -> Tokens:

@@ -8,10 +8,11 @@ from rules.guards import vocabulary
 from rules.guards.analysis.demands import Demands
 from rules.guards.settings import GuardSettings
 from rules.matching.functions import FunctionMatch
+from rules.patterns import lazy
 from rules.source.program import Function, Statement, declared
 
-_NAME = re.compile(rb"\w*[a-z\d][_A-Z]\w+")  # of two words at least, which a comment seldom holds by chance
-_SKIP = re.compile(rb"skip|xfail", re.I)
+_NAME = lazy(rb"\w*[a-z\d][_A-Z]\w+")  # of two words at least, which a comment seldom holds by chance
+_SKIP = lazy(rb"skip|xfail", re.I)
 
 
 def _skipping(set_ups: list[Function]) -> list[list[str]]:

@@ -1,6 +1,5 @@
 """What the detectors of protections share: where a protection is written, and whether it has only moved."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 
@@ -8,6 +7,7 @@ from rules.guards import primitives, vocabulary
 from rules.guards.analysis.pair import FunctionPair
 from rules.guards.analysis.relatives import callees
 from rules.guards.analysis.side import FunctionSide
+from rules.patterns import lazy
 from rules.source.expression import CALL, INDEX, LAUNCH, MEMBER, Expr
 from rules.source.program import Function, Statement
 from rules.source.tokens import words
@@ -15,7 +15,7 @@ from rules.source.tokens import words
 Marker = Callable[[Statement], int]
 """How many times a statement spells a protection."""
 
-_MAY_LAUNCH = re.compile(r"<<<|\]\s*\(|(?i:launch)")  # spares reading most statements
+_MAY_LAUNCH = lazy(r"<<<|\]\s*\(|(?i:launch)")  # spares reading most statements
 NEARBY = 200
 _DEPTH, _SHORT = 2, 40
 

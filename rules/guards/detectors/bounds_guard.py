@@ -1,6 +1,5 @@
 """Index guards: the branches, early exits, masks and clamps that keep a memory access in range."""
 
-import re
 from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
@@ -12,6 +11,7 @@ from rules.guards.analysis.relatives import callees, gains
 from rules.guards.analysis.side import FunctionSide
 from rules.guards.detectors.detector import Detector, Example, How, Loss, Severities
 from rules.matching.statements import likeness
+from rules.patterns import lazy
 from rules.source import logic
 from rules.source.expression import CHOICE, COMPARISONS, INDEX, Expr
 from rules.source.logic import Formula, all_of, formula, implies, negate
@@ -19,7 +19,7 @@ from rules.source.polynomial import constant
 from rules.source.program import Statement
 from rules.source.tokens import number, words
 
-_COMPILE_TIME = re.compile(r"k[A-Z]\w*|[A-Z]\w*|cute|cutlass|std|sizeof")
+_COMPILE_TIME = lazy(r"k[A-Z]\w*|[A-Z]\w*|cute|cutlass|std|sizeof")
 _NEARBY, _LONGEST_GUARDED = 40, 25
 
 

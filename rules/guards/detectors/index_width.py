@@ -15,12 +15,13 @@ from rules.guards.analysis.protections import (
 )
 from rules.guards.analysis.side import FunctionSide
 from rules.guards.detectors.detector import PROTECTION, Detector, Example, Loss
+from rules.patterns import lazy
 from rules.source.expression import CALL, COMPARISONS, INDEX, MEMBER, SEQUENCE, Expr
 from rules.source.program import Statement, declared
 
 _WIDE, _NARROW = "wide64", "narrow32"
-_GPU_SOURCE = re.compile(r"\.(?:cu|cuh|hip)\b|cuda|kernel|gpu|csrc", re.I)
-_COMPILE_TIME = re.compile(r"k[A-Z]\w*|[A-Z][A-Z_0-9]{2,}")
+_GPU_SOURCE = lazy(r"\.(?:cu|cuh|hip)\b|cuda|kernel|gpu|csrc", re.I)
+_COMPILE_TIME = lazy(r"k[A-Z]\w*|[A-Z][A-Z_0-9]{2,}")
 
 
 def _wide_types(statement: Statement) -> int:

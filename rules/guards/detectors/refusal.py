@@ -1,6 +1,5 @@
 """Refusals: input that was rejected and is now let through to code that is still there."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
@@ -24,6 +23,7 @@ from rules.guards.analysis.statuses import is_status_test
 from rules.guards.detectors.detector import Detector, Example, How, Loss, Severities
 from rules.guards.detectors.launch_check import launch_check
 from rules.matching.statements import likeness
+from rules.patterns import lazy
 from rules.source import logic
 from rules.source.body import Condition
 from rules.source.expression import CALL, MEMBER, SELF, Expr
@@ -32,7 +32,7 @@ from rules.source.program import Statement
 from rules.source.tokens import words
 
 _NEARBY = 60
-_UNSIGNED = re.compile(r"unsigned|size_t|uint\d+_t")
+_UNSIGNED = lazy(r"unsigned|size_t|uint\d+_t")
 
 
 def _lost(pair: FunctionPair) -> Iterator[Loss]:

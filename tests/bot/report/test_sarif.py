@@ -8,11 +8,13 @@ import pytest
 
 from bot.gate import gate
 from bot.report import sarif
-from rules.finding import Finding, Place
+from rules.finding import Finding, Location
 from tests.support.gate import reviewed
 
 FINDINGS = (
-    Finding("G-1", "guards", "refusal", "blocking", "`x[i](j)` {0}", "Undo.", "a b/é.cu", 7, also=(Place("c.cu", 9),)),
+    Finding(
+        "G-1", "guards", "refusal", "blocking", "`x[i](j)` {0}", "Undo.", "a b/é.cu", 7, also=(Location("c.cu", 9),)
+    ),
     Finding("S-1", "stack", "duplicate-commit", "blocking", "A copy.", "Drop it.", paste=("git rebase",)),
     Finding("P-1", "policy", "policy-edited", "note", "Edited.", "Nothing."),
 )
