@@ -11,7 +11,7 @@ from runners.measurement import Measurement, TrialRun
 
 
 @dataclass(frozen=True)
-class _Result:
+class _TrialResult:
     old: TrialRun
     new: TrialRun
 
@@ -22,5 +22,5 @@ def describe(task: Trial) -> dict[str, Any]:
 
 def interpret(task: Trial, raw: dict[str, Any], card: Card) -> Measurement:
     """Raises ValueError where `raw` is not what a runner sends."""
-    result = TypeAdapter(_Result).validate_python(raw)
+    result = TypeAdapter(_TrialResult).validate_python(raw)
     return Measurement(task, card, old_run=result.old, new_run=result.new)

@@ -7,7 +7,6 @@ import sys
 import time
 from collections import defaultdict
 from contextlib import suppress
-from glob import glob
 
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
@@ -28,22 +27,25 @@ def die_with_parent() -> None:
     _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
-def _parents() -> dict[int, int]:
-    """The parent of each process that still runs."""
-    parents = {}
-    for path in glob("/proc/[0-9]*"):
-        with suppress(OSError, IndexError), open(f"{path}/stat", "rb") as file:
-            fields = file.read().rpartition(b")")[2].split()
-            # A process whose first thread has left shows as a zombie while its others run on.
-            if fields[0] != b"Z" or int(fields[17]) > 1:
-                parents[int(path.removeprefix("/proc/"))] = int(fields[1])
-    return parents
+def _parent(pid: int) -> int | None:
+    """None once the process has ended."""
+    try:
+        descriptor = os.open(f"/proc/{pid}/stat", os.O_RDONLY)  # `open` would double the time of a count
+        try:
+            fields = os.read(descriptor, 4096).rpartition(b")")[2].split(maxsplit=18)
+        finally:
+            os.close(descriptor)
+        # A process whose first thread has left shows as a zombie while its others run on.
+        return int(fields[1]) if fields[0] != b"Z" or int(fields[17]) > 1 else None
+    except (OSError, IndexError):
+        return None
 
 
 def below(root: int) -> list[int]:
     children = defaultdict(list)
-    for pid, parent in _parents().items():
-        children[parent].append(pid)
+    with suppress(FileNotFoundError):
+        for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
+            children[_parent(pid)].append(pid)
     found = children.pop(root, [])
     for pid in found:
         found += children.pop(pid, [])
@@ -56,7 +58,7 @@ def end(pids: list[int]) -> None:
         with suppress(ProcessLookupError, PermissionError):
             os.kill(pid, signal.SIGKILL)
     deadline = time.monotonic() + _PATIENCE
-    while pids and _parents().keys() & pids and time.monotonic() < deadline:
+    while (pids := [pid for pid in pids if _parent(pid) is not None]) and time.monotonic() < deadline:
         time.sleep(0.005)
 
 

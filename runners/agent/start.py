@@ -1,9 +1,10 @@
 """The first code to run on a runner. It arrives as text, in the opening message, and unpacks the rest of the agent."""
 
-import importlib
+import binascii
+import importlib.util
+import os
 import sys
 import tempfile
-from pathlib import Path
 from typing import Any
 
 # Whatever follows the opening on stdin before the agent asks for the parcel is only heartbeats, so it may be buffered.
@@ -18,8 +19,15 @@ def start(opening: dict[str, Any]) -> None:
         sys.exit("kernelgate needs Python 3.10 or later on a runner; set its `python`")
     with tempfile.TemporaryDirectory(prefix="kernelgate-agent-") as root:
         for name, text in opening["files"].items():
-            path = Path(root, name)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(text, encoding="utf-8")
+            _write(f"{root}/{name}", text.encode())
+        # Another version of Python finds none of its own, and compiles the source.
+        for name, code in opening["bytecode"].get(importlib.util.MAGIC_NUMBER.hex(), {}).items():
+            _write(importlib.util.cache_from_source(f"{root}/{name}"), binascii.a2b_base64(code))
         sys.path[:] = [root, *filter(None, sys.path)]
         importlib.import_module(opening["entry"]).main(opening)
+
+
+def _write(path: str, content: bytes) -> None:
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    with open(path, "wb") as file:
+        file.write(content)

@@ -5,13 +5,12 @@ import platform
 from pathlib import Path
 from typing import Any
 
-from runners.agent import descendants, devices, files, link, locks, memory, settings, view, watch
+from runners.agent import descendants, devices, files, link, locks, memory, settings, tasks, view, watch
 from runners.agent.builds import Builds, toolchain
 from runners.agent.devices import Device
 from runners.agent.errors import Fault
 from runners.agent.sandbox import Bubblewrap, Mount, Sandbox, Uncontained, Wrapper
 from runners.agent.settings import AgentSettings
-from runners.agent.tasks import TASKS
 from runners.agent.workspace import Bench
 
 
@@ -48,7 +47,7 @@ def _run(job: dict[str, Any], site: AgentSettings, connection: link.Link) -> Non
             device, sandbox, site.limits, slot / "parcel.zip", job["trees"], builds, slot / "task", link.progress
         )
         for task in job["tasks"]:
-            link.emit("outcome", **watch.run(TASKS[task["description"]["kind"]], task, bench, connection))
+            link.emit("outcome", **watch.run(tasks.load(task["description"]["kind"]), task, bench, connection))
     finally:
         files.delete(slot)
     link.emit("done")

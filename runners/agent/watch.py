@@ -17,6 +17,7 @@ from runners.agent import descendants, files, link, memory
 from runners.agent.errors import Fault, Refused
 from runners.agent.process import LOG_BYTES
 from runners.agent.settings import MIB
+from runners.agent.tasks import TaskFunction
 from runners.agent.workspace import Bench, Workspace
 
 GRACE = 15
@@ -31,7 +32,6 @@ _RUNNER_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EROFS, errno.ENOM
 
 Outcome = dict[str, Any]
 """`raw`, which is what the task returned, or else `problem`, `message` and `log`."""
-TaskFunction = Callable[[dict[str, Any], Workspace], dict[str, Any]]
 
 
 def run(function: TaskFunction, task: dict[str, Any], bench: Bench, connection: link.Link) -> Outcome:

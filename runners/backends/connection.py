@@ -10,13 +10,11 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
-from functools import cache
-from pathlib import Path
 from typing import IO, Any
 
 from runners.agent import link, start, view
 from runners.agent.settings import MIB
-from runners.backends import events
+from runners.backends import bundle, events
 from runners.backends.backend import BACKENDS
 from runners.backends.settings import RunnerSettings
 from runners.errors import RunnerError
@@ -29,13 +27,6 @@ _PASSED_ON = (
 )
 _MAX_OUTPUT = 16 * link.MAX_EVENT
 _CLEAN_UP = 60  # seconds for the agent to end its processes once it is cut off
-
-
-@cache
-def _agent_files() -> dict[str, str]:
-    root = Path(start.__file__).parents[2]
-    sources = [path for package in ("agent", "formats") for path in sorted((root / "runners" / package).rglob("*.py"))]
-    return {"runners/__init__.py": "", **{str(path.relative_to(root)): path.read_text("utf-8") for path in sources}}
 
 
 class Connection:
@@ -130,7 +121,7 @@ def connect(settings: RunnerSettings, job: dict[str, Any] | None) -> Iterator[Co
     """Start the agent on a job, or without one, to report its GPUs. Leaving the block cancels whatever still runs."""
     backend = BACKENDS[settings.backend]
     command = backend.command(settings, start.COMMAND)
-    opening = {"files": _agent_files(), "entry": backend.ENTRY, "settings": asdict(settings), "job": job}
+    opening = {**bundle.agent(), "entry": backend.ENTRY, "settings": asdict(settings), "job": job}
     if not settings.folder and not settings.host:
         opening["settings"] = {**asdict(settings), "folder": os.environ.get("KERNELGATE_RUNNER_DIR")}
     with tempfile.TemporaryFile() as stderr:
