@@ -54,13 +54,16 @@ class Recording:
     """The sizes that each claim names."""
     stages: tuple[str, ...] = ()
     """The passes that claims name: `forward`, `backward` or `full`."""
+    claimed: tuple[tuple[tuple[str, int], ...], ...] = ()
+    """Each of `wanted` again, with the name of each size where the claim gives one."""
 
     def covers(self, other: "Recording") -> bool:
         return {*other.targets, *other.wanted, *other.stages} <= {*self.targets, *self.wanted, *self.stages}
 
     def joined(self, other: "Recording") -> "Recording":
         wanted, stages = dict.fromkeys(self.wanted + other.wanted), dict.fromkeys(self.stages + other.stages)
-        return replace(self, wanted=tuple(wanted), stages=tuple(stages))
+        claimed = dict.fromkeys(self.claimed + other.claimed)
+        return replace(self, wanted=tuple(wanted), stages=tuple(stages), claimed=tuple(claimed))
 
 
 @dataclass(frozen=True)

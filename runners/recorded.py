@@ -4,9 +4,8 @@ from dataclasses import asdict
 from typing import Any
 
 from runners import cases
-from runners.card import Card
+from runners.cases import interpret as interpret
 from runners.job import Comparison
-from runners.measurement import Measurement
 
 _BUDGETS = {"on_gpu": 8, "on_cpu": 10}
 
@@ -21,7 +20,3 @@ def describe(task: Comparison) -> dict[str, Any]:
         }
     described["plan"] |= {"case": None, "shapes": [], "listed": 0}
     return described | {"kind": "recording", "recording": asdict(task.recording) | {"supplied": task.supplied_by_pr}}
-
-
-def interpret(task: Comparison, raw: dict[str, Any], card: Card) -> Measurement:
-    return cases.interpret(task, raw, card)

@@ -118,7 +118,10 @@ def _of_recorded_calls(claim: Claim, task: Comparison, limits: Thresholds) -> Co
         claimed = _claimed_tolerance(claim, task.benchmark)
         return replace(task, exact=claim.asserts == "identical", claimed_tolerances=(claimed,) if claimed else ())
     sizes, stage = claim.sizes or tuple(claim.dims.values()), binding.stage_of(claim)
-    recording = replace(task.recording, wanted=(sizes,) if sizes else (), stages=(stage,) if stage else ())
+    recording = replace(task.recording, stages=(stage,) if stage else ())
+    if sizes:
+        named = tuple(claim.dims.items()) or tuple(("", size) for size in sizes)
+        recording = replace(recording, wanted=(sizes,), claimed=(named,))
     is_gain = claim.kind != "memory" and (claim.ratio or 2) > 1
     return replace(task, recording=recording, goals=(Goal(bar(claim, limits), "best"),) * is_gain)
 

@@ -73,7 +73,7 @@ def _regressions(review: Review, task: Comparison, measurement: Measurement) -> 
             yield _slowdown(review, task, row, stable_id("R", "regression", task.name, row.name, card), where)
     # One finding each: overhead and memory are seldom a matter of one shape.
     slower = [row for row in measurement.rows if row.joint.high >= regression_limit(task, limits)]
-    hosts = [(row, row.host) for row in slower if row.second_clock and row.host and row.host.high < limits.host]
+    hosts = [(row, host) for row in slower if (host := row.second_clock) and host.high < limits.host]
     if hosts := [(row, host) for row, host in hosts if not _is_disclosed(review, task, row, host)]:
         row, host = min(hosts, key=lambda pair: pair[1].ratio)
         old, new = row.host_times or (row.old, row.new)

@@ -107,8 +107,8 @@ class Workspace:
         return process
 
     def close(self) -> None:
-        for process in self._processes:
-            process.kill()
+        with ThreadPoolExecutor(max_workers=32) as pool:  # each waits until the GPU's driver has let go
+            list(pool.map(Process.kill, self._processes))
 
     def _build(self, tree: str, command: str) -> Finished:
         source = self.bench.folder / tree

@@ -10,7 +10,7 @@ KEY = "with"
 @dataclass(frozen=True)
 class Variation:
     name: str
-    of: Literal["layout", "values", "size", "timing"]
+    of: Literal["layout", "values", "size", "timing", "option"]
     code: str = ""
     """Makes the varied array from `x`, with `xp` for torch or NumPy. A reproducer quotes it."""
     upstream: bool = False
@@ -38,6 +38,7 @@ HUGE = Variation("over 2³¹ elements", "size", suspected_by=("index-width",), c
 SIDE_STREAM = Variation("a side stream behind a slow producer", "timing", suspected_by=("stream", "barrier"))
 REPEATS = Variation("repeated calls", "timing", suspected_by=("barrier", "initialisation"))
 COLD_TUNER = Variation("a cold autotuner", "timing", suspected_by=("autotune-state",))
+OTHER_OPTION = Variation("an option that no recorded call takes", "option")
 BROADCAST = Variation("broadcast inputs", "layout", _BROADCAST, least_dims=2, suspected_by=_LAYOUT)
 BROADCAST_UPSTREAM = Variation("a broadcast upstream gradient", "layout", _BROADCAST, True, suspected_by=_LAYOUT)
 
@@ -48,6 +49,7 @@ VARIATIONS = {
         Variation("a padded upstream gradient", "layout", _PADDED, True, 2, _LAYOUT),
         Variation("unaligned inputs between guard bands", "layout", _BANDED.format(4097), suspected_by=_BOUNDS),
         RAGGED,
+        OTHER_OPTION,
         COLD_TUNER,
         Variation("values far below zero", "values", "-abs(x) - 1000", suspected_by=_NUMERIC),
         Variation("large values", "values", "x * 300", suspected_by=_NUMERIC),

@@ -81,10 +81,10 @@ def _compile(checker: Checker, shapes: Sequence[Shape], deadline: float) -> None
 
 
 def same_size(shape: Shape, on_gpu: bool, tunes: bool, backward: bool) -> Iterator[Shape]:
-    """The variations that leave the sizes alone."""
+    """The variations that leave the sizes and the options alone."""
     for variation in VARIATIONS.values():
         is_pointless = (
-            variation.of == "size"
+            variation.of in ("size", "option")
             or (variation.upstream and not backward)
             or (variation is variations.SIDE_STREAM and not on_gpu)
             or (variation is variations.COLD_TUNER and not tunes)

@@ -9,6 +9,10 @@ from runners.agent.record.sizes import LEAST_SIZE, resized
 
 _SHORT_TYPES = {"float16": "fp16", "bfloat16": "bf16", "float32": "fp32", "float64": "fp64"}
 STAGES = {"forward": "forward", "backward": "backward", "full": "forward and backward"}
+LISTING = "rows.json"
+"""Tells the processes what each row's name means."""
+RESIZED = "variation of"
+"""The key under which a shape of another size names the row that it comes from."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,10 @@ class Call:
     backward: bool
     live: bool
     """It is the callable that a script gave its timer."""
+    other_options: Sequence[str] = ()
+    """Each is `name=value`, and was saved with it."""
+    option: str = ""
+    """The one of them that it is made with."""
     sizes: Mapping[int, int] = field(default_factory=dict)
     """Those that are moved from what was recorded, and to what."""
     on_base: str | None = None
@@ -105,6 +113,19 @@ class Call:
     def with_size(self, old: int, new: int) -> "Call":
         return replace(self, sizes={**self.sizes, old: new})
 
+    def at(self, claimed: Sequence[tuple[str, int]]) -> "Call | None":
+        """At a claim's shape: sizes by the names that its caller gives them, or with no names, those of its input."""
+        names = {name.lower(): size for name, size in self.names.items()}
+        own = [names.get(name.lower()) for name, _ in claimed] if claimed[0][0] else list(self.recorded_shape)
+        if self.live or len(own) != len(claimed):
+            return None
+        sizes: dict[int, int] = {}
+        for old, (_, new) in zip(own, claimed, strict=True):
+            if old is None or sizes.setdefault(old, new) != new or (old != new and not self.can_move(old)):
+                return None
+        moved = replace(self, sizes={old: new for old, new in sizes.items() if old != new})
+        return moved if {*sizes.values()} <= moved.all_sizes else None
+
     def grown(self, factor: float) -> "Call":
         """With about that many times the elements. A length grows less than a batch, as its cost may be squared."""
         if not (leading := self.leading):
@@ -130,7 +151,7 @@ class Call:
         shown = self.options if self.live else told
         title = f"{self.title} {STAGES[stage]}" if self.backward else self.title
         parts = (title, f"{written(self.shape)} {self.dtype}".strip(), *(f"{k}={v}" for k, v in shown.items()))
-        return ", ".join(filter(None, parts))
+        return ", ".join(filter(None, (*parts, self.option)))
 
 
 def written(shape: Sequence[int]) -> str:

@@ -1,6 +1,7 @@
 """Recorded calls from start to end: record on the base, probe both trees, check, time, then vary."""
 
 import glob
+import shutil
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -145,7 +146,8 @@ def _keep_kernels(workspace: Workspace, old: Team) -> None:
     with suppress(Failure, OSError):
         for worker in old.living()[:1]:
             worker.ask("pack_kernels", path=str(old.place.outbox / _KERNELS))
-            sources.keep_file(old.place, _KERNELS, folder / _KERNELS)
+            with old.place.open(old.place.outbox / _KERNELS) as file, (folder / _KERNELS).open("wb") as copy:
+                shutil.copyfileobj(file, copy)
             workspace.remember(folder, _KERNELS)
 
 

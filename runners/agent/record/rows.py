@@ -14,9 +14,8 @@ from runners.agent.case.probing import Probe
 from runners.agent.case.teams import Team, together
 from runners.agent.case.variations import Variation
 from runners.agent.record import choosing
-from runners.agent.record.calls import STAGES, Call, written
+from runners.agent.record.calls import LISTING, RESIZED, STAGES, Call, written
 from runners.agent.record.checking import BaseAsReference
-from runners.agent.record.inside.replay import LISTING, RESIZED
 from runners.agent.record.sizes import LEAST_SIZE
 from runners.agent.record.sources import Gathered, Settings
 from runners.agent.result import Failure, Result
@@ -25,6 +24,7 @@ from runners.agent.settings import MIB
 _MOST_CHECKED = 8
 _MOST_GROWN = 3
 _MOST_VARIED = 4
+_MOST_CLAIMED = 4
 # A GPU is busy with the first, and a dozen processes can hold the second at once.
 _WORTH_TIMING, _MOST_TIMED = 32 * MIB, 1536 * MIB
 _CPU_SECONDS, _CPU_BYTES = 2e-3, 8 * MIB
@@ -95,11 +95,15 @@ class Rows:
             sorted(tests, key=lambda call: -call.bytes), _MOST_GROWN + 2 * (not to_time), self._settings.wanted
         )
         large = [self._large(call) for call in seeds] if self._plan.on_gpu else []
+        claimed = self._at_claimed_shapes([*to_time, *seeds, *to_check], real)
 
-        probed = self._probe(list(dict.fromkeys([*to_check, *to_time, *large, *seeds * (not large)])))
-        checked = [probed[call] for call in to_check if call in probed]
-        grown = self._grow(seeds, large, probed)
-        timed = self._timed([probed[call] for call in to_time if call in probed], grown)
+        probed = self._probe(list(dict.fromkeys([*to_check, *to_time, *claimed, *large, *seeds * (not large)])))
+
+        def sound(calls: Sequence[Call]) -> list[Probed]:
+            return [probed[call] for call in calls if call in probed]
+
+        checked = sound(to_check)
+        timed = self._timed(sound(to_time), sound(claimed), self._grow(seeds, large, probed))
         timed_calls = [each.call for each, _ in timed]
         others = [*(each.call for each in checked), *timed_calls]
         return (
@@ -136,13 +140,21 @@ class Rows:
 
         small = sorted(usable(checked or timed), key=lambda row: row.call.bytes)
         chosen = choosing.pick(small, _MOST_VARIED, lambda row: choosing.traits(row.call, row.reached()), least=3)
-        found = [[*self._varied(row)] for row in chosen]
+        tried = {(row.call.function, f"{k}={v}") for row in (*checked, *timed) for k, v in row.call.options.items()}
+        found = [[*self._other_options(row, tried), *self._varied(row)] for row in chosen]
         # Grown from a test's narrow rows, it would pass limits of the grid that have nothing to do with offsets.
         large = [row for row in usable(timed) if row.call.leading]
         large.sort(key=lambda row: (not row.call.backward, -row.call.bytes))
         huge = [self._resized(row, [variations.HUGE]) for row in choosing.pick(large, _MOST_VARIED, functions)]
         self._publish()
         return found + huge, len(choosing.pick(chosen, _MOST_VARIED - 1, functions))
+
+    def _other_options(self, row: CallRow, tried: set[tuple[str, str]]) -> Iterator[Shape]:
+        for option in row.call.other_options if not row.call.on_base else ():
+            if (row.call.function, option) not in tried:
+                tried.add((row.call.function, option))
+                shape = self._whole(replace(row, call=replace(row.call, option=option), stage=""))
+                yield {**shape, variations.KEY: variations.OTHER_OPTION.name}
 
     def _varied(self, row: CallRow) -> Iterator[Shape]:
         call = row.call
@@ -180,6 +192,15 @@ class Rows:
             calls, count, lambda call: choosing.traits(call, call.reached or likely.get(call.function, {}), wanted)
         )
 
+    def _at_claimed_shapes(self, calls: Sequence[Call], real: Sequence[Call]) -> list[Call]:
+        """For each shape that no script has, the first call of each function that can be resized to it."""
+        found: list[Call] = []
+        for claimed in self._settings.claimed:
+            if not any(same and not same.sizes for same in (call.at(claimed) for call in real)):
+                moved = [each for call in calls if (each := call.at(claimed)) and each.bytes <= _MOST_TIMED]
+                found += choosing.pick(moved, 2, lambda call: dict.fromkeys(call.reached, 1.0))
+        return found[:_MOST_CLAIMED]
+
     def _large(self, call: Call) -> Call:
         own = sum(array.bytes for array in call.arrays if not array.weight and call.leading in array.shape)
         return call if call.bytes >= _WORTH_TIMING / 2 else call.grown(_WORTH_TIMING / max(1, own))
@@ -211,7 +232,9 @@ class Rows:
         factor = min(_CPU_SECONDS / max(probed.old.seconds, 1e-6), _CPU_BYTES / max(1, call.bytes), 256)
         return factor if factor > 1 else None
 
-    def _timed(self, real: Sequence[Probed], grown: Sequence[Probed]) -> list[tuple[Probed, str]]:
+    def _timed(
+        self, real: Sequence[Probed], claimed: Sequence[Probed], grown: Sequence[Probed]
+    ) -> list[tuple[Probed, str]]:
         """A script's sizes are the real ones. A grown test joins them only for code that they do not reach."""
         settings = self._settings
 
@@ -233,8 +256,8 @@ class Rows:
         known = {pair for each, stage in rows(real) for pair in each.reached(stage).items()}
         known |= {(name, False) for name, _ in known}
         more = [(each, stage) for each, stage in rows(grown) if not real or each.reached(stage).items() - known]
-        candidates = [*rows(real), *more]
-        chosen = choosing.pick(candidates, settings.rows + min(4, len(settings.wanted)), traits)
+        candidates = [*rows(claimed), *rows(real), *more]
+        chosen = choosing.pick(candidates, settings.rows + min(_MOST_CLAIMED, len(settings.wanted)), traits)
         return sorted(chosen, key=lambda row: (row[0].call.title, [*STAGES].index(row[1]), row[0].call.bytes))
 
     def _probe(self, calls: Sequence[Call]) -> dict[Call, Probed]:
@@ -301,6 +324,7 @@ class Rows:
         entry = {
             "stage": stage,
             "sizes": call.sizes,
+            "option": call.option,
             "writes": writes,
             "unordered": atomics or bool(old and old.atomics),
         }

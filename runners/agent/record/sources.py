@@ -3,7 +3,6 @@
 import hashlib
 import json
 import re
-import shutil
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -20,7 +19,7 @@ from runners.agent.record.calls import Array, Call
 from runners.agent.record.choosing import pick
 from runners.agent.result import Failure, Result
 from runners.agent.settings import MIB
-from runners.agent.workspace import Place, Workspace
+from runners.agent.workspace import Workspace
 
 _AT_ONCE = {"test": 3, "script": 2}
 _NEAR = 0.7
@@ -53,6 +52,7 @@ class Settings:
     budget: float
     rows: int
     wanted: list[list[int]]
+    claimed: list[list[tuple[str, int]]]
     stages: list[str]
     """The passes that claims name."""
     supplied: bool
@@ -224,6 +224,7 @@ def _read(
                     reached=dict(event["reached"]),
                     backward=bool(event["backward"]) or not event["reached"],
                     live=bool(event.get("live")),
+                    other_options=[str(option)[:60] for option in event["other options"]],
                 )
             )
     cases = [event for event in events if "outcome" in event]
@@ -256,8 +257,3 @@ def _explain(source: Mapping[str, Any], events: Sequence[Mapping[str, Any]], lac
         reason,
         lacking,
     )
-
-
-def keep_file(place: Place, name: str, target: Path) -> None:
-    with place.open(place.outbox / name) as file, target.open("wb") as copy:
-        shutil.copyfileobj(file, copy)

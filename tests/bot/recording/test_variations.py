@@ -6,8 +6,9 @@ import sys
 import pytest
 
 from tests.support.cases import measure
-from tests.support.recording import kinds, rebench
+from tests.support.recording import kinds, rebench, rows
 
+UNTIMED = "recording: {{rows: {rows}, processes: 2}}\nthresholds: {{recorded: 0.01}}"
 STABLE = "e = np.exp(x - x.max(axis=1, keepdims=True))\n    return e / e.sum(axis=1, keepdims=True)"
 # The base, the head, the kind of finding, and what its message says.
 BROKEN = {
@@ -56,7 +57,7 @@ def project(bodies):
 
 def changed(repo, table):
     base, head = (project({name: row[side] for name, row in table.items()}) for side in (0, 1))
-    return rebench(repo, base, head, policy="recording: {rows: 4, processes: 2}\nthresholds: {recorded: 0.01}")
+    return rebench(repo, base, head, policy=UNTIMED.format(rows=4))
 
 
 def fails(repo, commit, program):
@@ -102,3 +103,28 @@ def test_a_call_that_only_writes_into_its_input_is_varied(repo):
     answer = changed(repo, {"double": ("x *= 2", "x.reshape(-1)[:] *= 2")})
     (finding,) = [each for each in answer["findings"] if each["kind"] == "wrong-result"]
     assert "with padded rows" in finding["message"]
+
+
+LOSS = """
+import numpy as np
+
+class Loss:
+    def __init__(self, reduction="mean"):
+        self.reduction = reduction
+
+    def __call__(self, x):
+        if self.reduction in ("sum", "mean"):
+            return (x * x).sum(axis=0) / (len(x) if self.reduction == "mean" else 1)
+        return x * x
+"""
+
+
+def test_an_option_that_no_test_uses_is_tried_and_a_claimed_shape_is_run(repo):
+    test = "import numpy as np, ops\ndef test_loss():\n    ops.Loss()(np.random.randn(24, 64).astype('f4'))\n"
+    base, head = {"ops.py": LOSS, "test_ops.py": test}, {"ops.py": LOSS.replace("else 1", "else 2")}
+    answer = rebench(repo, base, head, "1000x faster at 300x40", policy=UNTIMED.format(rows=1))
+    (finding,) = [each for each in answer["findings"] if each["kind"] == "changed-result"]
+    assert "reduction=sum" in finding["message"]
+    program = "\n".join(finding["paste"])
+    assert (fails(repo, answer["base"], program), fails(repo, answer["head"], program)) == (False, True), program
+    assert "Loss, 300×40 fp32" in [row["name"] for row in rows(answer)]

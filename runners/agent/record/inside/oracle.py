@@ -12,7 +12,8 @@ from runners.agent.case.inside.host import POISON, Host
 from runners.agent.case.inside.loading import seed_all
 from runners.agent.case.inside.varying import variation_of
 from runners.agent.case.plan import RECORDED
-from runners.agent.record.inside.replay import RESIZED, Data, RecordedCalls
+from runners.agent.record.calls import RESIZED
+from runners.agent.record.inside.replay import Data, RecordedCalls
 
 _WIDER = {"float16": "float32", "bfloat16": "float32", "float32": "float64"}
 _SMALLEST = {"float16": 6.2e-5, "bfloat16": 1.2e-38, "float32": 1.2e-38}
@@ -161,7 +162,7 @@ class Oracle:
         """
         variation = variation_of(self._shape)
         if not variation or variation.of != "size":
-            return bool(variation and variation.of != "values")  # a layout or a stream changes no value
+            return bool(variation and variation.of in ("layout", "timing"))  # these change no value
         with suppress(Exception):
             small = self._case.generate(self._shape, self._seed, laid_out=False)
             large = self._case.generate({RECORDED: self._shape[RESIZED]}, self._seed)

@@ -18,13 +18,14 @@ from typing import Any
 from runners.agent.case.inside import values
 from runners.agent.case.inside.reach import Tracer, Watched
 from runners.agent.record import layout
-from runners.agent.record.inside import arrays, frames, scripts, timed_callable
+from runners.agent.record.inside import arrays, frames, options, scripts, timed_callable
 from runners.agent.record.inside.saving import Construction, Name, Saver, Unsavable
 
 MOST_BYTES = 64 << 20
 """Of the calls that one test file or script leaves."""
 _MOST_CALLS = 200
 _MOST_REFUSALS = 3
+_MOST_OTHER_OPTIONS = 6
 _TAG = "_kernelgate_call"
 
 
@@ -63,6 +64,7 @@ class Recorder(Tracer):
         self._harness: dict[str, bool] = {}
         self._room = MOST_BYTES
         self._timers = 0
+        self._choices = options.choices_in(self.watched_paths)
 
     @property
     def is_idle(self) -> bool:
@@ -144,7 +146,8 @@ class Recorder(Tracer):
             is not frame.f_code
         ):
             return
-        construction = Construction(*frames.as_written(frame, type(instance).__init__, 1))
+        parameters = {name: value for name, value in frames.arguments_of(frame)[2].items() if value is not instance}
+        construction = Construction(*frames.as_written(frame, type(instance).__init__, 1), parameters)
         key = id(instance)
         self._built[key] = weakref.ref(instance, lambda _: self._built.pop(key, None)), construction
         self._building.append((frame, instance, construction, self.seen))
@@ -168,8 +171,9 @@ class Recorder(Tracer):
             return
         content = {"call": pickled, "ambient": self._ambient(call)}
         key = hashlib.sha256(repr((content, [*map(arrays.outline, saver.arrays)])).encode()).hexdigest()[:24]
-        options = {**{k: v for each in saver.constructions for k, v in each.keywords.items()}, **call.parameters}
-        saved = self._calls.get(key) or self._save(key, call.title, saver.arrays, content, options)
+        if not (saved := self._calls.get(key)):
+            given = {**{k: v for each in saver.constructions for k, v in each.keywords.items()}, **call.parameters}
+            saved = self._save(key, call.title, saver.arrays, content | self._with_other_options(call, saver), given)
         if saved:
             saved.seen.update(*(construction.seen for construction in saver.constructions))
             saved.facts.setdefault("names", self._names(frame, call, saver.arrays))
@@ -178,8 +182,21 @@ class Recorder(Tracer):
             )
         self._begin(frame, saved)
 
+    def _with_other_options(self, call: frames.Invocation, saver: Saver) -> dict[str, Any]:
+        def saved(name: str, value: str) -> bytes:
+            def built(instance: Any) -> Construction | None:
+                construction = self._construction(instance)
+                return construction and options.with_option(construction, name, value)
+
+            other = options.with_option(call, name, value)
+            return Saver(self.path_of, built).saved((other.target, other.attribute, other.arguments, other.keywords))
+
+        parameters = {**{k: v for each in saver.constructions for k, v in each.parameters.items()}, **call.parameters}
+        others = options.others(parameters, self._choices)[:_MOST_OTHER_OPTIONS]
+        return {"other options": {f"{name}={value}": saved(name, value) for name, value in others}}
+
     def _save(
-        self, key: str, title: str, given: Sequence[Any], content: dict[str, Any], options: Mapping[str, Any]
+        self, key: str, title: str, given: Sequence[Any], content: dict[str, Any], named: Mapping[str, Any]
     ) -> _Saved | None:
         if len(self._calls) >= _MOST_CALLS:
             self._calls = {key: saved for key, saved in self._calls.items() if saved.is_near}
@@ -190,8 +207,9 @@ class Recorder(Tracer):
             "call": key,
             "title": title,
             "callable": title,
-            "options": _plain(options)
+            "options": _plain(named)
             | ({"autocast": _dtype(kind)} if (kind := content.get("ambient", {}).get("autocast")) else {}),
+            "other options": [*content.get("other options", ())],
             "arrays": [
                 {
                     "shape": spec.shape,

@@ -19,15 +19,13 @@ from runners.agent.case.inside.loading import seed_all
 from runners.agent.case.inside.reproducer import Draft
 from runners.agent.case.plan import RECORDED
 from runners.agent.case.variations import Variation
+from runners.agent.record.calls import LISTING
 from runners.agent.record.inside import timed_callable, writing
 from runners.agent.record.inside.arrays import ArraySource, Spec, outline
 from runners.agent.record.inside.saving import Loader, call_as_saved
 from runners.agent.record.sizes import LEAST_SIZE, resized
 
 Shape = Mapping[str, Any]
-LISTING = "rows.json"
-RESIZED = "variation of"
-"""The key under which a shape of another size names the row that it comes from."""
 
 
 class SavedCall:
@@ -88,7 +86,7 @@ class RecordedCalls:
             listed = json.loads((self._inbox / LISTING).read_bytes())[name]
             sizes = {int(old): new for old, new in listed["sizes"].items()}
             self._rows[name] = Replay(
-                self._call(listed["call"], listed["written as"]),
+                self._call(listed["call"], listed["written as"], listed["option"]),
                 listed["stage"],
                 sizes,
                 listed["writes"],
@@ -96,9 +94,10 @@ class RecordedCalls:
             )
         return self._rows[name]
 
-    def _load(self, name: str, written_as: str) -> SavedCall:
+    def _load(self, name: str, written_as: str, option: str) -> SavedCall:
         """Where the two trees take a call in different ways, each has its own way, on the same arrays."""
         content, own = (pickle.loads((self._inbox / each).read_bytes()) for each in (name, written_as))
+        own |= {"call": own["other options"][option]} if option else {}
         return SavedCall(own | {"arrays": content["arrays"]})
 
     def generate(self, shape: Shape, seed: int, laid_out: bool = True) -> Data:

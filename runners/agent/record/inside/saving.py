@@ -43,6 +43,8 @@ class Construction:
 
     arguments: tuple[Any, ...]
     keywords: dict[str, Any]
+    parameters: dict[str, Any]
+    """All of them by name, defaults included."""
     attributes: dict[str, Any] = field(default_factory=dict)
     """As the constructor left them."""
     seen: set[tuple[str, int]] = field(default_factory=set)
