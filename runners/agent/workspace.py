@@ -89,16 +89,17 @@ class Workspace:
                 self._places[name, tree] = Place(self, source / "tree", home, folder)
             return self._places[name, tree]
 
-    def recall(self, target: Path, *key: object) -> bool:
-        """Copies to `target` what an earlier job kept of the same base and the same tests."""
-        return self.bench.builds.fetch(self._of_base(key), target)
+    def recall(self, target: Path, tree: str, *key: object) -> bool:
+        """Copies to `target` what an earlier job kept of the same tree, on the same side and with the same tests."""
+        return self.bench.builds.fetch(self._entry(tree, *key), target)
 
-    def remember(self, source: Path, *key: object) -> None:
-        """Only for what no code of the head had a hand in."""
-        self.bench.builds.keep(self._of_base(key), source)
+    def remember(self, source: Path, tree: str, *key: object) -> None:
+        """Of the base, only what no code of the head had a hand in."""
+        self.bench.builds.keep(self._entry(tree, *key), source)
 
-    def _of_base(self, key: Sequence[object]) -> Path:
-        return self.bench.builds.entry(self.bench.trees["base"], self._harness, *key)
+    def _entry(self, tree: str, *key: object) -> Path:
+        """With the side in the key, what was made as a head is never handed out as a base."""
+        return self.bench.builds.entry(tree, self.bench.trees[tree], self._harness, *key)
 
     def start(self, argv: Sequence[str], env: Mapping[str, str], mounts: Sequence[Mount]) -> Process:
         launch = self.bench.sandbox.launch(argv, env, mounts)
@@ -114,8 +115,7 @@ class Workspace:
         source = self.bench.folder / tree
         if source.exists():
             raise RuntimeError(f"the {tree} tree is already in use, so it cannot be built")
-        # With the side in the key, what was built as a head is never handed out as a base.
-        entry = self.bench.builds.entry(tree, self.bench.trees[tree], self._harness, command)
+        entry = self._entry(tree, command)
         if self.bench.builds.fetch(entry, source):
             self.progress(f"reusing the {tree} build")
             return Finished(status=0)
@@ -136,8 +136,7 @@ class Workspace:
         edits = self._parcels["head"].edits(self._harness)
         if self.bench.sandbox.name != "bubblewrap" or not incremental.is_sound(command, edits):
             return False
-        entry = self.bench.builds.entry("base", self.bench.trees["base"], self._harness, command)
-        if not (self.build("base", command).ok and self.bench.builds.fetch(entry, target)):
+        if not (self.build("base", command).ok and self.recall(target, "base", command)):
             return False
         incremental.turn_into_head(self._parcels["head"], edits, target / "tree")
         return True

@@ -28,6 +28,7 @@ _GPU_LOOK_SECONDS = 1.5  # on a GPU, more rounds cost less than more processes
 _SAMPLE_SECONDS = 400e-6  # beside which the timer's own few microseconds are lost
 _SYNCED_SAMPLE_SECONDS = 4e-3  # the same, for a first launch and a sync by the host's clock
 _MOST_CALLS = 16
+_MOST_REHEARSALS, _REHEARSAL_SECONDS = 3, 2e-3
 _VISIT_SECONDS = 0.025
 _MOST_SAMPLES = 3
 _CLOCK_SLACK = 50e-6
@@ -62,6 +63,8 @@ class Timing:
     """In one sample, each on inputs of its own."""
     samples: int = 3
     """In one visit to a process."""
+    rehearsals: int = 0
+    """The calls before each sample that are not timed."""
     seconds: dict[Worker, list[float]] = field(default_factory=lambda: defaultdict(list))
     unseen: dict[str | None, float] = field(default_factory=dict)
     """For each side, the least by which the supervisor's clock exceeded a process's own."""
@@ -142,9 +145,12 @@ class Sampler:
         if timing.graph and timing is self._timings[0]:
             self._check_records(trial)  # most kernels that a graph misses show it here, before any time is spent
             self._pause_all()
-        length = _SYNCED_SAMPLE_SECONDS if self._plan.on_gpu and not timing.graph else _SAMPLE_SECONDS
-        wanted = math.ceil(length / min(map(min, trial.seconds.values())))
-        timing.calls = max(1, min(wanted, _MOST_CALLS, *rooms, int(_VISIT_SECONDS / max(costs))))
+        length, fastest = _SAMPLE_SECONDS, min(map(min, trial.seconds.values()))
+        if self._plan.on_gpu and not timing.graph:
+            # As a second clock it is judged more coarsely, and many short samples ride out stalls best.
+            length = _SYNCED_SAMPLE_SECONDS if timing in self._main else length
+            timing.rehearsals = min(_MOST_REHEARSALS, int(_REHEARSAL_SECONDS / fastest), min(rooms) - 1)
+        timing.calls = max(1, min(math.ceil(length / fastest), _MOST_CALLS, *rooms, int(_VISIT_SECONDS / max(costs))))
         timing.samples = max(1, min(_MOST_SAMPLES, int(_VISIT_SECONDS / (timing.calls * max(costs)))))
 
     def _look(self, deadline: float, after_round: Callable[[], None]) -> None:
@@ -182,7 +188,7 @@ class Sampler:
         record, calls = timing.records.get(side), _to_check(seeds)
         keep = [[call.index, call.part] for call in calls]
         began = time.perf_counter()
-        worker.ask("load", seeds=seeds)
+        worker.ask("load", seeds=seeds, rehearsals=timing.rehearsals)
         loaded = time.perf_counter()
         reply = worker.ask("time", record=record and record.seconds, keep=keep, name=timing.name)
         ended = time.perf_counter()

@@ -17,7 +17,7 @@ from runners.agent.settings import MIB
 from runners.agent.workspace import Workspace
 
 _MOST_FINDINGS = 2
-_SPARE_BYTES = 8  # for each element: outputs and gradients. Our checks then double the total
+_SPARE_BYTES = 8  # for each element: outputs and gradients
 _LONGEST_CALL = 4  # seconds
 _MANY_ROWS = 65_536 + 257
 _HUGE = 2**31 + 2**27
@@ -106,7 +106,7 @@ def other_sizes(leading: int, probe: Probe | None) -> Iterator[tuple[Variation, 
         growth = size / leading
         # A small call's time is all overhead, and says nothing of a large one's.
         is_quick = probe.bytes < MIB or probe.seconds * growth < _LONGEST_CALL
-        if growth > 1 and is_quick and (probe.bytes + probe.elements * _SPARE_BYTES) * growth * 2 < most:
+        if growth > 1 and is_quick and (probe.bytes + probe.elements * _SPARE_BYTES) * growth * 1.5 < most:
             yield variation, size
 
 

@@ -60,7 +60,7 @@ def _measure(plan: Plan, settings: Settings, workspace: Workspace, result: Resul
     finally:
         retester.report(result)
     if calls and plan.on_gpu and not settings.supplied:
-        _keep_kernels(workspace, teams["old"])
+        together([partial(_keep_kernels, workspace, team) for team in teams.values()])
 
 
 def _check_and_time(
@@ -75,7 +75,7 @@ def _check_and_time(
     """The rows on which the head agrees with the base: those only checked, and those timed."""
     checker, teams = rows.checker, rows.checker.arms
     if plan.on_gpu:
-        _restore_kernels(workspace, teams["old"])
+        together([partial(_restore_kernels, workspace, team) for team in teams.values()])
         _share_kernels(teams)
     workspace.progress(
         f"{plan.name}: finding which of {sum(len(each.calls) for each in recordings)} calls reach the change"
@@ -134,21 +134,21 @@ def _share_kernels(teams: Mapping[str, Team]) -> None:
             new.first().ask("unpack_kernels", path=str(new.place.give(_KERNELS, file)))
 
 
-def _restore_kernels(workspace: Workspace, old: Team) -> None:
-    folder = workspace.bench.folder / "kernels-kept"
-    if workspace.recall(folder, _KERNELS):
+def _restore_kernels(workspace: Workspace, team: Team) -> None:
+    folder = workspace.bench.folder / f"kernels-kept-{team.side}"
+    if workspace.recall(folder, team.tree, _KERNELS):
         with suppress(Failure), (folder / _KERNELS).open("rb") as file:
-            old.first().ask("unpack_kernels", path=str(old.place.give(_KERNELS, file)))
+            team.first().ask("unpack_kernels", path=str(team.place.give(_KERNELS, file)))
 
 
-def _keep_kernels(workspace: Workspace, old: Team) -> None:
-    (folder := workspace.bench.folder / "kernels").mkdir()
+def _keep_kernels(workspace: Workspace, team: Team) -> None:
+    (folder := workspace.bench.folder / f"kernels-{team.side}").mkdir()
     with suppress(Failure, OSError):
-        for worker in old.living()[:1]:
-            worker.ask("pack_kernels", path=str(old.place.outbox / _KERNELS))
-            with old.place.open(old.place.outbox / _KERNELS) as file, (folder / _KERNELS).open("wb") as copy:
+        for worker in team.living()[:1]:
+            worker.ask("pack_kernels", path=str(team.place.outbox / _KERNELS))
+            with team.place.open(team.place.outbox / _KERNELS) as file, (folder / _KERNELS).open("wb") as copy:
                 shutil.copyfileobj(file, copy)
-            workspace.remember(folder, _KERNELS)
+            workspace.remember(folder, team.tree, _KERNELS)
 
 
 def _with_packages(plan: Plan, workspace: Workspace) -> Plan:
@@ -160,4 +160,4 @@ def _with_packages(plan: Plan, workspace: Workspace) -> Plan:
         if packages:
             roots.append(str(packages[-1].parent))
             libraries.append(".".join(path.with_suffix("").relative_to(roots[-1]).parts).removesuffix(".__init__"))
-    return replace(plan, roots=list(dict.fromkeys(roots)), libraries=libraries[:8] if plan.on_gpu else [])
+    return replace(plan, roots=list(dict.fromkeys(roots)), libraries=["triton", *libraries[:8]] if plan.on_gpu else [])

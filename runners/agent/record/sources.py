@@ -77,7 +77,7 @@ def record(
     """Leaves each call's file in `folder`. `on_test` hears of each test file as it starts."""
     watched = [function for function in plan.watched[tree] if function["id"] in settings.targets]
     key = ("calls", _own_version(), [each["id"] for each in watched], settings.folders, settings.budget, plan.build)
-    if tree == "base" and workspace.recall(folder, *key):
+    if tree == "base" and workspace.recall(folder, tree, *key):
         workspace.progress(f"{plan.name}: reusing the calls that were recorded on this base")
         journal = json.loads((folder / _JOURNAL).read_bytes())
     else:
@@ -85,7 +85,7 @@ def record(
         journal = _Recorder(plan, settings, workspace, tree, watched, folder, on_test).run() if watched else []
         if tree == "base" and any("call" in event for _, events in journal for event in events):
             (folder / _JOURNAL).write_text(json.dumps(journal))
-            workspace.remember(folder, *key)
+            workspace.remember(folder, tree, *key)
     recording = Gathered()
     for source, events in journal:
         with suppress(KeyError, TypeError, AttributeError):  # the repository's code shares the process that wrote them

@@ -13,7 +13,7 @@ from runners.agent.case.inside.host import MIB, ClockTimer, Host, size_of
 from runners.agent.case.inside.loading import Case, installed_copies
 from runners.agent.case.inside.reach import Tracer, Watched
 from runners.agent.case.inside.varying import variation_of
-from runners.agent.case.variations import COLD_TUNER, REPEATS, SIDE_STREAM
+from runners.agent.case.variations import COLD_TUNER, HUGE, REPEATS, SIDE_STREAM
 
 Shape = Mapping[str, Any]
 _MAX_INPUTS = 1024 * MIB
@@ -78,12 +78,13 @@ class Candidate:
 
     def check(self, shape: Shape, seed: int, decoy: int, path: str) -> dict[str, Any]:
         """One call on poisoned memory. A call on other values goes first, to leave stale answers and free blocks."""
-        machine = self._machine
-        self._run(self._case.generate(shape, decoy))
+        machine, has_room = self._machine, variation_of(shape) is not HUGE
+        if has_room:
+            self._run(self._case.generate(shape, decoy))
         with machine.poisoning():
             machine.poison_free_memory()
             data = self._case.generate(shape, seed)
-            witness = values.Witness(data)
+            witness = values.Witness(data if has_room else [])
             machine.poison_free_memory()
             machine.synchronize()
             result, peak = machine.peak(self._varied_call(shape, seed, data))
@@ -135,11 +136,10 @@ class Candidate:
         space = _MAX_INPUTS if machine.cold else machine.cache_bytes // 2
         return {"room": max(1, min(case.room(shape), space // max(1, size_of(first))))}
 
-    def load(self, seeds: list[int]) -> None:
+    def load(self, seeds: list[int], rehearsals: int) -> None:
         assert self._timer
         self._timer.load(self._case.generate(self._shape, seed) for seed in seeds)
-        if isinstance(self._machine, Cuda) and isinstance(self._timer, ClockTimer) and len(seeds) > 1:
-            self._rehearsal = [self._case.generate(self._shape, seeds[0] + 1)]
+        self._rehearsal = [self._case.generate(self._shape, seeds[0] + 1 + count) for count in range(rehearsals)]
 
     def time(self, record: float | None, keep: list[tuple[int, values.Part]], name: str) -> dict[str, Any]:
         """Run what was loaded. If that beats the record, keep those parts of those calls' outputs."""
@@ -204,7 +204,8 @@ class Candidate:
 
     def _rehearse(self) -> None:
         """A process that has just woken takes longer to launch a short kernel than the kernel takes to run."""
-        self._run(self._rehearsal.pop())
+        while self._rehearsal:
+            self._run(self._rehearsal.pop())
         self._machine.flush()
         self._machine.synchronize()
 

@@ -1,9 +1,13 @@
 """A GPU through PyTorch, whose ROCm builds go by the same names."""
 
 import ctypes
+import gc
 import importlib
+import os
+import threading
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +15,7 @@ from runners.agent.case.inside import values
 from runners.agent.case.inside.host import MIB, Call, Host, without_collection
 from runners.agent.case.inside.loading import Case
 
+_DRIVER = "libcuda.so.1"
 _AMD_LAST_LEVEL = 256 * MIB  # PyTorch reports only the L2
 _LEAST_SWEEP = 256 * MIB
 _SPIN_CYCLES = 400_000
@@ -18,15 +23,24 @@ _PRODUCER_CYCLES = 100_000_000
 _SHARE_OF_MEMORY = 1 / 40  # what an idle process may keep
 
 
+def _make_context() -> None:
+    """With a dozen processes at it, this takes over a second, which passes unnoticed while PyTorch loads."""
+    with suppress(OSError):  # AMD has another library
+        driver = ctypes.CDLL(_DRIVER)
+        driver.cuInit(0) or driver.cuDevicePrimaryCtxRetain(ctypes.byref(ctypes.c_void_p()), 0)
+
+
 class Cuda(Host):
     def __init__(self, cold: bool) -> None:
         super().__init__(cold)
+        os.environ.setdefault("CUDA_MODULE_LOADING", "LAZY")  # as PyTorch would, but too late
+        threading.Thread(target=_make_context).start()
         self.torch = importlib.import_module("torch")
         self.cuda = self.torch.cuda
         self.properties = self.cuda.get_device_properties(0)
         self.memory = self.properties.total_memory
         self.synchronize()
-        self._driver = None if self.torch.version.hip else ctypes.CDLL("libcuda.so.1")
+        self._driver = None if self.torch.version.hip else ctypes.CDLL(_DRIVER)
         self._pool_holder: Any = None
 
     def timers(self) -> dict[tuple[Any, str], Any]:
@@ -72,6 +86,8 @@ class Cuda(Host):
     def release(self) -> None:
         if self.cuda.memory_reserved() > self.memory * _SHARE_OF_MEMORY:
             self._pool_holder = None
+            if self.cuda.memory_allocated() > self.memory * _SHARE_OF_MEMORY:
+                gc.collect()
             self.cuda.empty_cache()
 
     def poison_free_memory(self) -> None:

@@ -1,10 +1,18 @@
 """Triton's compiled kernels as one file, which the supervisor can carry about without looking inside."""
 
 import os
+import sys
+import threading
 import zipfile
 from pathlib import Path
 
 REQUESTS = ("pack_kernels", "unpack_kernels")
+
+
+def prepare() -> None:
+    """Triton names its entries by a hash of all its own files, which would add a second to the first launch."""
+    if own_hash := getattr(sys.modules.get("triton.runtime.cache"), "triton_key", None):
+        threading.Thread(target=own_hash).start()
 
 
 def pack_kernels(path: str) -> None:

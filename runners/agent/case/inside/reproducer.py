@@ -46,7 +46,7 @@ def body(draft: Draft, variation: Variation | None, assertion: Sequence[str] = (
             "for x, _ in late: x.fill_(torch.nan)",
             "torch.cuda.synchronize()",
         ]
-        inside = ["torch.cuda._sleep(2 * 10**9)", "for x, values in late: x.copy_(values)", *draft.call]
+        inside = ["torch.cuda._sleep(2 * 10**8)", "for x, values in late: x.copy_(values)", *draft.call]
         lines = [*draft.setup, *before, "with torch.cuda.stream(torch.cuda.Stream()):", *_indented(inside)]
         lines += ["torch.cuda.synchronize()", *assertion]
         return [

@@ -1,5 +1,6 @@
 """A contained process: `python start.py SETTINGS` loads a case, then answers requests, one JSON line each."""
 
+import gc
 import json
 import os
 import sys
@@ -13,7 +14,7 @@ from runners.agent import bytecode, descendants
 from runners.agent.case.inside import autotuning, kernel_cache
 from runners.agent.case.inside.candidate import Candidate
 from runners.agent.case.inside.cuda import Cuda
-from runners.agent.case.inside.host import Host
+from runners.agent.case.inside.host import Host, without_collection
 from runners.agent.case.inside.loading import CaseFile, enter_tree, private_streams
 from runners.agent.case.inside.reference import Reference
 from runners.agent.case.inside.values import Missing, Unfit
@@ -31,8 +32,10 @@ def main() -> None:
     enter_tree(settings["roots"])
     autotuning.choose(settings["tuning"])
     try:
-        machine = Cuda(settings["cold"]) if settings["device"] == "cuda" else Host(settings["cold"])
-        role = _role(settings, machine)
+        with without_collection():  # it would search all that is imported, again and again
+            machine = Cuda(settings["cold"]) if settings["device"] == "cuda" else Host(settings["cold"])
+            role = _role(settings, machine)
+            gc.freeze()
     except BaseException as error:
         _send(replies, _failure(error, fatal=True))
         return

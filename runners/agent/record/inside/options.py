@@ -42,7 +42,7 @@ def with_option(made: _Made, name: str, value: str) -> _Made:
     if type(made.parameters.get(name)) is not str:
         return made
     names = [each for each in made.parameters if each not in _IMPLICIT]
-    at = names.index(name)
+    at: int = names.index(name)
     arguments: tuple[object, ...] = made.arguments
     if getattr(made, "attribute", "") == "apply":  # it takes no keywords
         arguments += tuple(made.parameters[each] for each in names[len(arguments) : at + 1])

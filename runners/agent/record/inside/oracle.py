@@ -12,6 +12,7 @@ from runners.agent.case.inside.host import POISON, Host
 from runners.agent.case.inside.loading import seed_all
 from runners.agent.case.inside.varying import variation_of
 from runners.agent.case.plan import RECORDED
+from runners.agent.case.variations import HUGE
 from runners.agent.record.calls import RESIZED
 from runners.agent.record.inside.replay import Data, RecordedCalls
 
@@ -92,7 +93,7 @@ class Oracle:
         with machine.poisoning(poison):
             machine.poison_free_memory()
             data = change(case.generate(self._shape, self._seed, laid_out=False))
-            witness = values.Witness(data)
+            witness = values.Witness([] if variation_of(self._shape) is HUGE else data)  # a copy would not fit
             machine.poison_free_memory()
             outputs = case.outputs(self._shape, case.function(case.prepare(data)), data)
             machine.synchronize()

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from runners.agent.case import variations
-from runners.agent.case.inside import autotuning, reproducer, values, varying
+from runners.agent.case.inside import autotuning, kernel_cache, reproducer, values, varying
 from runners.agent.case.inside.loading import seed_all
 from runners.agent.case.inside.reproducer import Draft
 from runners.agent.case.plan import RECORDED
@@ -74,6 +74,8 @@ class RecordedCalls:
         for name in libraries:
             with suppress(Exception):
                 importlib.import_module(name)
+            if name == "triton":
+                kernel_cache.prepare()
         self._inbox = Path(inbox)
         self._rows: dict[str, Replay] = {}
         self._environment: dict[str, str | None] = {}

@@ -1,5 +1,6 @@
 """A contained process: `python start.py` reads one order, and reports what it sees, one JSON line at a time."""
 
+import gc
 import json
 import os
 import sys
@@ -39,6 +40,8 @@ def main() -> None:
     bytecode.use()
     enter_tree(order["roots"])
     autotuning.choose(autotuning.FIRST)
+    if order["do"] == "retest" or order["source"]["kind"] == "test":
+        gc.disable()  # until its file is loaded, as a collection would search all that is imported
     try:
         if order["do"] == "retest":
             _retest(order, tell, requests.readline)

@@ -1,5 +1,6 @@
 """Runs a few of a file's test cases: those most likely to reach the change, and most unlike each other."""
 
+import gc
 import importlib.util
 import inspect
 import itertools
@@ -63,6 +64,9 @@ def within(seconds: float) -> Iterator[None]:
 
 def run_case(case: TestCase, seconds: float, watching: AbstractContextManager[Any]) -> CaseOutcome:
     seed_all(0)
+    if not gc.isenabled():
+        gc.freeze()
+        gc.enable()
     try:
         with within(seconds), watching:
             return case.run()
