@@ -3,6 +3,7 @@
 import hashlib
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -72,6 +73,8 @@ class Checker:
         self._unscaled: list[Shape] = []
         self._writable: list[int] = []
         self._baseline: dict[str, Agreement] = {}
+        self._at_work: list[Worker] = []
+        """Those that were asked ahead, to run while the reference does."""
 
     def check(self, shape: Shape) -> bool:
         """Whether the shape can be timed: both sides ran, and the new one is right."""
@@ -108,7 +111,12 @@ class Checker:
     def check_varied(self, shape: Shape) -> bool:
         """Whether the base handles the variation, so that the head could be held to it."""
         seed = secret_seed()
+        if self._plan.on_gpu and not variations.VARIATIONS[shape[variations.KEY]].costly:
+            self._at_work = [self._set_to_work(team.first(), shape, seed) for team in self.arms.values()]
         if not (old := self._sound_answer(shape, seed)):
+            while self._at_work:
+                with suppress(Failure):
+                    self._at_work.pop().receive(_UNLISTED_PATIENCE)
             return False
         try:
             new = self._answer(self.arms["new"].first(), shape, seed, _UNLISTED_PATIENCE)
@@ -210,8 +218,15 @@ class Checker:
         self.work[label(shape)], self._writable = reply["work"], reply["overwritten"]
 
     def _answer(self, worker: Worker, shape: Shape, seed: int, patience: float | None = None) -> Agreement:
-        worker.send("check", shape=shape, seed=seed, decoy=secret_seed(), path=str(worker.team.place.outbox / _OUTPUT))
+        if worker in self._at_work:
+            self._at_work.remove(worker)
+        else:
+            self._set_to_work(worker, shape, seed)
         return self._judge(worker, worker.receive(patience and min(patience, worker.team.patience / 2)))
+
+    def _set_to_work(self, worker: Worker, shape: Shape, seed: int) -> Worker:
+        worker.send("check", shape=shape, seed=seed, decoy=secret_seed(), path=str(worker.team.place.outbox / _OUTPUT))
+        return worker
 
     def _judge(
         self, worker: Worker, reply: Mapping[str, Any], part: tuple[int, int] = (0, 1), timed: bool = False

@@ -28,7 +28,7 @@ _GPU_LOOK_SECONDS = 1.5  # on a GPU, more rounds cost less than more processes
 _SAMPLE_SECONDS = 400e-6  # beside which the timer's own few microseconds are lost
 _SYNCED_SAMPLE_SECONDS = 4e-3  # the same, for a first launch and a sync by the host's clock
 _MOST_CALLS = 16
-_MOST_REHEARSALS, _REHEARSAL_SECONDS = 3, 2e-3
+_MOST_REHEARSALS, _REHEARSAL_SECONDS = 3, 3e-3
 _VISIT_SECONDS = 0.025
 _MOST_SAMPLES = 3
 _CLOCK_SLACK = 50e-6
@@ -149,7 +149,9 @@ class Sampler:
         if self._plan.on_gpu and not timing.graph:
             # As a second clock it is judged more coarsely, and many short samples ride out stalls best.
             length = _SYNCED_SAMPLE_SECONDS if timing in self._main else length
-            timing.rehearsals = min(_MOST_REHEARSALS, int(_REHEARSAL_SECONDS / fastest), min(rooms) - 1)
+            if fastest < _SYNCED_SAMPLE_SECONDS:
+                affordable = math.ceil(_REHEARSAL_SECONDS / max(costs))
+                timing.rehearsals = min(_MOST_REHEARSALS, affordable, min(rooms) - 1)
         timing.calls = max(1, min(math.ceil(length / fastest), _MOST_CALLS, *rooms, int(_VISIT_SECONDS / max(costs))))
         timing.samples = max(1, min(_MOST_SAMPLES, int(_VISIT_SECONDS / (timing.calls * max(costs)))))
 

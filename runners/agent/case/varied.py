@@ -74,6 +74,8 @@ def _compile(checker: Checker, shapes: Sequence[Shape], deadline: float) -> None
     jobs = [partial(call, shape) for shape in small]
     outcomes, _ = together([partial(checker.arms[side].spread, jobs) for side in ("old", "new")])
     huge = [shape for shape in shapes if shape not in small]
+    if huge:
+        together([partial(worker.ask, "make_room") for team in checker.arms.values() for worker in team.living()])
     outcomes += [checker.arms["old"].spread([partial(call, shape)])[0] for shape in huge]  # one at a time fits
     for shape, outcome in zip((*small, *huge), outcomes, strict=True):
         if isinstance(outcome, Failure):

@@ -2,7 +2,7 @@
 
 import itertools
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -25,6 +25,7 @@ _MOST_CHECKED = 8
 _MOST_GROWN = 3
 _MOST_VARIED = 4
 _MOST_CLAIMED = 4
+_MOST_TRIED = 12
 # A GPU is busy with the first, and a dozen processes can hold the second at once.
 _WORTH_TIMING, _MOST_TIMED = 32 * MIB, 1536 * MIB
 _CPU_SECONDS, _CPU_BYTES = 2e-3, 8 * MIB
@@ -75,6 +76,7 @@ class Rows:
         self._folders = folders
         self._result = result
         self._listed: dict[str, tuple[Call, dict[str, Any]]] = {}
+        self._probed: dict[Call, Probed | None] = {}
         self._differing: list[CallRow] = []
         self._given: set[str] = set()
         self._on_base: Sequence[Call] = ()
@@ -94,16 +96,18 @@ class Rows:
         seeds = self._pick(
             sorted(tests, key=lambda call: -call.bytes), _MOST_GROWN + 2 * (not to_time), self._settings.wanted
         )
-        large = [self._large(call) for call in seeds] if self._plan.on_gpu else []
+        large = {seed: self._large(seed) for seed in seeds}
         claimed = self._at_claimed_shapes([*to_time, *seeds, *to_check], real)
+        self._probe([*to_check, *to_time, *claimed, *large.values()])
+        for call in self._for_missed_branches(fitting, [*to_time, *claimed, *large.values()]):
+            if call.from_script:
+                to_time.append(call)
+            else:
+                to_check.append(call)
+                large.setdefault(call, self._large(call))
 
-        probed = self._probe(list(dict.fromkeys([*to_check, *to_time, *claimed, *large, *seeds * (not large)])))
-
-        def sound(calls: Sequence[Call]) -> list[Probed]:
-            return [probed[call] for call in calls if call in probed]
-
-        checked = sound(to_check)
-        timed = self._timed(sound(to_time), sound(claimed), self._grow(seeds, large, probed))
+        checked = self._probe(to_check)
+        timed = self._timed(self._probe(to_time), self._probe(claimed), self._grow(large))
         timed_calls = [each.call for each, _ in timed]
         others = [*(each.call for each in checked), *timed_calls]
         return (
@@ -192,6 +196,21 @@ class Rows:
             calls, count, lambda call: choosing.traits(call, call.reached or likely.get(call.function, {}), wanted)
         )
 
+    def _for_missed_branches(self, calls: Sequence[Call], to_time: Sequence[Call]) -> list[Call]:
+        """The base cannot tell which calls will take a branch that the head adds, so more of them are tried."""
+
+        def branches(call: Call) -> set[str]:
+            probed = self._probed.get(call)
+            return {name for name, ran in probed.reached().items() if ran} if probed else set()
+
+        reached = {name for each in self._probed.values() if each for name in each.reached()}
+        missed = reached.difference(*map(branches, to_time))
+        if missed.difference(*map(branches, self._probed)):
+            untried = [call for call in calls if call not in self._probed and not missed.isdisjoint(call.reached)]
+            self._probe(self._pick(untried, _MOST_TRIED))
+        largest_first = sorted(calls, key=lambda call: -call.bytes)
+        return choosing.pick(largest_first, 2, lambda call: dict.fromkeys(branches(call) & missed, 1.0))
+
     def _at_claimed_shapes(self, calls: Sequence[Call], real: Sequence[Call]) -> list[Call]:
         """For each shape that no script has, the first call of each function that can be resized to it."""
         found: list[Call] = []
@@ -203,23 +222,21 @@ class Rows:
 
     def _large(self, call: Call) -> Call:
         own = sum(array.bytes for array in call.arrays if not array.weight and call.leading in array.shape)
-        return call if call.bytes >= _WORTH_TIMING / 2 else call.grown(_WORTH_TIMING / max(1, own))
+        is_small = self._plan.on_gpu and call.bytes < _WORTH_TIMING / 2
+        return call.grown(_WORTH_TIMING / max(1, own)) if is_small else call
 
-    def _grow(self, seeds: Sequence[Call], large: Sequence[Call], probed: dict[Call, Probed]) -> list[Probed]:
-        """Tests' sizes are too small to time. Each grows as far as the base allows, in two tries."""
+    def _grow(self, tries: Mapping[Call, Call]) -> list[Probed]:
+        """Tests' sizes are too small to time. From its first try, each grows as far as the base allows in two more."""
         found: dict[Call, Probed] = {}
-        tries = dict(zip(seeds, large or seeds, strict=True))
-        for last in (False, False, True):
+        for _ in range(3):
+            self._probe([*tries.values()])
             again = {}
             for seed, call in tries.items():
-                if each := probed.get(call):
+                if each := self._probed[call]:
                     found[seed] = each
                 if (factor := self._factor(each, call)) and (other := _scaled(seed, call, factor)).sizes != call.sizes:
                     again[seed] = other
-            if last or not again:
-                break
             tries = again
-            probed |= self._probe([call for call in again.values() if call not in probed])
         return list(found.values())
 
     def _factor(self, probed: Probed | None, call: Call) -> float | None:
@@ -260,8 +277,14 @@ class Rows:
         chosen = choosing.pick(candidates, settings.rows + min(_MOST_CLAIMED, len(settings.wanted)), traits)
         return sorted(chosen, key=lambda row: (row[0].call.title, [*STAGES].index(row[1]), row[0].call.bytes))
 
-    def _probe(self, calls: Sequence[Call]) -> dict[Call, Probed]:
-        """Those that both trees can make, and that reach the change on the head."""
+    def _probe(self, calls: Sequence[Call]) -> list[Probed]:
+        """Those that both trees can make, and that reach the change on the head. No call is probed twice."""
+        calls = list(dict.fromkeys(calls))
+        if untried := [call for call in calls if call not in self._probed]:
+            self._probed |= dict.fromkeys(untried) | self._probe_on_both(untried)
+        return [probed for call in calls if (probed := self._probed[call])]
+
+    def _probe_on_both(self, calls: Sequence[Call]) -> dict[Call, Probed]:
         shapes = [
             self._define(call, "backward" if call.backward else "forward", f"probe {len(self._listed)}")
             for call in calls
@@ -273,7 +296,7 @@ class Rows:
         for call, job, old, new in zip(calls, jobs, olds, news, strict=True):
             if isinstance(old, Failure):
                 if other := self._other_way(call, old):
-                    found.update((call, each) for each in self._probe([other]).values())
+                    found.update((call, each) for each in self._probe([other]))
                 elif not call.sizes:
                     cause = "new-call" if old.kind == "not-replayed" else "failed"
                     self._result.pass_over(call.source, cause, f"`{call.name('forward')}`: {old.message}", call.reached)

@@ -87,9 +87,14 @@ def record(
             (folder / _JOURNAL).write_text(json.dumps(journal))
             workspace.remember(folder, tree, *key)
     recording = Gathered()
+    best = {each["id"]: max((source["scores"][each["id"]] for source, _ in journal), default=0) for each in watched}
     for source, events in journal:
+        # What kept a far-fetched source from running is not why a function went unreached.
+        sought = {name for name, score in source["scores"].items() if score and score >= _NEAR * best[name]}
         with suppress(KeyError, TypeError, AttributeError):  # the repository's code shares the process that wrote them
-            _read(source, events, folder, recording, result)
+            recorded = _read(source, events, folder, recording)
+            if lacking := sought - recorded:
+                _explain(source, events, lacking, result)
     return recording
 
 
@@ -206,8 +211,9 @@ def _sound_calls(events: Sequence[Mapping[str, Any]]) -> Iterator[Mapping[str, A
 
 
 def _read(
-    source: Mapping[str, Any], events: Sequence[Mapping[str, Any]], folder: Path, recording: Gathered, result: Result
-) -> None:
+    source: Mapping[str, Any], events: Sequence[Mapping[str, Any]], folder: Path, recording: Gathered
+) -> set[str]:
+    """Says which functions its calls reach."""
     path, latest = source["path"], {event["call"]: event for event in _sound_calls(events)}
     for name, event in latest.items():
         if (folder / name).is_file() and all(call.id != name for call in recording.calls):
@@ -230,9 +236,7 @@ def _read(
     cases = [event for event in events if "outcome" in event]
     if source["kind"] == "test" and (passed := [c["case"] for c in cases if c["outcome"] == "passed" and c["reached"]]):
         recording.tests[path] = passed
-    recorded = {name for event in latest.values() for name in event["reached"]}
-    if lacking := {name for name, score in source["scores"].items() if score} - recorded:
-        _explain(source, events, lacking, result)
+    return {name for event in latest.values() for name in event["reached"]}
 
 
 def _explain(source: Mapping[str, Any], events: Sequence[Mapping[str, Any]], lacking: set[str], result: Result) -> None:

@@ -62,6 +62,8 @@ def _begin(tuner: Any, configs: list[Any]) -> list[Any]:
     if _state.mode != AS_WRITTEN:
         tuner.cache_results = _state.mode == TUNED and _is_compiled(tuner)
     _state.left, _state.worked = len(configs), 0
+    if _state.mode != SHARE:
+        return configs  # their order is part of the key under which Triton keeps its choice
     index, count = _state.share
     own = configs[index::count]
     return [*own, *(config for config in configs if all(config is not each for each in own))]

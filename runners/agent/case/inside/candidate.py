@@ -36,6 +36,9 @@ class Candidate:
         self._run(self._case.generate(shape, seed))
         self._machine.release()
 
+    def make_room(self) -> None:
+        self._machine.release(everything=True)
+
     def tune(self, mode: str, share: tuple[int, int] = (0, 1)) -> None:
         autotuning.choose(mode, share)
         self._warm = []

@@ -83,8 +83,8 @@ class Cuda(Host):
             return False
         return True
 
-    def release(self) -> None:
-        if self.cuda.memory_reserved() > self.memory * _SHARE_OF_MEMORY:
+    def release(self, everything: bool = False) -> None:
+        if everything or self.cuda.memory_reserved() > self.memory * _SHARE_OF_MEMORY:
             self._pool_holder = None
             if self.cuda.memory_allocated() > self.memory * _SHARE_OF_MEMORY:
                 gc.collect()

@@ -72,7 +72,7 @@ class Host:
     def is_usable(self) -> bool:
         return True
 
-    def release(self) -> None:
+    def release(self, everything: bool = False) -> None:
         """Leave memory for the other processes."""
 
     def poison_free_memory(self) -> None:

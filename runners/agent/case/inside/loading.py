@@ -64,7 +64,7 @@ def _own_distributions() -> list[tuple[str, str]]:
         text = text.partition("[project]")[2] or text.partition("setup(")[2] or text
         name, version = (re.search(rf"""(?<![\w-]){key}\s*=\s*["']?({form})""", text) for key, form in _FIELDS)
         if name:
-            found.append((name[1], version[1] if version else "0"))
+            found.append((name[1], version[1] if version else "0.0.0"))
     return found
 
 

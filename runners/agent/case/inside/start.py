@@ -48,6 +48,8 @@ def main() -> None:
             reply = getattr(kernel_cache if action in kernel_cache.REQUESTS else role, action)(**request)
         except BaseException as error:
             reply = _failure(error, fatal=not machine.is_usable())
+        if reply and reply.get("fatal") is False:
+            machine.release()  # only now has the traceback let go of the call's arrays
         _send(replies, reply or {})
 
 

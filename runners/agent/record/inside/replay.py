@@ -106,8 +106,7 @@ class RecordedCalls:
         row = self.row(shape)
         self._set_environment(row.call.ambient.get("environment", {}))
         if row.stage != "forward" and row.upstream is None:
-            outputs = _differentiable(self._bound(Data(row, self._draw(row)))())
-            row.upstream = [ArraySource(_upstream(output)) for output in outputs]
+            row.upstream = [*map(_upstream, _differentiable(self._bound(Data(row, self._draw(row)))()))]
         seed_all(seed)
         inputs = self._draw(row)
         upstream = [source.draw(source.spec.shape) for source in row.upstream or ()]
@@ -255,12 +254,13 @@ def _fitted(array: Any, spec: Spec, sizes: Mapping[int, int]) -> Any:
     return array
 
 
-def _upstream(output: Any) -> Spec:
+def _upstream(output: Any) -> ArraySource:
     """A loss gets 1, as from `backward()`. Anything else gets an uneven gradient."""
     shape = tuple(output.shape)
     dense = tuple(math.prod(shape[axis + 1 :]) or 1 for axis in range(len(shape)))
     spread = {"mean": 0.0, "deviation": 1.0} if shape else {"mean": 1.0, "deviation": 0.0}
-    return Spec(**{**vars(outline(output)), **spread, "strides": dense, "wants_gradient": False, "is_parameter": False})
+    role = {"strides": dense, "wants_gradient": False, "is_parameter": False}
+    return ArraySource(Spec(**{**vars(outline(output)), **spread, **role}))
 
 
 def _differentiable(result: Any) -> list[Any]:
