@@ -31,7 +31,7 @@ class Goal:
 
 @dataclass(frozen=True)
 class Watched:
-    """A changed Python function on one tree. It ran if any of its `lines` did, and its edits if any `branches` did."""
+    """A changed function on one tree. It ran if any of its `lines` did, and its edits if any `branches` did."""
 
     id: str
     path: str
@@ -56,6 +56,8 @@ class Recording:
     """The passes that claims name: `forward`, `backward` or `full`."""
     claimed: tuple[tuple[tuple[str, int], ...], ...] = ()
     """Each of `wanted` again, with the name of each size where the claim gives one."""
+    found_build: str | None = None
+    """What seems to build the repository's extensions, where the policy gives no `build`."""
 
     def covers(self, other: "Recording") -> bool:
         return {*other.targets, *other.wanted, *other.stages} <= {*self.targets, *self.wanted, *self.stages}

@@ -28,6 +28,10 @@ _CAUSES = {
     "unsavable": ("the arguments that `{source}` gives it cannot be saved ({detail})", _CASE_FILE),
     "unsteady": ("the base does not agree with itself on {detail}", _CASE_FILE),
     "no-gpu": ("`{source}` needs a GPU", "Add a runner that has one."),
+    "not-built": (
+        "`{source}` does not build the base ({detail})",
+        "Set `recording.build` in the policy, and `recording.timeout` if it is slow.",
+    ),
     "missing-package": ("`{source}` needs a missing package ({detail})", "Install it for the runner's Python."),
     "several-gpus": ("`{source}` needs several GPUs", "Add a test that calls it on one GPU."),
     "download": ("`{source}` needs a download", "Add a test that needs none."),
@@ -55,7 +59,7 @@ def assess(
     covered, lacking = [], defaultdict(list)
     for function in (function for function in review.functions if function.head):
         timed, checked = (any(function.id in reached for reached in each) for each in (rows, checks))
-        if seen := compiled.sighting(function, made):
+        if not (timed and checked) and (seen := compiled.sighting(function, made)):
             timed, checked, reason, is_beyond_reach = seen
             if is_beyond_reach and function.is_kernel:
                 lacking[_Gap("not-reached", reason, "Add a benchmark whose build has the changed code.")].append(
@@ -104,7 +108,7 @@ def _gap(
         )
     if function.is_alias:
         return _Gap("not-reached", "the name now stands for other code, which recorded calls cannot follow", _CASE_FILE)
-    if not function.is_python:
+    if not recording.is_watched(function, entries):
         return _Gap("not-reached", "no benchmark covers this compiled code", "Add one: `kernelgate init --try`.")
     if not review.policy.recording.enabled:
         return _Gap("not-reached", "no benchmark reaches it, and recording is off", _CASE_FILE)
@@ -128,6 +132,8 @@ def _why_unreached(
     if best := min(own, key=lambda each: [*_CAUSES].index(each.cause), default=None):
         lacks_gpu = function.is_kernel and cards.lacks("cuda") and best.cause in ("failed", "skipped", "not-called")
         reason, remedy = _CAUSES["no-gpu" if lacks_gpu else best.cause]
+        if best.cause == "not-called" and not (function.is_python or lacks_gpu):
+            reason = "`{source}` was run, and none of its machine code was seen to run"
         if best.cause == "signature" and not can_supply:
             remedy = "Update the tests that call it. A maintainer can then run them: `/rebench --supplied`."
         return reason.format(source=best.source, detail=best.detail), remedy

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from bot.gate import compiled
+from bot.gate import compiled, extensions
 from bot.gate.attempts import attempts_at
 from bot.gate.policy import Policy
 from bot.gate.review import Review
@@ -52,14 +52,15 @@ def added(
     python = sorted((each for each in functions if each.can_be_traced), key=lambda each: not each.is_kernel)[
         :_MOST_WATCHED
     ]
-    watched = {
-        "base": tuple(Watched(f.id, f.base.path, f.base.lines, f.base.branches) for f in python if f.base),
-        "head": tuple(Watched(f.id, f.head.path, f.head.lines, f.head.branches) for f in python if f.head),
-    }
+    settings = policy.recording
+    found = extensions.found_build(change, functions) if settings.enabled and functions and not settings.build else None
+    # Recorded calls see into compiled code too, where they have a way to build it.
+    recorded = [*python, *(each for each in functions if not each.is_python and (settings.build or found))]
+    recorded = sorted(recorded, key=lambda each: not each.is_kernel)[:_MOST_WATCHED]
     suspicions = tuple(sorted({finding.kind for finding in findings if finding.rule == "guards"}))
     ours, theirs = dict(suite.trusted), dict(suite.supplied)
-    if policy.recording.enabled and watched["head"] and NAME not in ours:
-        task = _comparison(change, python, policy, trusted)
+    if settings.enabled and any(each.head for each in recorded) and NAME not in ours:
+        task = _comparison(change, recorded, policy, trusted, found)
         if task.harness or _has_sources(change, policy):
             ours[NAME] = Entry(task, due=False)
         assert task.recording
@@ -71,7 +72,12 @@ def added(
     def watching(entries: Mapping[str, Entry]) -> dict[str, Entry]:
         told = {
             name: replace(
-                entry, comparison=replace(entry.comparison, watched=watched if python else {}, suspicions=suspicions)
+                entry,
+                comparison=replace(
+                    entry.comparison,
+                    watched=_watched(recorded if entry.comparison.recording else python),
+                    suspicions=suspicions,
+                ),
             )
             for name, entry in entries.items()
             if entry.comparison.benchmark.case
@@ -79,6 +85,19 @@ def added(
         return _with_targets({**entries, **told, **compiled.told(entries, functions)}, functions, suite.trusted, ())
 
     return Suite(watching(ours), watching(theirs))
+
+
+def _watched(functions: Sequence[ChangedFunction]) -> dict[str, tuple[Watched, ...]]:
+    sides = {
+        "base": tuple(Watched(f.id, f.base.path, f.base.lines, f.base.branches) for f in functions if f.base),
+        "head": tuple(Watched(f.id, f.head.path, f.head.lines, f.head.branches) for f in functions if f.head),
+    }
+    return sides if functions else {}
+
+
+def is_watched(function: ChangedFunction, entries: Mapping[str, Entry]) -> bool:
+    sides = entries[NAME].comparison.watched.values() if NAME in entries else ()
+    return function.can_be_traced or any(each.id == function.id for side in sides for each in side)
 
 
 def up_to_date(review: Review, entries: Mapping[str, Entry], done: Sequence[Measurement]) -> dict[str, Entry]:
@@ -106,7 +125,7 @@ def _with_targets(
 ) -> dict[str, Entry]:
     if not (entry := entries.get(NAME)) or not (recording := entry.comparison.recording):
         return dict(entries)
-    left = [each for each in functions if each.can_be_traced and not is_configured(each, configured, done)]
+    left = [each for each in functions if is_watched(each, entries) and not is_configured(each, configured, done)]
     # A function that is only removed leaves nothing to measure, unless a new one may have taken its place.
     targets = [each for each in left if each.head or any(not other.base for other in left)]
     due = any(each.base or entry.comparison.supplied_by_pr for each in targets)
@@ -114,18 +133,24 @@ def _with_targets(
     return {**entries, NAME: replace(entry, comparison=task, due=due)}
 
 
-def _comparison(change: Change, functions: Sequence[ChangedFunction], policy: Policy, trusted: str) -> Comparison:
+def _comparison(
+    change: Change, functions: Sequence[ChangedFunction], policy: Policy, trusted: str, found: str | None
+) -> Comparison:
     settings = policy.recording
     harness, barred = _trusted_files(change, policy, trusted)
+    is_compiled = not all(each.is_python for each in functions)
+    uses_gpu = any(each.uses_gpu for each in functions) or (is_compiled and extensions.has_gpu_sources(change))
     benchmark = Benchmark(
         paths=("**",),
         case="the repository's tests and scripts",
         build=settings.build,
-        device=None if any(function.uses_gpu for function in functions) else "cpu",
+        device=None if uses_gpu else "cpu",
         timeout=settings.timeout,
         processes=settings.processes,
     )
-    recording = Recording(folders=settings.folders, barred=barred, budget=settings.budget, rows=settings.rows)
+    recording = Recording(
+        folders=settings.folders, barred=barred, budget=settings.budget, rows=settings.rows, found_build=found
+    )
     return Comparison(NAME, benchmark, harness=harness, recording=recording)
 
 

@@ -9,14 +9,13 @@ from functools import partial
 from pathlib import PurePosixPath
 from typing import Any
 
-from runners.agent.building import build_trees
 from runners.agent.case import compare, probing, reproducing, varied
 from runners.agent.case.inside import autotuning
 from runners.agent.case.plan import Plan, label, secret_seed
 from runners.agent.case.sampling import call_together
 from runners.agent.case.teams import Team, together
 from runners.agent.gpu_state import Monitor
-from runners.agent.record import sources
+from runners.agent.record import building, sources
 from runners.agent.record.checking import BaseAsReference
 from runners.agent.record.retesting import Retester
 from runners.agent.record.rows import CallRow, Rows
@@ -34,9 +33,9 @@ def run(description: Mapping[str, Any], workspace: Workspace) -> dict[str, Any]:
 
 
 def _measure(plan: Plan, settings: Settings, workspace: Workspace, result: Result) -> None:
-    if len(build_trees(workspace, plan.build, ["base", "head"], plan.arms, result)) < 2:
+    if not (built := building.built(plan, settings.found_build, workspace, result)):
         return
-    plan = _with_packages(plan, workspace)
+    plan = _with_packages(built, workspace)
     monitor = Monitor(workspace.device)
     teams = {side: Team(plan, workspace, side, arm) for side, arm in plan.arms.items()}
     reference = Team(plan, workspace, "reference", plan.arms["old"])
@@ -160,4 +159,5 @@ def _with_packages(plan: Plan, workspace: Workspace) -> Plan:
         if packages:
             roots.append(str(packages[-1].parent))
             libraries.append(".".join(path.with_suffix("").relative_to(roots[-1]).parts).removesuffix(".__init__"))
-    return replace(plan, roots=list(dict.fromkeys(roots)), libraries=["triton", *libraries[:8]] if plan.on_gpu else [])
+    preloaded = ["triton", *libraries[:8]] if plan.on_gpu else []
+    return replace(plan, roots=list(dict.fromkeys([*roots, *plan.roots])), libraries=preloaded)

@@ -56,6 +56,7 @@ class Settings:
     stages: list[str]
     """The passes that claims name."""
     supplied: bool
+    found_build: str | None
 
 
 @dataclass

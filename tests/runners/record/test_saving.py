@@ -49,7 +49,7 @@ def test_arrays_and_sizes_are_left_open_and_functions_are_the_other_trees(tree):
 
 def test_an_object_is_made_by_the_other_trees_constructor_and_keeps_what_was_set_later(tree):
     gain = tree(BASE).Gain(2.0)
-    construction = Construction((2.0,), {}, dict(vars(gain)))
+    construction = Construction((2.0,), {}, {"factor": 2.0}, dict(vars(gain)))
     gain.training = False
     saved = saver(lambda value: construction if value is gain else None).saved(gain)
     tree(BASE.replace("self.factor = factor", "self.inverse = 1 / factor"))

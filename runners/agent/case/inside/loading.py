@@ -17,6 +17,7 @@ from runners.agent.case.inside import reproducer, values, varying
 from runners.agent.case.inside.reproducer import Draft
 from runners.agent.case.inside.values import Unfit
 from runners.agent.case.variations import HUGE, KEY
+from runners.agent.code import line_tables
 
 _OUR_PACKAGES = ("bot", "rules", "runners")
 _FIELDS = (("name", r"[\w.-]+"), ("version", r"\d[\w.+]*"))
@@ -73,6 +74,7 @@ def enter_tree(roots: Sequence[str]) -> None:
     tree = Path.cwd()
     folders = list(dict.fromkeys(str(tree / name) for name in (".", *roots, *_SOURCE_FOLDERS)))
     sys.path[:1] = folders
+    line_tables.go_on()
     for name in [name for name in sys.modules if name.partition(".")[0] in _OUR_PACKAGES]:
         del sys.modules[name]
     sys.meta_path.insert(0, _TreeFirst(folders))

@@ -19,6 +19,7 @@ from runners.agent.case.inside import values
 from runners.agent.case.inside.reach import Tracer, Watched
 from runners.agent.record import layout
 from runners.agent.record.inside import arrays, frames, options, scripts, timed_callable
+from runners.agent.record.inside.extensions import Extensions
 from runners.agent.record.inside.saving import Construction, Name, Saver, Unsavable
 
 MOST_BYTES = 64 << 20
@@ -65,6 +66,7 @@ class Recorder(Tracer):
         self._room = MOST_BYTES
         self._timers = 0
         self._choices = options.choices_in(self.watched_paths)
+        self._extensions = Extensions(self.path_of)
 
     @property
     def is_idle(self) -> bool:
@@ -106,9 +108,14 @@ class Recorder(Tracer):
         super().imported()
         scripts.replace_library_timers()
 
+    def called_extension(self, frame: FrameType) -> str | None:
+        return None if self._current else self._extensions.library_called(frame)
+
     def entered(self, frame: FrameType, path: str) -> None:
         if path not in self._harness:
-            self._harness[path] = layout.is_harness(path, self._folders) and path not in self.watched_paths
+            self._harness[path] = (
+                path.endswith(".py") and layout.is_harness(path, self._folders) and path not in self.watched_paths
+            )
         if self._harness[path]:
             return
         with suppress(Exception):  # whatever the repository's objects do, its test must run as it would unwatched
@@ -118,7 +125,7 @@ class Recorder(Tracer):
             if not self._current and (earlier := getattr(context, _TAG, None)):
                 earlier.has_backward = True
                 self._begin(frame, earlier)
-            elif not self._current and not self._building and (call := frames.call_in(frame, path)):
+            elif not self._current and not self._building and (call := self._call_in(frame, path)):
                 self._consider(frame, call)
             if self._current and (saved := self._current[1]):
                 saved.is_near |= path in self.watched_paths
@@ -136,6 +143,9 @@ class Recorder(Tracer):
             if saved and frames.has_returned(frame):
                 saved.has_returned = True
             self._finish(saved)
+
+    def _call_in(self, frame: FrameType, path: str) -> frames.Invocation | None:
+        return frames.call_in(frame, path) if path.endswith(".py") else self._extensions.call_in(frame)
 
     def _construct(self, frame: FrameType) -> None:
         instance = frames.arguments_of(frame)[0][0]
@@ -158,13 +168,13 @@ class Recorder(Tracer):
         return construction if reference() is value else None
 
     def _consider(self, frame: FrameType, call: frames.Invocation) -> None:
-        if (not call.parameters and not call.arguments) or self._refusals[frame.f_code] >= _MOST_REFUSALS:
+        if (not call.parameters and not call.arguments) or self._refusals[frame.f_code, call.title] >= _MOST_REFUSALS:
             return
         saver = Saver(self.path_of, self._construction)
         try:
             pickled = saver.saved((call.target, call.attribute, call.arguments, call.keywords))
         except Unsavable as reason:
-            self._refusals[frame.f_code] += 1
+            self._refusals[frame.f_code, call.title] += 1
             self._tell(unsavable=call.title, reason=str(reason))
             return
         if not any(array.shape and all(array.shape) for array in saver.arrays):

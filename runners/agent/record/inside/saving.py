@@ -6,6 +6,7 @@ import importlib.util
 import io
 import os
 import pickle
+import re
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
@@ -19,6 +20,12 @@ from runners.agent.case.inside.loading import seed_all
 from runners.agent.case.inside.values import Missing
 from runners.agent.record.sizes import LEAST_SIZE
 
+OPERATORS = "torch.ops."
+# How Python, a C function, pybind11 and torch's dispatcher say that a call does not fit the signature.
+_MISFIT = re.compile(
+    r"positional argument|keyword argument|keyword-only|multiple values|takes (?:exactly|at \w+) \d+ argument"
+    r"|incompatible function arguments|expected at most \d+ argument\(s\)|is missing value for argument"
+)
 _MOST_ARRAYS = 256
 _MOST_BYTES = 1 << 20
 _MODULE_PARTS = ("_parameters", "_buffers", "_modules")
@@ -188,20 +195,20 @@ def _same_random_numbers() -> Iterator[None]:
 def call_as_saved(function: Any, arguments: Any, keywords: Any) -> Any:
     try:
         return function(*arguments, **keywords)
-    except TypeError as error:
-        if any(
-            words in str(error)
-            for words in ("positional argument", "keyword argument", "keyword-only", "multiple values")
-        ):
-            raise Missing(str(error)) from None
+    except (TypeError, RuntimeError) as error:
+        if _MISFIT.search(str(error)):
+            raise Missing(str(error).partition("\n")[0]) from None
         raise
 
 
 def locate(name: Name) -> Any:
     try:
-        return reduce(getattr, name.name.split("."), _module(name))
+        module, parts = _module(name), name.name.split(".")
+        if name.name.startswith(OPERATORS):  # which loading the module has registered
+            module, parts = importlib.import_module("torch"), parts[1:]
+        return reduce(getattr, parts, module)
     except AttributeError as error:
-        if error.name not in name.name.split("."):
+        if error.name not in name.name.split(".") and "_OpNamespace" not in str(error):
             raise
         raise Missing(f"{name.path} has no `{name.name}`") from None
 
@@ -215,7 +222,7 @@ def _module(name: Name) -> Any:
         stem = name.path.removesuffix("/__init__.py").removesuffix(".py")
         if not (os.path.exists(f"{stem}.py") or os.path.exists(f"{stem}/__init__.py")):
             raise Missing(f"there is no {name.path}")
-    parts = name.path.removesuffix("/__init__.py").removesuffix(".py").split("/")
+    parts = re.sub(r"(?:/__init__)?(?:\.py|(?:\.[\w-]+)?\.so)$", "", name.path).split("/")
     depth = len(name.module.split("."))
     if (root := os.path.abspath(os.path.join(".", *parts[:-depth]))) not in sys.path:
         sys.path.insert(0, root)

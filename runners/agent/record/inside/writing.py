@@ -7,6 +7,7 @@ from typing import Any
 
 from runners.agent.case.inside import values
 from runners.agent.record.inside.arrays import Spec
+from runners.agent.record.inside.saving import OPERATORS
 
 _MOST_WRITTEN_OUT = 16
 _NORMALISED = {
@@ -56,7 +57,8 @@ class CallWriter(pickle.Unpickler):
         if kind == "name":
             path, module, name = parts
             module = path.removesuffix(".py").replace("/", ".") if module == "__main__" else module
-            if (line := f"from {module} import {name.partition('.')[0]}") not in self.imports:
+            line = f"from {module} import {name.partition('.')[0]}"
+            if (line := f"import {module}" if name.startswith(OPERATORS) else line) not in self.imports:
                 self.imports.append(line)
             return _Code(name)
         make, arguments, keywords, changed, weights = parts
