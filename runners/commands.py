@@ -36,7 +36,7 @@ class _Row:
 
 
 @dataclass(frozen=True)
-class _Result:
+class _CommandResult:
     rows: Annotated[tuple[_Row, ...], MaxLen(MOST_ROWS)]
     problems: tuple[Problem, ...]
     environment: dict[str, str]
@@ -65,7 +65,7 @@ def describe(task: Comparison) -> dict[str, Any]:
 
 def interpret(task: Comparison, raw: dict[str, Any], card: Card) -> Measurement:
     """Raises ValueError where `raw` is not what a runner sends."""
-    result = TypeAdapter(_Result).validate_python(raw)
+    result = TypeAdapter(_CommandResult).validate_python(raw)
     if task.benchmark.deterministic:
         rows = tuple(map(_exact_row, result.rows))
         geomean = _exactly(geometric_mean(row.speed.ratio for row in rows)) if rows else None

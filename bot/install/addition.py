@@ -18,7 +18,7 @@ _INDENT = re.compile(r"^( +)[^\s#]", re.MULTILINE)
 
 
 @dataclass(frozen=True)
-class Addition:
+class AddedBenchmark:
     name: str
     found: Found
     policy: str
@@ -26,7 +26,9 @@ class Addition:
     """Of a case file that is to be written at `found.source`."""
 
 
-def add(checkout: Checkout, file: Path, policy: bytes, settle: Callable[[Found], Found] | None = None) -> Addition:
+def add(
+    checkout: Checkout, file: Path, policy: bytes, settle: Callable[[Found], Found] | None = None
+) -> AddedBenchmark:
     """`file` is a benchmark, a case file, or a kernel's module, for which a case file is begun.
 
     `settle` tries a benchmark.
@@ -61,7 +63,7 @@ def add(checkout: Checkout, file: Path, policy: bytes, settle: Callable[[Found],
         intact = False
     if not intact:
         raise InputError(f"cannot add to {POLICY_PATH} as it is laid out; put `benchmarks:` on a line of its own")
-    return Addition(name, found, edited, case_text)
+    return AddedBenchmark(name, found, edited, case_text)
 
 
 def _tracked(checkout: Checkout, file: Path) -> str:

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 
-from runners.formats.figure import Entry, Failure, Figure, Unread, row_name, shape_of, varying
+from runners.formats.figure import Entry, FailedRow, Figure, Unread, row_name, shape_of, varying
 from runners.formats.numbers import quantities
 from runners.formats.settings import OutputSettings
 from runners.formats.tables import tables
@@ -35,4 +35,4 @@ def read(text: str, settings: OutputSettings) -> Iterator[Entry]:
                 elif disposition in ("passed", "not_verified") and row["Status"].casefold() == "success":
                     yield Figure(name, runtime.value, "ms", shape, table=number, mark=runtime.mark)
                 else:
-                    yield Failure(name, f"{disposition}, with status {row['Status']}", disposition == "incorrect")
+                    yield FailedRow(name, f"{disposition}, with status {row['Status']}", disposition == "incorrect")

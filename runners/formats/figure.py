@@ -44,7 +44,7 @@ class Unread:
 
 
 @dataclass(frozen=True)
-class Failure:
+class FailedRow:
     """A row that the benchmark itself reports as failed."""
 
     name: str
@@ -53,7 +53,7 @@ class Failure:
     """It ran, and gave the wrong result."""
 
 
-Entry = Figure | Failure | Unread
+Entry = Figure | FailedRow | Unread
 
 
 def shape_of(parameters: Mapping[str, object]) -> Shape:
@@ -84,3 +84,6 @@ def row_name(title: str, shape: Shape) -> str:
 def varying(rows: Sequence[Mapping[str, object]], names: Iterable[str]) -> list[str]:
     """Those of `names` in which the rows differ."""
     return [name for name in names if any(row.get(name) != rows[0].get(name) for row in rows)]
+
+
+Failure = FailedRow  # its released name

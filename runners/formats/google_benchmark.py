@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from runners.formats.documents import JsonRecord, documents
-from runners.formats.figure import Entry, Failure, Figure, OutputError, Shape, shape_of
+from runners.formats.figure import Entry, FailedRow, Figure, OutputError, Shape, shape_of
 from runners.formats.settings import OutputSettings
 from runners.formats.units import unit_in
 
@@ -21,7 +21,7 @@ def read(text: str, settings: OutputSettings) -> Iterator[Entry]:
         for run in runs:
             name = run.text("run_name", "") or run.text("name")
             if run.flag("error_occurred"):
-                yield Failure(name, run.text("error_message", ""))
+                yield FailedRow(name, run.text("error_message", ""))
             else:
                 unit = run.text("time_unit") if column in ("real_time", "cpu_time") else unit_in(column)
                 value = math.nan if run.flag("skipped") else run.number(column, math.nan)

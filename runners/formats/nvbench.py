@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from runners.formats.documents import JsonRecord, documents
-from runners.formats.figure import Entry, Failure, Figure, shape_of
+from runners.formats.figure import Entry, FailedRow, Figure, shape_of
 from runners.formats.settings import OutputSettings
 
 # Best first. Older versions give no median, and a benchmark may turn its cold runs off.
@@ -24,7 +24,7 @@ def read(text: str, settings: OutputSettings) -> Iterator[Entry]:
                 name = f"{benchmark.text('name')} {state.text('name')}".strip()
                 # nvbench catches a benchmark's exception and records it as a skip.
                 if (reason := state.text("skip_reason", "")).startswith("Unexpected error"):
-                    yield Failure(name, reason)
+                    yield FailedRow(name, reason)
                 else:
                     axes = {axis.text("name"): axis.text("value") for axis in state.records("axis_values")}
                     yield Figure(name, math.nan if state.flag("is_skipped") else _seconds(state), "s", shape_of(axes))

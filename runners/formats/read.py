@@ -21,7 +21,7 @@ from runners.formats import (
     triton,
 )
 from runners.formats.context import with_headings, with_stated_units
-from runners.formats.figure import Entry, Failure, Figure, Mark, OutputError, Shape, Unread, sizes_in
+from runners.formats.figure import Entry, FailedRow, Figure, Mark, OutputError, Shape, Unread, sizes_in
 from runners.formats.settings import STREAMS, OutputSettings
 from runners.formats.text import plain, short_lines
 from runners.formats.units import Better, Unit, parse_unit
@@ -71,7 +71,7 @@ class RowResult:
 @dataclass(frozen=True)
 class Reading:
     results: dict[str, RowResult]
-    failures: tuple[Failure, ...]
+    failures: tuple[FailedRow, ...]
     skipped: tuple[str, ...]
     unread: tuple[str, ...] = ()
     """Lines that look like rows."""
@@ -88,7 +88,7 @@ def read(settings: OutputSettings, stdout: str = "", stderr: str = "", files: Ma
         raise OutputError(f"it gave more than {_MOST_ENTRIES} figures; make the command print fewer")
     chosen = re.compile(settings.rows or "").search
     kept = [entry for entry in entries if chosen(entry.name) or chosen(_full_name(entry))]
-    failures = [entry for entry in kept if isinstance(entry, Failure)]
+    failures = [entry for entry in kept if isinstance(entry, FailedRow)]
     figures = [entry for entry in kept if isinstance(entry, Figure)]
     repeats = defaultdict(list)
     for figure in figures:

@@ -5,7 +5,7 @@ import sys
 import pytest
 from pytest import approx
 
-from runners.formats.figure import Failure, OutputError
+from runners.formats.figure import FailedRow, OutputError
 from tests.support.outputs import google, llama_test, nvbench, nvbench_state, reading, values
 from tests.support.tools import require, unavailable
 
@@ -36,7 +36,7 @@ def test_real_google_benchmark(tmp_path):
             ({"m": 8, "arg1": 2}, approx(8e-6), "s"),
             ({"m": 16, "arg1": 2}, approx(16e-6), "s"),
         ]
-        assert found.failures == (Failure("refused", "no card"),)
+        assert found.failures == (FailedRow("refused", "no card"),)
 
 
 def test_real_pytest_benchmark(tmp_path, monkeypatch):

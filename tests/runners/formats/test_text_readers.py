@@ -1,7 +1,7 @@
 import pytest
 from pytest import approx
 
-from runners.formats.figure import Failure, OutputError
+from runners.formats.figure import FailedRow, OutputError
 from tests.support.outputs import CSV, CSV_SETTINGS, CUTLASS, LOG, LOG_PATTERN, TRITON, reading, values
 
 CSV_VALUES = {"kernel=add n=1024": 1.5e-3, "kernel=add n=4096": 1.23425, "kernel=scan n=1024": 0.75e-3}
@@ -54,7 +54,7 @@ def test_cutlass_heeds_the_disposition_and_leaves_other_libraries_out():
     assert {name: result.value for name, result in found.results.items()} == approx(
         {"sgemm_a m=64 n=32 k=16 split_k_slices=1": 0.25e-3, "sgemm_a m=64 n=32 k=16 split_k_slices=2": 0.5e-3}
     )
-    assert found.failures == (Failure("sgemm_b m=64 n=32 k=16", "incorrect, with status success", incorrect=True),)
+    assert found.failures == (FailedRow("sgemm_b m=64 n=32 k=16", "incorrect, with status success", incorrect=True),)
     assert found.skipped == ("sgemm_c m=64 n=32 k=16",)
 
 
