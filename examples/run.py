@@ -16,6 +16,7 @@ HERE = Path(__file__).parent
 SOFTMAX, TRANSPOSE = "kernels/softmax.py", "kernels/transpose.cu"
 THREE_PASSES, NAIVE = ((HERE / "project" / path).read_text() for path in (SOFTMAX, TRANSPOSE))
 ONE_PASS, TILED = ((HERE / "changes" / name).read_text() for name in ("softmax.py", "transpose.cu"))
+ROW_NORM, BY_WARPS = "csrc/row_norm.cu", (HERE / "changes" / "row_norm.cu").read_text()
 BEHIND_A_KNOB = "import os\n\nfrom kernels import one_pass\n" + THREE_PASSES.replace(
     "def softmax(x):\n",
     'def softmax(x):\n    if os.environ.get("SOFTMAX_ONE_PASS") == "1":\n        return one_pass.softmax(x)\n',
@@ -34,6 +35,8 @@ class PullRequest:
     expected: tuple[str, ...]
     """Words that start paragraphs of the report, the verdict first."""
     base_files: dict[str, str] = field(default_factory=dict)
+    project: str = "project"
+    """`extension` has no policy, and is measured through its tests."""
 
 
 PULL_REQUESTS = {
@@ -64,12 +67,25 @@ PULL_REQUESTS = {
         ("PASS", "REPRODUCED"),
         base_files={TRANSPOSE: NAIVE.replace("cudaStream_t stream", "cudaStream stream")},
     ),
+    "extension-true": PullRequest(
+        "`row_norm` is 1.5x faster.", {ROW_NORM: BY_WARPS}, ("PASS", "REPRODUCED"), project="extension"
+    ),
+    "extension-wrong": PullRequest(
+        "`row_norm` is 1.5x faster.",
+        {
+            ROW_NORM: BY_WARPS.replace("i < cols; i += kWarp) sum", "i < cols / kWarp * kWarp; i += kWarp) sum")
+        },  # drops the tail
+        ("BLOCKED", "BLOCKING  test-failed"),
+        project="extension",
+    ),
 }
 
 
 def build(folder: Path, pull_request: PullRequest) -> None:
     """A repository whose last commit is the pull request."""
-    shutil.copytree(HERE / "project", folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copytree(
+        HERE / pull_request.project, folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("__pycache__")
+    )
     for files, message in ((pull_request.base_files, "Add kernels"), (pull_request.files, pull_request.description)):
         for path, text in files.items():
             (folder / path).write_text(text)

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from runners.agent.code.elf import DAMAGED, MAGIC, Elf
-from runners.agent.code.kernels import Compressed, Kernel, kernels_in, of_cubin
+from runners.agent.code.kernels import Compressed, Kernel, kernels_in, launched_by, of_cubin
 from runners.agent.code.probe import BREAKPOINTS, EntryPoint
 from runners.agent.incremental import PROSE, SOURCES
 from runners.agent.parcel import Parcel
@@ -68,7 +68,8 @@ def entries(names: Collection[str], place: Place) -> dict[str, list[EntryPoint]]
     with suppress(*DAMAGED):
         for path, file in _survey("", place).files.items():
             symbols = [s for s in file.symbols() if s.is_function and s.size and any(name in s.name for name in names)]
-            for symbol, name in zip(symbols, map(bare_name, _demangled([s.name for s in symbols], place)), strict=True):
+            meant = _demangled([launched_by(s.name) or s.name for s in symbols], place)
+            for symbol, name in zip(symbols, map(bare_name, meant), strict=True):
                 if name in names and (trap := BREAKPOINTS.get(file.machine)):
                     section = file.sections[symbol.section]
                     start = symbol.address - section.address

@@ -13,6 +13,7 @@ _FATBIN, _CUBIN = 0xBA55ED50, 2
 _REGISTERS, _STACK = 0x2F, 0x12  # attributes in .nv.info
 _WITH_SIZE = 4  # the form of an attribute that has data after it
 _RESERVED_SHARED, _RESERVED_FROM = 1024, 90  # the section counts what the system keeps, from sm_90 on
+_LAUNCHER = re.compile(r"_ZL?(\d+)(?=__device_stub_)")
 _BUNDLE = b"__CLANG_OFFLOAD_BUNDLE__"
 
 
@@ -35,6 +36,14 @@ def kernels_in(program: Elf) -> list[Kernel]:
     return found + [
         kernel for arch, code in _bundled(program.section(".hip_fatbin")) for kernel in _of_amd(Elf(code), arch)
     ]
+
+
+def launched_by(symbol: str) -> str:
+    """nvcc gives each kernel two host functions that launch it: one of its own name, and a `__device_stub_`."""
+    if stub := _LAUNCHER.match(symbol):
+        name = symbol[stub.end() :][: int(stub[1])].removeprefix("__device_stub_")
+        return "" if "." in symbol else name if name.startswith("_Z") else name.removeprefix("_")
+    return re.sub("^_ZL", "_Z", symbol)
 
 
 def cubins_in(program: Elf) -> Iterator[tuple[int, memoryview]]:

@@ -24,7 +24,7 @@ from typing import Any
 from runners.agent.case.inside.breakpoints import Breakpoints
 from runners.agent.case.inside.launches import Launches
 from runners.agent.code.elf import DAMAGED, Elf
-from runners.agent.code.kernels import Compressed, cubins_in
+from runners.agent.code.kernels import Compressed, cubins_in, launched_by
 from runners.agent.code.lines import line_runs
 
 Line = tuple[str, int]
@@ -32,7 +32,6 @@ Span = tuple[str, int, int]
 """A path, with a first and a last line."""
 
 _MAPPING = re.compile(r"^(\w+)-\w+ \S+ 0+ \S+ \d+ +(/.*\.so[.\d]*)$", re.M)
-_LAUNCHER = re.compile(r"_ZL?(\d+)(?=__device_stub_)")
 
 
 class CompiledReach:
@@ -154,7 +153,7 @@ class _Library:
         for (_, (path, _, _)), places in rows.items():
             first, _ = min(places)
             found |= {address: (path, line) for line, address in places if line == first}
-        return found | {s.address: name for s in symbols if (name := _launched_by(s.name)) in self.kernels}
+        return found | {s.address: name for s in symbols if (name := launched_by(s.name)) in self.kernels}
 
 
 _library = cache(_Library)
@@ -193,14 +192,6 @@ def _unpacked(program: Elf, path: str) -> list[tuple[int, memoryview]]:
         subprocess.run(["/usr/bin/env", "cuobjdump", "-xelf", "all", path], cwd=folder, stdout=subprocess.DEVNULL)
         named = ((re.search(r"\.sm_(\d+)\w*\.cubin$", file.name), file) for file in Path(folder).iterdir())
         return [(int(arch[1]), memoryview(file.read_bytes())) for arch, file in named if arch]
-
-
-def _launched_by(symbol: str) -> str:
-    """nvcc gives each kernel two host functions that launch it: one of its own name, and a `__device_stub_`."""
-    if stub := _LAUNCHER.match(symbol):
-        name = symbol[stub.end() :][: int(stub[1])].removeprefix("__device_stub_")
-        return "" if "." in symbol else name if name.startswith("_Z") else name.removeprefix("_")
-    return re.sub("^_ZL", "_Z", symbol)
 
 
 @cache

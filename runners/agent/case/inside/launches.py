@@ -5,11 +5,12 @@ import os
 import re
 import sys
 from collections.abc import Iterable
+from itertools import product
 from typing import Any
 
-_DRIVER_API, _ON_ENTRY = 1, 0
+_DRIVER_API, _RUNTIME_API, _ON_ENTRY = 1, 2, 0
 _MOST_CALLBACK_IDS = 2000
-_LAUNCH = re.compile(rb"cuLaunch(?:Cooperative)?Kernel(?:Ex)?(?:_ptsz)?")
+_LAUNCH = re.compile(rb"(?:cu|_*cuda)Launch(?:Cooperative)?Kernel(?:ExC?)?(?:_ptsz)?(?:_v\d+)?")
 
 
 class _CallbackData(ctypes.Structure):
@@ -44,10 +45,10 @@ class Launches:
             print(f"kernelgate: launches are not watched, as CUPTI gave status {status}", file=sys.stderr)
             return
         self._cupti = cupti
-        for number in range(1, _MOST_CALLBACK_IDS):
-            is_known = not cupti.cuptiGetCallbackName(_DRIVER_API, number, ctypes.byref(name))
+        for domain, number in product((_DRIVER_API, _RUNTIME_API), range(1, _MOST_CALLBACK_IDS)):
+            is_known = not cupti.cuptiGetCallbackName(domain, number, ctypes.byref(name))
             if is_known and _LAUNCH.fullmatch(name.value or b""):
-                cupti.cuptiEnableCallback(1, self._subscriber, _DRIVER_API, number)
+                cupti.cuptiEnableCallback(1, self._subscriber, domain, number)
 
     def take(self) -> set[str]:
         """Mangled, and since the last time."""
