@@ -187,3 +187,34 @@ def test_two_expressions_have_the_same_code_only_if_they_have_the_same_syntax_tr
         source = f"x = {expression(0)}"
         (line,) = outline("a.py", source.encode()).top_level
         assert trees.setdefault(line.code, tree := ast.dump(ast.parse(source))) == tree, source
+
+
+CUDA = """\
+#include "sizes.h"
+#define SQUARE(x) ((x) * (x))
+__device__ float f(float x)
+{
+  return x + 1;
+}
+__device__ int f(int x) { return x + 2; }
+__global__ void kernel(float *x) {
+  x[0] = 0;
+  x[1] = SQUARE(
+    x[TILE]);
+}
+"""
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new", "found"),
+    [
+        ("k.cu", "x + 1", "x + 3", {"k.cu::f": ((3, 5),)}),
+        ("k.cu", "x + 2", "x + 3", {"k.cu::f": ((7, 7),)}),
+        ("k.cu", "(x) * (x)", "(x) + (x)", {"k.cu::SQUARE": ((2, 2), (10, 11))}),
+        ("sizes.h", "32", "64", {"k.cu::kernel": ((8, 12),)}),
+    ],
+)
+def test_compiled_code_is_placed_by_the_edited_overload_and_by_what_uses_a_macro_or_constant(repo, path, old, new, found):
+    files = {"k.cu": CUDA, "sizes.h": "constexpr int TILE = 32;\n", "own.cu": "int g() { return TILE; }\n"}
+    functions = changed(repo, files, {path: files[path].replace(old, new)})
+    assert {name: each.head.lines for name, each in functions.items()} == found

@@ -73,3 +73,44 @@ def test_paths_tell_tests_and_benchmarks_from_code_with_like_names():
     harness = ["test/a.py", "pkg/tests/utils.py", "op_tests/a.py", "a_test.py", "perf/a.py", "pkg/bench_a.py"]
     code = ["pkg/latest.py", "pkg/attest/a.py", "pkg/testing.py", "workbench/a.py", "pkg/perform.py"]
     assert [path for path in harness + code if layout.is_harness(path)] == harness
+
+
+KERNELS = """\
+namespace ops {
+// fill() { is no call
+template <int N> __global__ void __launch_bounds__(128) norm_kernel(float *x) { x[0] = '}'; }
+#define LAUNCH(n) \\
+  norm_kernel<n><<<1, 1>>>(x)
+at::Tensor norm_cuda(at::Tensor x) { LAUNCH(4); }
+at::Tensor fill(at::Tensor x) { return x; }
+}
+"""
+
+
+@pytest.mark.parametrize(
+    "binding",
+    [
+        'PYBIND11_MODULE(ext, m) {\n  m.def("fill", &fill);\n  m.def("normed", &ops::norm_cuda, "Norms; fast");\n}',
+        'PYBIND11_MODULE(ext, m) {\n  m.def("normed", [](T x) { check(x); return norm_cuda(x); }).def("fill", fill);\n}',
+        'TORCH_LIBRARY_IMPL(ext, CUDA, m) {\n  m.impl("ext::normed", TORCH_FN(norm_cuda));\n  m.impl("fill", fill);\n}',
+        'static PyMethodDef all[] = {{"normed", norm_cuda, METH_O, 0}, {"fill", fill, METH_O, 0}, {0}};',
+    ],
+)
+def test_a_kernel_leads_to_the_tests_of_the_name_that_it_is_bound_to(tmp_path, monkeypatch, binding):
+    files = {
+        "k.cu": KERNELS,
+        "bind.cpp": binding,
+        "setup.py": "setup(ext_modules=[CUDAExtension(name='pkg.ext')])",
+        "wrap.py": "import ext\ndef layer(x):\n    return ext.normed(x)\n",
+        "test_a.py": "def test(): ext.fill(1)\n",
+        "test_b.py": "def test(): layer(1)\n",
+        "test_c.py": "def test(): ext.normed(1)\n",
+        "test_d.py": "def test(): other(1)\n",
+    }
+    for path, text in files.items():
+        (tmp_path / path).write_text(text)
+    monkeypatch.chdir(tmp_path)
+    survey._definitions.cache_clear()
+    found = survey.rank([{"id": "k.cu::norm_kernel", "path": "k.cu", "lines": [[3, 3]]}], (), ())
+    assert [source["path"] for source in found] == ["test_c.py", "test_b.py", "test_a.py"]
+    assert found[1]["scores"]["k.cu::norm_kernel"] > 2 * found[2]["scores"]["k.cu::norm_kernel"]
