@@ -16,7 +16,7 @@ from runners.agent.record.layout import is_harness
 from runners.job import Comparison
 from runners.measurement import Measurement, Row
 
-_SHARED_SIZES = "But the rows only share those sizes, and may not be the shapes that are meant."
+_SHARED_SIZES = "But the rows only share its sizes, and may not be the shape that it means."
 
 
 @dataclass(frozen=True)

@@ -62,14 +62,17 @@ def _on_card(
         return judged(
             claim, "unverifiable", f"`{task.name}` runs on the CPU, not on {card}; add a benchmark that does."
         )
-    return judged(claim, "unverifiable", f"No runner has {f'this GPU ({card})' if card else 'a GPU'}; add one.")
+    if card:
+        reason = f"No runner has this GPU ({card}); add one, or state the claim for a GPU that a runner has."
+        return judged(claim, "unverifiable", reason)
+    return judged(claim, "unverifiable", "No runner has a GPU; add one.")
 
 
 def _on_a_like_gpu(judgement: Judgement, claimed: str) -> Judgement:
     if judgement.claim.status == "not-run":
         return judgement
-    reason = f"{judgement.reason} No runner has the GPU that it names ({claimed}), and this one has its architecture"
+    reason = f"{judgement.reason} No runner has the {claimed}, so it ran on a GPU of the same architecture"
     if judgement.claim.status == "reproduced":
         return replace(judgement, reason=f"{reason}.")
     unverifiable = replace(judgement.claim, status="unverifiable")
-    return replace(judgement, claim=unverifiable, reason=f"{reason}, so it cannot refute the claim.")
+    return replace(judgement, claim=unverifiable, reason=f"{reason}, which cannot refute it.")

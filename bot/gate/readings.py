@@ -58,6 +58,8 @@ def _gain(claim: Claim, wanted: Comparison, measurement: Measurement, review: Re
         return judged(claim, "unverifiable", "The peak memory of these calls could not be measured.")
     judgement = min(found, key=lambda each: ("reproduced", "inconclusive", "refuted").index(each.claim.status))
     status, reason = judgement.claim.status, judgement.reason
+    if status == "inconclusive" and found[0].claim.status == "refuted":  # GPU time is the sharper figure
+        judgement, reason = found[0], f"{found[0].reason} The whole call's time is too noisy to rule the gain out."
     if status != "reproduced" and bound.doubt:
         status, reason = "unverifiable", f"{reason} {bound.doubt}"
     elif status != "inconclusive" and any(p.shape and p.kind != "precision-loss" for p in measurement.problems):
@@ -81,15 +83,15 @@ def _views(claim: Claim, bound: binding.Bound, measurement: Measurement) -> Iter
         peaks = [
             replace(row, joint=Interval(*[row.memory.old / row.memory.new] * 3)) for row in bound.rows if row.memory
         ]
-        yield from [_View(peaks, bound.over, figure=" in peak memory")] * (len(peaks) == len(bound.rows))
+        yield from [_View(peaks, bound.over, figure=", in peak memory")] * (len(peaks) == len(bound.rows))
         return
     by_host = [replace(row, joint=row.host or row.joint) for row in bound.rows]
     has_two = any(row.second_clock for row in bound.rows)
     if not (has_two and claim.clock == "host"):
         is_whole = bound.is_whole and measurement.geomean
-        yield _View(bound.rows, bound.over, measurement.geomean if is_whole else None, " in GPU time" * has_two)
+        yield _View(bound.rows, bound.over, measurement.geomean if is_whole else None, ", in GPU time" * has_two)
     if has_two and (claim.clock == "host" or (claim.clock is None and (claim.ratio or 2) > 1)):
-        yield _View(by_host, bound.over, figure=" for the whole call by the host's clock")
+        yield _View(by_host, bound.over, figure=", for the whole call by the host's clock")
 
 
 def _on_rows(claim: Claim, wanted: Comparison, view: _View, limits: Thresholds) -> Judgement:
@@ -104,9 +106,9 @@ def _on_rows(claim: Claim, wanted: Comparison, view: _View, limits: Thresholds) 
     elif measured.high < lowest or claim.kind == "memory":
         status = "refuted"
     reason = {
-        "reproduced": f"{figure}{view.figure} is above the {needed:.3f}x that it needs.",
-        "refuted": f"{figure}{view.figure} is below the {lowest:.3f}x that it needs.",
-        "inconclusive": f"{figure}{view.figure} is too close to {needed:.3f}x to tell.",
+        "reproduced": f"{figure} is above the {needed:.3f}x that the claim needs{view.figure}.",
+        "refuted": f"{figure} is below the {lowest:.3f}x that the claim needs{view.figure}.",
+        "inconclusive": f"{figure} is too close to {needed:.3f}x to tell{view.figure}.",
     }[status]
     return replace(judged(claim, status, reason), measured=measured, threshold=needed)
 
@@ -125,7 +127,8 @@ def _across(view: _View) -> tuple[Interval, str]:
     if view.over in ("best", "worst"):
         extreme = max if view.over == "best" else min
         row = extreme(rows, key=lambda row: row.joint.ratio)
-        return Interval(*map(extreme, ends)), f"The {view.over} shape" + f", `{row.name}`," * (RECORDED in row.shape)
+        what = f"call, `{row.name}`," if RECORDED in row.shape else "shape"
+        return Interval(*map(extreme, ends)), f"The {view.over} {what}"
     # Where every row's interval holds, so does the one between the geomeans of their ends.
     of_ends = Interval(*(math.prod(value ** (1 / len(rows)) for value in values) for values in ends))
     return geomean or of_ends, "The geomean" if len(rows) > 1 else "The interval"

@@ -41,7 +41,8 @@ def _run(measurement: Measurement) -> str:
     did = []
     if rows := measurement.rows:
         noun = "call" if measurement.task.runs_as == "recording" else "row"
-        did.append(f"{wording.count(len(rows), noun)} timed at {_span([row.joint for row in rows])}")
+        span = _span([row.joint for row in rows], most_places=2)
+        did.append(f"{wording.count(len(rows), noun)} timed at {span} the {_other_side(measurement)}'s speed")
     elif measurement.task.runs_as != "trial":
         did.append("nothing timed")
     if checked := sum(each.compared for each in measurement.accuracy):
@@ -53,9 +54,14 @@ def _run(measurement: Measurement) -> str:
     return f"{name}: {', '.join(did) or 'no result'}."
 
 
-def _span(speeds: Sequence[Interval]) -> str:
+def _other_side(measurement: Measurement) -> str:
+    return "base" if wording.against(measurement) == "parent" else "baseline"
+
+
+def _span(speeds: Sequence[Interval], most_places: int = 3) -> str:
     ends = (extreme(speeds, key=lambda speed: speed.ratio) for extreme in (min, max))
-    return " to ".join(dict.fromkeys(f"{wording.digits(speed)[0]}x" for speed in ends))
+    places = ((speed.ratio, min(most_places, len(wording.digits(speed)[0].partition(".")[2]))) for speed in ends)
+    return " to ".join(dict.fromkeys(f"{ratio:.{n}f}x" for ratio, n in places))
 
 
 @dataclass(frozen=True)
@@ -93,7 +99,7 @@ class LikeClaims:
 
     def grounds(self, outcome: Outcome) -> str:
         differ = len({judgement.reason for judgement in self.judgements}) > 1
-        return "The first: " * differ + wording.shortened(wording.grounds(self.first, outcome), 600)
+        return f"For `{self.first.claim.id}`: " * differ + wording.shortened(wording.grounds(self.first, outcome), 600)
 
 
 def like_claims(outcome: Outcome) -> list[LikeClaims]:
@@ -117,7 +123,17 @@ def like_findings(outcome: Outcome) -> list[list[Finding]]:
         waived = wording.waiver_note(outcome, finding.id)
         return finding.rule, finding.kind, finding.severity, waived or _PARTICULARS.sub("", finding.remedy)
 
-    return _grouped((*outcome.findings, *outcome.unmeasured), likeness)
+    findings = (_without_the_run(finding, outcome) for finding in (*outcome.findings, *outcome.unmeasured))
+    return _grouped(findings, likeness)
+
+
+def _without_the_run(finding: Finding, outcome: Outcome) -> Finding:
+    """Where there was one run, the report has named it already."""
+    runs = {wording.title(each, f"`{each.task.name}`") for each in outcome.measurements}
+    run, _, rest = finding.message.partition(": ")
+    if runs != {run} or finding.message in outcome.next_step:
+        return finding
+    return replace(finding, message=rest[:1].upper() + rest[1:])
 
 
 def sentences(text: str) -> list[str]:

@@ -5,8 +5,9 @@ import re
 from collections.abc import Sequence
 
 from bot.gate.outcome import Covered, Judgement, Outcome
-from rules.claims.claim import Claim
+from rules.claims.claim import Against, Claim
 from rules.finding import Finding
+from runners.job import Comparison
 from runners.measurement import Interval, Measurement, Row
 
 # Control characters steer terminals, direction marks reorder what is shown, and surrogates cannot be encoded.
@@ -20,6 +21,8 @@ _ASSERTS = {
     "build": "does not build without the change",
 }
 _ASSERTS |= {"intent": "meant to be faster", "unread": "a comparison that could not be read"}
+_WIDEST = 1.5
+"""An interval around 1 whose ends are further apart than this tells a reader nothing."""
 _OVER = {"unstated": "", "geomean": "as a geomean", "best": "at best", "worst": "at worst"}
 
 
@@ -79,7 +82,10 @@ def figure(value: float, unit: str) -> str:
 
 def row_cells(row: Row) -> tuple[str, ...]:
     times = figure(row.old, row.unit), figure(row.new, row.unit)
-    return row_name(row), *times, interval(row.joint), interval(row.second_clock), memory(row), row.rate or ""
+    whole = row.second_clock
+    is_noise = whole and whole.low < 1 < whole.high and whole.high > _WIDEST * whole.low
+    whole_call = "too noisy" if is_noise else interval(whole)
+    return row_name(row), *times, interval(row.joint), whole_call, memory(row), row.rate or ""
 
 
 ROW_HEADINGS = ("Shape", "Base", "Head", "Speed", "Whole call", "Peak memory", "Rate")
@@ -106,6 +112,8 @@ def costs(measurement: Measurement) -> list[tuple[str, ...]]:
 def memory(row: Row) -> str:
     if not row.memory:
         return ""
+    if max(row.memory.old, row.memory.new) < 100 << 10:
+        return "under 0.1 MiB"
     old, new = (f"{peak / 2**20:,.{0 if peak >= 100 << 20 else 1}f}" for peak in (row.memory.old, row.memory.new))
     return f"{old} MiB" if old == new else f"{old} → {new} MiB"
 
@@ -141,15 +149,14 @@ def reading(claim: Claim, what: str = "") -> str:
         what += f" with {_setting(knob.name, knob.after)}"
         against = _setting(knob.name, knob.before)
     sizes = " ".join(f"{name}={size}" for name, size in claim.dims.items()) or "x".join(map(str, claim.sizes))
-    shape = claim.shape or sizes
+    subject = ", ".join(filter(None, (claim.part, claim.shape or sizes)))
     parts = (
         what,
         limits and f"({', '.join(limits)})",
         _OVER[claim.over] if claim.ratio != 1 else "",
         claim.clock and ("in GPU time" if claim.clock == "gpu" else "by the host's clock"),
         claim.metric and f"in {claim.metric}",
-        claim.part and f"of {claim.part}",
-        shape and f"for {shape}",
+        subject and f"for {subject}",
         claim.dtype and f"in {claim.dtype}",
         against and f"against {against}",
         claim.hardware and f"on {', '.join(claim.hardware)}",
@@ -179,6 +186,13 @@ def waiver_note(outcome: Outcome, item_id: str) -> str:
 def title(measurement: Measurement, name: str) -> str:
     task, gpu = measurement.task, f" on {measurement.card.name}" if measurement.card else ""
     return ", ".join([("Recorded calls" if task.runs_as == "recording" else name) + gpu, *task.remarks()])
+
+
+def against(measurement: Measurement) -> Against | None:
+    """What the head was compared with."""
+    if not isinstance(task := measurement.task, Comparison):
+        return None
+    return "other" if task.old.function != task.new.function else "knob" if task.old.tree == "head" else "parent"
 
 
 def trial(measurement: Measurement) -> str:
@@ -216,5 +230,9 @@ def accuracy(measurement: Measurement) -> str:
     old, new = (max((error for error in side if error is not None), default=None) for side in errors)
     if new is None:
         return ""
+    if measurement.task.runs_as == "recording" and not old:  # the base is the reference
+        calls = count(len(measurement.accuracy), "call")
+        outcome = f"differ from the base's by at most {new:.2g} of their scale" if new else "equal the base's"
+        return f"The results of {calls} {outcome}."
     beside = "" if old is None else f", base {old:.2g}"
     return f"Worst relative error on {count(len(measurement.accuracy), 'shape')}: head {new:.2g}{beside}."

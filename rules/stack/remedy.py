@@ -12,7 +12,7 @@ from rules.stack import history, trial
 from rules.stack.copies import Copy
 from rules.stack.history import Graph
 from rules.stack.position import Position
-from rules.stack.trial import Conflict, Replay
+from rules.stack.trial import CherryPicks, Conflict
 from rules.stack.words import code, counted, listed, shas
 
 
@@ -107,7 +107,7 @@ def _as_it_stands(against: _Footing, conflicts: Sequence[Conflict]) -> str:
     )
 
 
-def _outcome(replay: Replay) -> str:
+def _outcome(replay: CherryPicks) -> str:
     if not replay.stopped_at:
         return "In a trial, that applies cleanly."
     return f"In a trial, that stops at {shas([replay.stopped_at])} on a conflict in {_described(replay.conflicts)}."

@@ -19,7 +19,7 @@ class Conflict:
 
 
 @dataclass(frozen=True)
-class Replay:
+class CherryPicks:
     """What came of picking commits one by one."""
 
     empty: tuple[str, ...]
@@ -33,18 +33,18 @@ def conflicts(scratch: Repository, one: str, other: str) -> tuple[Conflict, ...]
     return merge(scratch, one, other)[1]
 
 
-def replay(scratch: Repository, onto: str, commits: Sequence[str]) -> Replay:
+def replay(scratch: Repository, onto: str, commits: Sequence[str]) -> CherryPicks:
     tree = scratch.text("rev-parse", f"{onto}^{{tree}}")
     empty: list[str] = []
     for picked in commits:
         # With the picked commit's parent as its own, a merge is a cherry-pick. Git 2.39 has no --merge-base.
         merged, found = merge(scratch, commit(scratch, tree, f"{picked}^"), picked)
         if found:
-            return Replay(tuple(empty), picked, found)
+            return CherryPicks(tuple(empty), picked, found)
         if merged == tree:
             empty.append(picked)
         tree = merged
-    return Replay(tuple(empty))
+    return CherryPicks(tuple(empty))
 
 
 def commit(scratch: Repository, tree: str, *parents: str) -> str:

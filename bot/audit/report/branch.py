@@ -1,11 +1,12 @@
 """What an audit's report says of the branch itself."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from bot.audit.report.blocks import Block, Items, Paragraph, Plot, ReportRow, ReportSection, ReportTable
 from bot.audit.result import Audit, Branch, Drift
 from bot.audit.since_last import describe_loss, landed_as
-from bot.report.wording import interval, places, shortened
+from bot.report.wording import interval, shortened
 from rules.finding import Finding
 from rules.stack.words import code, counted, listed, shas
 
@@ -26,7 +27,7 @@ def landed(branch: Branch) -> Iterator[Block]:
         for each in branch.waivers
     ]
     claimed = [
-        ReportRow((landed_as(c.commit, c.pr), shortened(c.text, 140), c.status))
+        ReportRow((landed_as(c.commit, c.pr), shortened(c.text, 140), c.status.replace("-", " ")))
         for c in dict.fromkeys(branch.unverified)
     ]
     for title, headings, rows in (
@@ -39,7 +40,9 @@ def landed(branch: Branch) -> Iterator[Block]:
 
 
 def losses_in(findings: Sequence[Finding]) -> str:
-    return listed((" in ".join([f.kind, *map(code, places(f)[:1])]) for f in findings), most=3)
+    counts = Counter((finding.kind, finding.path) for finding in findings)
+    lost = (kind + f" ({n})" * (n > 1) + (f" in {code(path)}" if path else "") for (kind, path), n in counts.items())
+    return listed(lost, most=3)
 
 
 def drift(audit: Audit) -> Iterator[Block]:

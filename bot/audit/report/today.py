@@ -1,13 +1,14 @@
 """The first section of an audit: who should do what, the gravest first."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from bot.audit.report.blocks import Block, Paragraph, ReportRow, ReportTable
 from bot.audit.report.branch import losses_in
 from bot.audit.result import Audit, Standing
 from bot.audit.since_last import describe_loss, landed_as
-from rules.finding import NOT_ANALYSED
-from rules.stack.words import code, numbered
+from rules.finding import NOT_ANALYSED, Finding
+from rules.stack.words import code, listed, numbered
 
 Action = tuple[str, str, str]
 """Who, what and why."""
@@ -26,7 +27,7 @@ def _lost_checks(audit: Audit) -> Iterator[Action]:
     for bypass in sorted(audit.branch.bypasses, key=lambda each: all(f.severity != "blocking" for f in each.findings)):
         if lost := [finding for finding in bypass.findings if finding.kind != NOT_ANALYSED]:
             what = f"Restore or accept what {landed_as(bypass.commit, bypass.pr)} lost"
-            yield "maintainer", what, f"{code(audit.name)} now lacks it: {losses_in(lost)}."
+            yield "maintainer", what, f"{code(audit.name)} has lost: {losses_in(lost)}."
 
 
 def _slowdowns(audit: Audit) -> Iterator[Action]:
@@ -65,21 +66,26 @@ def _routine(audit: Audit) -> Iterator[Action]:
     newest_first = audit.prs[::-1]
     held = [pr for pr in newest_first if pr.waiting.on == "maintainer" and not pr.ready]
     ready = [pr for pr in newest_first if pr.ready]
+    warned = [pr for pr in ready if any(_needs_a_waiver(finding, pr) for finding in pr.findings)]
+    clear = [pr for pr in ready if pr not in warned]
     rows = (
         ("Read {}", [pr for pr in held if not pr.analysed], "The gate could not."),
         ("Measure or waive {}", [pr for pr in held if pr.analysed and pr.verdict == "pending"], "The check waits."),
-        ("Decide on {}", [pr for pr in ready if pr.unchecked], "Nothing blocks, but not all was measured."),
-        ("Review and land {}", [pr for pr in ready if not pr.unchecked], "Nothing stands against it."),
+        ("Look at the lost check in {}", warned, "Nothing blocks, but approval waits for a waiver."),
+        ("Decide on {}", [pr for pr in clear if pr.unchecked], "Nothing blocks, but claims or kernels were not run."),
+        ("Review and land {}", [pr for pr in clear if not pr.unchecked], "Nothing stands in the way."),
     )
     for what, prs, why in rows:
         if prs:
             yield "maintainer", what.format(numbered(pr.number for pr in prs)), why
-    if blocked := [pr.number for pr in newest_first if pr.verdict == "blocked" and pr.waiting.on == "author"]:
-        yield (
-            "authors",
-            f"Fix {numbered(blocked)}",
-            "Blocked; the check says by what.",
-        )
+    if blocked := [pr for pr in newest_first if pr.verdict == "blocked" and pr.waiting.on == "author"]:
+        kinds = Counter(f.kind for pr in blocked for f in pr.findings if f.severity == "blocking")
+        causes = listed(kind for kind, _ in kinds.most_common()) if kinds else "a refuted claim"
+        yield "authors", f"Fix {numbered(pr.number for pr in blocked)}", f"Blocked by {causes}."
+
+
+def _needs_a_waiver(finding: Finding, pr: Standing) -> bool:
+    return finding.rule == "guards" and finding.severity == "warning" and finding.id not in pr.waived
 
 
 def _who(pr: Standing) -> str:

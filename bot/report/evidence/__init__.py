@@ -4,7 +4,7 @@ import shlex
 from dataclasses import dataclass
 
 from bot.gate.outcome import Judgement, Outcome
-from bot.report import summary
+from bot.report import wording
 from bot.report.evidence.frame import render_page
 from bot.report.evidence.plots import Mark, RatioAxis
 from runners.job import Comparison
@@ -43,10 +43,7 @@ def render(outcome: Outcome) -> str:
         Section(measurement, tuple(j for j in outcome.claims if _was_judged_on(j, measurement)))
         for measurement in outcome.measurements
     ]
-    claims = sorted(outcome.claims, key=lambda judgement: summary.GRAVEST_FIRST.index(judgement.claim.status))
-    return render_page(
-        __name__, "evidence.html.j2", outcome=outcome, claims=claims, sections=sections, command=_command(outcome)
-    )
+    return render_page(__name__, "evidence.html.j2", outcome=outcome, sections=sections, command=_command(outcome))
 
 
 def _marks(judgement: Judgement) -> list[Mark]:
@@ -57,10 +54,10 @@ def _marks(judgement: Judgement) -> list[Mark]:
 def _was_judged_on(judgement: Judgement, measurement: Measurement) -> bool:
     """A benchmark may have been run on several GPUs, and against a knob or another library as well as the base."""
     task, card = measurement.task, measurement.card
-    if not isinstance(task, Comparison) or judgement.measured is None or judgement.claim.kind == "memory":
+    if judgement.measured is None or judgement.claim.kind == "memory":
         return False
-    against = "other" if task.old.function != task.new.function else "knob" if task.old.tree == "head" else "parent"
-    return (judgement.benchmark, judgement.card, judgement.claim.against) == (task.name, card and card.name, against)
+    ran = task.name, card and card.name, wording.against(measurement)
+    return (judgement.benchmark, judgement.card, judgement.claim.against) == ran
 
 
 def _command(outcome: Outcome) -> str:

@@ -192,6 +192,12 @@ def test_a_claim_is_judged_by_the_clock_that_it_names(reviews, sentence, gpu, ho
     assert statuses(by_recording(reviews, f"Rework\n\n{sentence}", timed)) == [expected]
 
 
+def test_a_noisy_host_clock_keeps_a_claim_open_and_does_not_hide_the_gpu_time(reviews):
+    timed = call(0.9, host=Interval(1.1, 0.5, 2.4), host_times=(300, 270))
+    (judgement,) = by_recording(reviews, "Rework\n\nIt is 2x faster.", timed).claims
+    assert (judgement.claim.status, judgement.measured.ratio) == ("inconclusive", 0.9)
+
+
 @pytest.mark.parametrize(
     ("named", "ratio", "expected"),
     [("H100", 2, "reproduced"), ("H100", 1, "unverifiable"), ("A100", 2, "unverifiable"), ("H200", 1, "refuted")],

@@ -103,8 +103,8 @@ def test_long_lists_fold_without_hiding_what_holds_the_verdict():
     claims = (*fine, Judgement(Claim("C-open", "speed", "open", status="inconclusive")))
     slow = [Finding(f"R-{n}", "rebench", "regression", "blocking", "slow", "fix") for n in range(9)]
     html = render(replace(shown, claims=claims, findings=(*slow, *shown.findings)))
-    assert html.index("C-open") < html.index("4 more") < html.index("C-8")
-    assert html.index("R-2") < html.index("6 more like these") < html.index("R-3")
+    assert html.index("C-open") < html.index("5 more") < html.index("C-8")
+    assert html.index("R-0") < html.index("8 more like it") < html.index("R-1")
     assert html.index("</details>", html.index("R-8")) < html.index("G-1")
 
 
@@ -169,3 +169,11 @@ def test_the_page_shows_coverage_both_clocks_memory_and_what_was_tried():
         "missing package: softmax",
     ):
         assert expected in text
+
+
+def test_what_blocks_comes_before_the_claims_and_like_claims_share_their_reason():
+    reason = "No runner has a GPU."
+    claims = [Claim(f"C-{n}", "speed", "", 2, shape=f"n={n}", status="unverifiable") for n in range(9)]
+    text = Page(render(replace(outcome(), claims=tuple(Judgement(claim, reason) for claim in claims)))).text
+    assert text.index("G-1") < text.index("C-0") < text.index("C-8") < text.index("G-2")
+    assert text.count(reason) == 1

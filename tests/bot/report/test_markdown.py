@@ -79,7 +79,8 @@ def test_the_verdict_and_next_step_come_first(repo):
     fixed = Finding("G-1", "guards", "refusal", "blocking", "Lost.", "Restore it.", "a.cu", 3)
     report = markdown.render(outcome, resolved=[fixed], evidence_url="https://example.invalid/e")
     assert report.startswith("## kernelgate: ⛔ Blocked\n\n**Clear 1 refuted claim")
-    assert report.split("\n\n")[2] == "`softmax` on NVIDIA H100 80GB HBM3: 2 rows timed at 1.200x, 2 results checked."
+    what_ran = "`softmax` on NVIDIA H100 80GB HBM3: 2 rows timed at 1.20x the base's speed, 2 results checked."
+    assert report.split("\n\n")[2] == what_ran
     assert "| 2x on H100<br><sub>“a claim” `C-1`</sub> | 1.200x<br><sub>(1.194–1.206)</sub> | **⛔ refuted**" in report
     assert "- ✅ refusal `G-1` `a.cu:3`" in report
     assert "```kernelgate" in report
