@@ -68,7 +68,7 @@ def read_prose(description: str) -> list[FoundClaim]:
         # A change to a benchmark pastes its output, and claims nothing by that.
         readings += islice(unread.read_unread(written if is_upkeep else passages, compared), _MOST_UNREAD)
         if not _claims_a_change(readings, "speed"):
-            listed = {reading.claim.text for reading in readings if reading.claim.kind == "unread"}
+            listed = {r.claim.text for r in readings if r.claim.kind == "unread" or _is_level(r.claim, title)}
             readings += islice((each for each in intent.read_intent(written) if each.claim.text not in listed), 1)
     if not is_upkeep and not any(reading.claim.kind in ("speed", "intent", "unread") for reading in readings):
         readings += islice(unread.read_exhibits(passages, parsed), 1)
@@ -84,6 +84,11 @@ def read_prose(description: str) -> list[FoundClaim]:
 
 def _claims_a_change(readings: Sequence[FoundClaim], kind: Kind) -> bool:
     return any(reading.claim.kind == kind and reading.claim.ratio != 1 for reading in readings)
+
+
+def _is_level(claim: Claim, title: str) -> bool:
+    """ "No performance regression" is no purpose, though a title may hold both."""
+    return claim.kind == "speed" and claim.text != title
 
 
 def _with_its_pass(reading: FoundClaim) -> FoundClaim:

@@ -26,7 +26,6 @@ _NO_VARIANT = re.compile(
     r"|in|out|run)(?![a-z])|^\W*+\d",
     re.I,
 )
-_SHARE = re.compile(r"%.{0,80}(?:faster|higher is better)|% of (?!peak|sol|the|total|roof)", re.I)
 
 
 @dataclass(frozen=True)
@@ -223,10 +222,8 @@ def _formula(column: Column, caption: str, about_speed: bool) -> Formula | None:
         return ratios.as_long if of_time and not says_gain else ratios.as_fast
     figures = [figure for figure in column.figures if figure]
     all_fall = all(figure.sign < 0 for figure in figures)
-    if re.search(r"reduction|saving", column.heading, re.I):
-        return None if around is not Sense.TIME else ratios.more_time if all_fall else ratios.less_time
-    if not says_gain and not any(figure.sign for figure in figures):
-        return ratios.share_of_speed if _SHARE.search(f"{column.heading} {caption}") else None
+    if re.search(r"reduction|saving", column.heading, re.I) or not (says_gain or any(f.sign for f in figures)):
+        return None
     if says_gain or around is Sense.RATE:
         return ratios.more_speed
     return ratios.more_time if around is Sense.TIME or all_fall else ratios.more_speed

@@ -194,8 +194,6 @@ def _percentage(words: Sequence[Term], at: int, clues: Clues, setting: Surroundi
     saves_time = clues.direction is Sense.DOWN and clues.topic is Sense.TIME
     if clues.following[:1] in (["of"], ["efficiency"]) and not saves_time:
         return _share(words, at, clues)
-    if not figure.sign and text_at(words, at - 3) == "/" and role(text_at(words, at - 2)) is Role.REFERENCE:
-        return ratios.share_of_speed if text_at(words, at - 1) in (":", "=") and not clues.following else None
     if text_at(words, at - 1) in ("to", "->") and text_at(words, at - 2) not in ("up", "close"):
         return None  # a level that was reached, and no change
     gain = _is_gain(clues.direction, topic)

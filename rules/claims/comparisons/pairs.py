@@ -17,7 +17,6 @@ _LONGEST_GAP = 14
 _VERSUS = {"vs", "versus", "against", "compared", "v.s"}
 _CONNECTS = {*_VERSUS, "->", "to", "was", "from", "previously", "instead", "rather"}
 _WAS = re.compile(r"\b(?:was|were|took|ran|used to)\b")
-_TWO_SIDES = re.compile(r"(\w++) ?/ ?(\w++)\)?:? ?$")
 _PEAK = {"sol", "mfu", "peak", "roofline"}
 _OLD_COMES_SECOND = re.compile(r"\b(?:was|from|previously|instead of|rather than)(?: about| around| roughly|:)? ?$")
 _LOSS = re.compile(r"\b(?:slower|slowdown|regress(?:es|ed)|worse|behind|loses|costs?|penalty)\b", re.I)
@@ -47,18 +46,7 @@ def pairs(text: str, words: Sequence[Term], unit: FigureUnit | None, lead: str) 
             first = found.pop().first  # of a chain of arrows, the two ends
         if pair := _pair(text, words, first, second, found[-1].unit if found else unit, lead):
             found.append(pair)
-    return found or list(_halves(text, words))
-
-
-def _halves(text: str, words: Sequence[Term]) -> Iterator[FigurePair]:
-    """`before/after: 30/20 us`."""
-    for at, word in enumerate(words):
-        if len(word.others) == 1 and word.unit and word.dimension in ("time", "rate"):
-            sides = _TWO_SIDES.search(text[max(word.start - 40, 0) : word.start])
-            ratio = ratios.between(word, word.others[0], word.unit, word.unit)
-            if sides and ratio and role(sides[1]) * role(sides[2]) < 0:
-                old, new = sorted(sides.groups(), key=role)
-                yield FigurePair(ratio if old == sides[1] else ratio.inverse, at, at, word.unit, old, new)
+    return found
 
 
 def _neighbours(words: Sequence[Term]) -> Iterator[tuple[int, int]]:

@@ -54,6 +54,9 @@ def read_fixes(sentences: Sequence[Sentence]) -> list[FoundClaim]:
         for before, sentence in zip([None, *spoken], spoken, strict=False)
         if (asserts := _failure_in(sentence, before))
     }
+    said = last.get("build")
+    if said and said.listed and _FIXES_IT.search(said.text) and not re.search(r"(?i)build|compil", spoken[0].text):
+        del last["build"]  # a squashed commit lists the fixes to its own earlier parts
     if "build" not in last and any(_COMPILER_ERROR.search(sentence.text) for sentence in sentences):
         said = next((sentence for sentence in spoken if _FIXES_IT.search(sentence.text)), None)
         last |= {"build": said} if said else {}

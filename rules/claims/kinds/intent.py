@@ -8,30 +8,34 @@ from rules.claims.reading import FoundClaim, Words, speed_claim
 from rules.description.assertions import is_about_something_else, is_housekeeping
 from rules.description.passages import Sentence
 
-_SPEED = r"(?:perf(?:ormance)?|speed|throughput|latency|bandwidth|[tg]flops|(?<!memory )efficiency)"
-_COST = r"(?:latency|overheads?|(?:run|kernel|execution|gpu|host|cpu|launch|step|decode|prefill) time)"
-_SOME = r"(?:[\w./-]++ ){0,4}?"
+_SPEED = (
+    r"(?<!low[- ])(?<![\w-])(?:perf(?:ormance|s)?|speed|throughputs?|latency|bandwidth|[tg]flops"
+    r"|(?<!memory )(?:overheads?|efficiency)|(?:run|kernel|execution|gpu|host|cpu|launch|step|decode|prefill) time)\b"
+)
+_CHANGES = (
+    r"\b(?:(?:improv|boost|increas|enhanc|optimi[sz](?!er)|m[ai][xn]imi[sz]|restor|recover|reduc|eliminat|decreas"
+    r"|regress|degrad|benefit|doubl|halv|tun|tweak)\w*+|(?:gain|win|uplift|lower|cut|drop|hide|avoid|hurt|issue"
+    r"|problem|bug|opt)s?|better|best|higher|less|poor|worse|falls(?! back)|fell|loss(?:es)?|fix(?:ed)?)\b"
+)
 _PURPOSE = re.compile(
-    r"\b(?:faster|quicker|speed(?:s|ing)?[- ]?ups?|sped up|speeds? (?:\w++ ){1,2}up|outperform\w*+|more performant"
-    r"|accelerat(?:es|ing)|(?:less|(?:third|quarter|fraction) of the) time|beats (?:the )?(?:old|main|base\w*+)"
-    rf"|(?:improv|boost|increas|enhanc|optimi[sz]|maximi[sz]|restor|recover|better|higher|best)\w*+ {_SOME}{_SPEED}"
-    rf"|(?:(?:reduc|minimi[sz]|eliminat)(?:e|es|ed|ing)|lowers?|cut(?:s|ting)?|less|hide|avoid) {_SOME}{_COST}"
-    rf"|{_SPEED} (?:is |was |has |also )*+(?:improv|gain|boost|win|optimi[sz]|uplift|increas|benefit|better|doubl)\w*+"
-    rf"|{_COST} (?:is |was )?(?:reduc|improv|drop|lower|halve|fall|fell|decreas)\w*+"
-    rf"|(?:fix|resolv|address|avoid|alleviat|mitigat)\w*+ {_SOME}"
-    rf"(?:{_SPEED} (?:regress|issue|drop|degrad|bug|penalt|hit)\w*+|slow-?down))\b|^perf(?=[(:])",
+    r"\b(?:faster|quicker|slower|slow-?downs?|speed(?:s|ing)?[- ]?ups?|sped up|speeds? (?:\w++ ){1,2}up"
+    r"|outperform\w*+|more performant|accelerat(?:es|ing)"
+    r"|(?:less|(?:third|quarter|fraction) of the) time)\b"
+    rf"|(?:{_CHANGES}|\bfixes|\bresolves) (?:[\w./-]++ ){{0,4}}?{_SPEED}"
+    rf"|{_SPEED}[- ](?:(?:is|was|has|been|also|\w+ly) )*+{_CHANGES}"
+    r"|(?:^|(?<=[]:] ))optimi[sz]e[ds]?(?= (?!for ))|^\[?perf(?=[](:])"
+    rf"|\bfor {_SPEED}(?=\W*+$|[,)]| (?:reason|in\b|on\b))",
     re.I,
 )
+"""A word that compares speeds, or a word for speed beside a word for a change."""
 _TITLE = re.compile(
     r"(?:^|(?<=[][(/,]))opt(?=[]:(),/!])|(?<![\w-])optimi[sz](?:e|es|ed|ing|ations?)\b"
     r"|\b(?:perf(?:ormance)?|(?<=for )speed|(?<=for )throughput)"
-    r"(?=\.?$|[][:(),/!]| \(| (?:for|of|on|in|when|with|and)\b"
-    r"|[- ](?:parity|tun|regress|issue|problem|enhanc|fix|tweak|gap))"
+    r"(?=\.?$|[][:(),/!]| \(| (?:for|of|on|in|when|with|and|parity)\b)"
     r"|(?:^|(?<=[]:] ))(?:accelerate|(?:re)?tune|vectori[sz]e|add (?:\S++ ){0,4}fast[- ]?path)\b",
     re.I,
 )
 """Words that say less in a body, which may only be telling how the code works."""
-_TAGGED = re.compile(r"\[perf\]|optimi[sz]e(?= )|fix perf\b", re.I)
 _LONGEST_ITEM = 10
 """In words."""
 _NOT_A_KERNEL = (
@@ -39,9 +43,10 @@ _NOT_A_KERNEL = (
     r"|deps)"
 )
 _OF_SOMETHING_ELSE = re.compile(
-    rf"[- ](?:(?:the|of|for|peak|gpu|local|unit) )*+(?:{_NOT_A_KERNEL}|imports?|logging|build|wheels?|compil\w++"
-    r"|binary size|vram|mem(?:ory)?(?! (?:access|load|layout|bandw|cop)))\b"
-    r"|(?<=ance|tion|perf|edup) (?:data|tables?|graphs?|columns?|numbers|results|reports?|pass|tools?|model)\b",
+    rf"[- ](?:(?:the|of|for|peak|gpu|local|unit|perf|optimi[sz]ation) )*+(?:{_NOT_A_KERNEL}|imports?|logg\w++|build"
+    r"|wheels?|compil\w++|binary size|vram|mem(?:ory)?(?! (?:access|load|layout|bandw|cop)))\b"
+    r"|(?<=ance|tion|perf|edup) (?:data|tables?|graphs?|columns?|numbers|results|reports?|pass|tools?|model"
+    r"|stats|counters?|measurements?)\b",
     re.I,
 )
 """What follows the word: "optimize imports", "speedup column"."""
@@ -62,11 +67,12 @@ def read_intent(sentences: Sequence[Sentence]) -> Iterator[FoundClaim]:
         is_item = sentence.listed and len(text.split()) <= _LONGEST_ITEM
         if (in_upkeep and not is_item) or (is_item and is_upkeep(text)):
             continue
-        is_title = sentence.context is sentences[0].context
-        as_title = _TITLE.search(text) if is_title else is_item and _TAGGED.match(text)
-        found = as_title or _PURPOSE.search(text)
-        if not found or _OF_SOMETHING_ELSE.match(text, found.end()):
-            continue
-        if not is_about_something_else(text, found.start(), found.end(), sentence.context.lead):
+        patterns = (_TITLE, _PURPOSE) if sentence.context is sentences[0].context else (_PURPOSE,)
+        if any(_is_of_the_change(sentence, found) for pattern in patterns for found in pattern.finditer(text)):
             claim = speed_claim(None, Words(text, (text,), sentence.context))
             yield FoundClaim(replace(claim, kind="intent"), sentence.context)
+
+
+def _is_of_the_change(sentence: Sentence, found: re.Match[str]) -> bool:
+    text, lead = sentence.text, sentence.context.lead
+    return not (_OF_SOMETHING_ELSE.match(text, found.end()) or is_about_something_else(text, *found.span(), lead))

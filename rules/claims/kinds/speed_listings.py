@@ -36,8 +36,6 @@ class _Lone(NamedTuple):
     nth: int = 0
     """How often its listing has had that subject before: two logs are paired line by line."""
     has_before: bool = False
-    is_of_two: bool = False
-    """It is in a table of two rows, so that one row named as the change makes the other its baseline."""
 
 
 def read_sides(passages: Sequence[Passage]) -> Iterator[FoundClaim]:
@@ -66,8 +64,6 @@ def _are_opposed(one: _Lone, other: _Lone) -> bool:
         return apart < _FARTHEST and not (role(other.side) in (Role.OLD, Role.BASELINE) and apart > 2)
     if _extends(other, one):
         return apart <= 2
-    if one.is_of_two and other.is_of_two and apart == 0 and old is Role.NONE:
-        return new is Role.NEW
     return apart == 0 and old <= Role.REFERENCE and new >= Role.LIBRARY and bool(one.side and other.side)
 
 
@@ -127,12 +123,10 @@ def _figure_in(text: str) -> tuple[Term, FigureUnit] | None:
     """The first time or rate, with its unit after it or, as in `Latency (ms): 3.2`, before it."""
     words = tokens(text) if any(map(str.isdigit, text)) else ()
     for at, word in enumerate(words):
-        following = words[at + 1 : at + 3]
         if word.unit and word.dimension in ("time", "rate"):
-            is_a_key = len(following) == 2 and following[0].text == "=" and following[1].unit == BARE
-            return following[1] if is_a_key else word, word.unit
-        is_keyed = at and (words[at - 1].text in (":", "=") or (not following and words[at - 1].named_unit))
-        if word.unit == BARE and is_keyed and (unit := unit_in(text[max(word.start - 14, 0) : word.start])):
+            return word, word.unit
+        is_keyed = word.unit == BARE and at and words[at - 1].text in (":", "=")
+        if is_keyed and (unit := unit_in(text[max(word.start - 14, 0) : word.start])):
             return word, unit
     return None
 
@@ -147,8 +141,6 @@ def _in_sentence(sentence: Sentence, figure: Term, unit: FigureUnit, side: str) 
     ):
         return
     own, _, subject = label.partition(":")
-    if not own:  # `12 ms (before)`
-        own = text[figure.end :].strip(" ().")[:_LONGEST_LABEL]
     if _TAKES.search(subject):
         subject = ""  # a sentence, and no name
     if side and role(own) not in (Role.OLD, Role.NEW):
@@ -181,7 +173,7 @@ def _in_table(table: TextTable, side: str) -> Iterator[_Lone]:
         for column, nth in timed:
             if (figure := column.figures[row]) and figure.unit and figure.dimension in ("time", "rate"):
                 subject = f"{without_roles(whose) if shared else ''} {rest} {column.heading}".strip()
-                yield _Lone(whose, subject, figure, figure.unit, table.context, nth, is_of_two=len(table.rows) == 2)
+                yield _Lone(whose, subject, figure, figure.unit, table.context, nth)
 
 
 def _reading(old: _Lone, new: _Lone) -> Iterator[FoundClaim]:

@@ -5,16 +5,16 @@ It asks only whether figures are compared, never which way or by how much, so it
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice, pairwise
+from itertools import dropwhile, pairwise
 
 from rules.claims.claim import Claim
 from rules.claims.comparisons.clues import clues_at
 from rules.claims.comparisons.columns import columns
 from rules.claims.figures import ratios
-from rules.claims.figures.gpus import starts_with_gpu
+from rules.claims.figures.gpus import starts_with_gpu, without_gpus
 from rules.claims.figures.roles import Role, role
 from rules.claims.figures.tokens import Term, tokens, with_digits
-from rules.claims.figures.vocabulary import Sense, sense_at, topic_of
+from rules.claims.figures.vocabulary import DIRECTIONS, Sense, sense_at, topic_of
 from rules.claims.kinds.memory import BYTES, MEMORY
 from rules.claims.reading import FoundClaim
 from rules.description.assertions import is_about_something_else, is_bygone, is_tooling
@@ -27,16 +27,16 @@ _WIDEST_HEADER = 12
 """In words."""
 _NOWHERE = Context("", "", 0)
 _OF_SPEED = (Sense.TIME, Sense.RATE, Sense.SPEED)
+_GAIN_OR_COST = DIRECTIONS - {Sense.UP, Sense.DOWN}
 _CONTRAST = re.compile(
     r"->|→|=>|\b(?:vs|versus|than|compared|against|instead of|before|after|was|now|from|down to|up to)\b", re.I
 )
 _COMPARES = re.compile(r"->|→|\b(?:vs|versus|compared|instead of|rather than)\b", re.I)
 _OF_A_SETTING = re.compile(r"timeout|interval|sleep|delay|heartbeat|poll|warm-?up|budget|backoff|deadline", re.I)
-_TEST_LOG = re.compile(r"\[ *+(?:OK|FAILED|SKIPPED|[-=]++) *+\]|\bpassed\b")
-_MOVES = re.compile(
-    r"\b(?:shav|sav|gain|improv|reduc(?!tions?\b)|increas|decreas|regress|penalt|los[es]|drop|slow|hit\b|costs?\b)",
-    re.I,
-)
+_TEST_LOG = re.compile(r"\[ *+(?:OK|FAILED|SKIPPED|[-=]++) *+\]|\bpass(?:ed|ing)\b|\bms total\b|%\|")
+_DECIMAL = re.compile(r"(?<![\w.])\d++\.\d++(?![\w.])")
+_COUNT = re.compile(r"\d++ ?[x×]")
+_CAPTION = re.compile(r"(?:\w++ )?(?:perf(?:ormance)?|speed|benchmarks?|latency|throughput)\b(?!.{40})", re.I)
 _DIGIT = re.compile(r"\d")
 _BOTH_SIDES = re.compile(
     r"(?<![a-z])(?:before|old|main|master|base(?:line)?)(?![a-z]).*(?<![a-z])(?:after|new|pr|ours|head)(?![a-z])", re.I
@@ -63,15 +63,11 @@ def read_unread(passages: Sequence[Passage], found: Sequence[FoundClaim]) -> Ite
 
 
 def read_exhibits(passages: Sequence[Passage], description: Description) -> Iterator[FoundClaim]:
-    """Figures that stand apart, pasted output and plots. For a description in which nothing else was found."""
-    timed = list(islice((passage for passage in passages for _ in _timings(passage)), 2))
-    if timed[1:]:
-        yield _unread(timed[0])
-    yield from (
-        _unread(sentence)
-        for sentence in passages
-        if isinstance(sentence, Sentence) and not sentence.output and _has_a_loose_figure(sentence)
-    )
+    """Any figure of speed at all, pasted output and plots. For a description in which nothing else was found."""
+    yield from (_unread(passage) for passage in passages if _has_a_timing(passage))
+    yield from (_unread(each) for each in passages if isinstance(each, Sentence) and _has_a_loose_figure(each))
+    below = dropwhile(lambda each: not (isinstance(each, Sentence) and _CAPTION.match(each.text)), passages)
+    yield from (_unread(each) for each in below if len(_DECIMAL.findall(_text_of(each))) > 1)
     for block in description.blocks():
         for one, other in pairwise(line.strip()[:LONGEST] for line in f"{block}\n".split("\n")):
             two = f"{one}; {other}"
@@ -85,30 +81,34 @@ def read_exhibits(passages: Sequence[Passage], description: Description) -> Iter
             yield FoundClaim(Claim("", "unread", "A picture of a benchmark's results"), _NOWHERE)
 
 
-def _has_a_loose_figure(sentence: Sentence) -> bool:
-    """A multiplier, a percentage or a timing, in a sentence that speaks of a gain or a loss of speed."""
-    text = sentence.text
-    if not (_DIGIT.search(text) and (moves := _MOVES.search(text))):
+def _has_a_timing(passage: Passage) -> bool:
+    if isinstance(passage, TextTable):
+        found = [] if is_tooling(passage.context.lead) else columns(passage)
+        return any(figure and _is_timing(figure) for column in found for figure in column.figures)
+    text = without_gpus(passage.text)
+    first = next(filter(_is_timing, tokens(text)), None) if _DIGIT.search(text) else None
+    if not first or _OF_A_SETTING.search(text) or _TEST_LOG.search(text):
         return False
-    words = tokens(text)
-    has_ratio = any(word.dimension in ("times", "percent") for word in words) and topic_of(text) in _OF_SPEED
-    is_figure = has_ratio or (any(map(_is_timing, words)) and not _OF_A_SETTING.search(text))
-    return is_figure and not is_about_something_else(text, moves.start(), moves.end(), sentence.context.lead)
+    return not is_about_something_else(text, first.start, first.end, passage.context.lead)
+
+
+def _has_a_loose_figure(sentence: Sentence) -> bool:
+    """A ratio in a sentence about speed, or about a gain or a cost and nothing else."""
+    text, lead = sentence.text, sentence.context.lead
+    words = tokens(text) if _DIGIT.search(text) else ()
+    senses = {sense_at(words, at) for at in range(len(words))}
+    is_of_speed = senses.intersection(_OF_SPEED) or (senses & _GAIN_OR_COST and Sense.OTHER not in senses)
+    figures = [word for word in words if _is_a_ratio(word) and (senses & DIRECTIONS or not _COUNT.match(word.text))]
+    return bool(is_of_speed) and any(not is_about_something_else(text, f.start, f.end, lead) for f in figures)
+
+
+def _is_a_ratio(word: Term) -> bool:
+    return word.dimension in ("times", "percent")
 
 
 def _is_timing(word: Term) -> bool:
     """Whole seconds are seldom a kernel's."""
     return word.unit is not None and (word.dimension == "rate" or (word.dimension == "time" and word.unit.scale < 1))
-
-
-def _timings(passage: Passage) -> Iterator[Term]:
-    if isinstance(passage, TextTable):
-        found = [] if is_tooling(passage.context.lead) else columns(passage)
-        yield from (figure for column in found for figure in column.figures if figure and _is_timing(figure))
-    elif _DIGIT.search(text := passage.text) and not (_OF_A_SETTING.search(text) or _TEST_LOG.search(text)):
-        first = [word for word in tokens(text) if _is_timing(word)][:2]
-        if first and not is_about_something_else(text, first[0].start, first[0].end, passage.context.lead):
-            yield from first
 
 
 def _sentence_compares(sentence: Sentence, known: Sequence[ratios.Ratio]) -> bool:
@@ -118,9 +118,7 @@ def _sentence_compares(sentence: Sentence, known: Sequence[ratios.Ratio]) -> boo
     figures = [
         word
         for at, word in enumerate(words if has_clues else ())
-        if word.dimension in ("times", "percent")
-        and _is_of_speed(words, at)
-        and not any(ratios.restates(word, ratio) for ratio in known)
+        if _is_a_ratio(word) and _is_of_speed(words, at) and not any(ratios.restates(word, ratio) for ratio in known)
     ]
     timings = [word for word in words if _is_timing(word)]
     if (
@@ -161,9 +159,11 @@ def _table_compares(table: TextTable, others_were_read: bool) -> bool:
     )
 
 
+def _text_of(passage: Passage) -> str:
+    if isinstance(passage, Sentence):
+        return passage.text
+    return "; ".join(" | ".join(row) for row in (passage.header, passage.rows[0]))[:LONGEST]
+
+
 def _unread(passage: Passage) -> FoundClaim:
-    if isinstance(passage, TextTable):
-        text = "; ".join(" | ".join(row) for row in (passage.header, passage.rows[0]))[:LONGEST]
-    else:
-        text = passage.text
-    return FoundClaim(Claim("", "unread", text), passage.context)
+    return FoundClaim(Claim("", "unread", _text_of(passage)), passage.context)
