@@ -9,19 +9,20 @@ from rules.description.assertions import is_about_something_else, is_housekeepin
 from rules.description.passages import Sentence
 
 _SPEED = (
-    r"(?<!low[- ])(?<![\w-])(?:perf(?:ormance|s)?|speed|throughputs?|latency|bandwidth|[tg]flops"
+    r"(?<!low[- ])(?<![\w-])(?:perf(?:ormance|s)?|speed|throughputs?|latency|bandwidth|[tg]flops|stalls"
     r"|(?<!memory )(?:overheads?|efficiency)|(?:run|kernel|execution|gpu|host|cpu|launch|step|decode|prefill) time)\b"
 )
 _CHANGES = (
     r"\b(?:(?:improv|boost|increas|enhanc|optimi[sz](?!er)|m[ai][xn]imi[sz]|restor|recover|reduc|eliminat|decreas"
-    r"|regress|degrad|benefit|doubl|halv|tun|tweak)\w*+|(?:gain|win|uplift|lower|cut|drop|hide|avoid|hurt|issue"
-    r"|problem|bug|opt)s?|better|best|higher|less|poor|worse|falls(?! back)|fell|loss(?:es)?|fix(?:ed)?)\b"
+    r"|regress|degrad|benefit|doubl|halv|bottleneck)\w*+|(?:gain|win|uplift|lower|cut|drop|hide|avoid|hurt|issue"
+    r"|problem|bug|opt)s?|good|same|brings? back|better|best|higher"
+    r"|less|poor|worse|falls(?! back)|fell|loss(?:es)?|fix(?:ed)?)\b"
 )
 _PURPOSE = re.compile(
     r"\b(?:faster|quicker|slower|slow-?downs?|speed(?:s|ing)?[- ]?ups?|sped up|speeds? (?:\w++ ){1,2}up"
     r"|outperform\w*+|more performant|accelerat(?:es|ing)"
     r"|(?:less|(?:third|quarter|fraction) of the) time)\b"
-    rf"|(?:{_CHANGES}|\bfixes|\bresolves) (?:[\w./-]++ ){{0,4}}?{_SPEED}"
+    rf"|(?:{_CHANGES}|\b(?:fixes|resolves|tun(?:e[ds]?|ing))) (?:[\w./-]++ ){{0,4}}?{_SPEED}"
     rf"|{_SPEED}[- ](?:(?:is|was|has|been|also|\w+ly) )*+{_CHANGES}"
     r"|(?:^|(?<=[]:] ))optimi[sz]e[ds]?(?= (?!for ))|^\[?perf(?=[](:])"
     rf"|\bfor {_SPEED}(?=\W*+$|[,)]| (?:reason|in\b|on\b))",
@@ -31,7 +32,7 @@ _PURPOSE = re.compile(
 _TITLE = re.compile(
     r"(?:^|(?<=[][(/,]))opt(?=[]:(),/!])|(?<![\w-])optimi[sz](?:e|es|ed|ing|ations?)\b"
     r"|\b(?:perf(?:ormance)?|(?<=for )speed|(?<=for )throughput)"
-    r"(?=\.?$|[][:(),/!]| \(| (?:for|of|on|in|when|with|and|parity)\b)"
+    r"(?=\.?$|[][:(),/!]| [(-]|[- ](?:tun|tweak|parity)| (?:for|of|on|in|when|with|and)\b)"
     r"|(?:^|(?<=[]:] ))(?:accelerate|(?:re)?tune|vectori[sz]e|add (?:\S++ ){0,4}fast[- ]?path)\b",
     re.I,
 )

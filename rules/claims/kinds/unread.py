@@ -32,7 +32,9 @@ _CONTRAST = re.compile(
     r"->|→|=>|\b(?:vs|versus|than|compared|against|instead of|before|after|was|now|from|down to|up to)\b", re.I
 )
 _COMPARES = re.compile(r"->|→|\b(?:vs|versus|compared|instead of|rather than)\b", re.I)
-_OF_A_SETTING = re.compile(r"timeout|interval|sleep|delay|heartbeat|poll|warm-?up|budget|backoff|deadline", re.I)
+_OF_A_SETTING = re.compile(
+    r"timeout|interval|sleep|delay|heartbeat|poll|warm-?up|budget|backoff|deadline|threshold|datasheet|vendor", re.I
+)
 _TEST_LOG = re.compile(r"\[ *+(?:OK|FAILED|SKIPPED|[-=]++) *+\]|\bpass(?:ed|ing)\b|\bms total\b|%\|")
 _DECIMAL = re.compile(r"(?<![\w.])\d++\.\d++(?![\w.])")
 _COUNT = re.compile(r"\d++ ?[x×]")
@@ -95,9 +97,10 @@ def _has_a_timing(passage: Passage) -> bool:
 def _has_a_loose_figure(sentence: Sentence) -> bool:
     """A ratio in a sentence about speed, or about a gain or a cost and nothing else."""
     text, lead = sentence.text, sentence.context.lead
-    words = tokens(text) if _DIGIT.search(text) else ()
+    words = tokens(text) if _DIGIT.search(text) and not _OF_A_SETTING.search(text) else ()
     senses = {sense_at(words, at) for at in range(len(words))}
-    is_of_speed = senses.intersection(_OF_SPEED) or (senses & _GAIN_OR_COST and Sense.OTHER not in senses)
+    is_a_gain = senses & _GAIN_OR_COST or any(word.sign > 0 and _is_a_ratio(word) for word in words)
+    is_of_speed = senses.intersection(_OF_SPEED) or (is_a_gain and Sense.OTHER not in senses)
     figures = [word for word in words if _is_a_ratio(word) and (senses & DIRECTIONS or not _COUNT.match(word.text))]
     return bool(is_of_speed) and any(not is_about_something_else(text, f.start, f.end, lead) for f in figures)
 
