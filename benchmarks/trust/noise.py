@@ -8,6 +8,7 @@ from itertools import combinations, permutations
 
 from benchmarks.trust import one_shot
 from benchmarks.trust.gate import Gate, Json, policy, reasons, rows_of
+from bot.gate.policy import Thresholds
 
 # No two share a size, so that a claim can name a shape by its size alone.
 SIZES = {"add": range(4608, 8193, 512), "gemm": range(2048, 3841, 256), "softmax": range(128, 801, 96)}
@@ -49,6 +50,13 @@ def identical(gate: Gate, runs: int) -> None:
             f"  {max(abs(r['speed']['ratio'] - 1) for r in group):5.1%}"
             f"  ±{statistics.median(r['speed']['high'] / r['speed']['ratio'] - 1 for r in group):.2%}"
         )
+    hosts, peaks = ([row[figure] for row in rows] for figure in ("host", "memory"))
+    print(
+        f"host time: regression {_share(host['high'] < Thresholds().host for host in hosts)},"
+        f" slowest {min(host['ratio'] for host in hosts):.3f}x, lowest upper end {min(h['high'] for h in hosts):.3f},"
+        f" median width ±{statistics.median(host['high'] / host['ratio'] - 1 for host in hosts):.1%}"
+    )
+    print(f"peak memory: differs {_share(peak['old'] != peak['new'] for peak in peaks)}")
 
 
 def identical_by_do_bench() -> None:

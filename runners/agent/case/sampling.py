@@ -21,8 +21,11 @@ from runners.agent.sequential import Series, estimate, open_rows
 from runners.agent.workspace import Workspace
 
 SIDES = ("old", "new")
-_STARTS_AFRESH = (False, False, True, True)  # for each look, whether new processes replace the last ones
-_ROUNDS = 3
+# For each look, its least rounds, and whether new processes replace the last ones.
+_LOOKS = ((3, False), (3, False), (3, True), (3, True))
+# Recorded rows are judged more coarsely, and to load a whole repository again would take longer than all the rest.
+_RECORDED_GPU_LOOKS = ((1, False), (2, False), (3, False))
+_HINT = 1.07  # a difference by the host's clock that is worth a second look
 _MOST_ROUNDS = 24
 _GPU_LOOK_SECONDS = 1.5  # on a GPU, more rounds cost less than more processes
 _SAMPLE_SECONDS = 400e-6  # beside which the timer's own few microseconds are lost
@@ -96,27 +99,28 @@ class Sampler:
         for timing in self._timings:
             self._calibrate(timing)
         deadline = time.monotonic() + min(self._plan.budget, self._workspace.remaining() / 3)
-        for fresh in _STARTS_AFRESH:
-            if fresh and self._plan.on_gpu and not self._plan.case:
-                break  # to load a whole repository again would take longer than all the rest
+        for rounds, fresh in _RECORDED_GPU_LOOKS if self._plan.on_gpu and not self._plan.case else _LOOKS:
             if fresh:
                 self._replace_processes()
             self.looks += 1
-            count = sum(timing in self._open for timing in self._main)
+            count = len(self._open_shapes())
             shapes = f"{count} shape{'s' * (count > 1)} in {len(self._workers)} processes"
             self._workspace.progress(f"{self._plan.name}: look {self.looks}, timing {shapes}")
-            self._look(deadline, after_round)
+            self._look(rounds, deadline, after_round)
             self._drop_settled()
             if time.monotonic() > deadline or not self._open:
                 break
         self._audit()
         return [self._row(timing) for timing in self._main]
 
+    def _open_shapes(self) -> list[Shape]:
+        return [timing.shape for timing in self._main if any(each.shape == timing.shape for each in self._open)]
+
     def _assemble(self) -> None:
         """Start the processes together, and let them load their libraries together on the cheapest shape."""
         self._workers = [worker for side in SIDES for worker in self._checker.arms[side].start(self._plan.processes)]
         self._timed += self._workers
-        shapes = [timing.shape for timing in self._main if timing in self._open]
+        shapes = self._open_shapes()
         # A case file's kernels tune themselves in each process, which must not happen in a crowd.
         call_together(self._workers, [min(shapes, key=volume)] if self._plan.case else shapes)
         self._pause_all()
@@ -155,12 +159,12 @@ class Sampler:
         timing.calls = max(1, min(math.ceil(length / fastest), _MOST_CALLS, *rooms, int(_VISIT_SECONDS / max(costs))))
         timing.samples = max(1, min(_MOST_SAMPLES, int(_VISIT_SECONDS / (timing.calls * max(costs)))))
 
-    def _look(self, deadline: float, after_round: Callable[[], None]) -> None:
+    def _look(self, least: int, deadline: float, after_round: Callable[[], None]) -> None:
         enough = time.monotonic() + (_GPU_LOOK_SECONDS if self._plan.on_gpu else 0)
         for rounds in range(1, _MOST_ROUNDS + 1):
             self._round()
             after_round()
-            if time.monotonic() > (min(enough, deadline) if rounds >= _ROUNDS else deadline):
+            if time.monotonic() > (min(enough, deadline) if rounds >= least else deadline):
                 return
 
     def _round(self) -> None:
@@ -271,11 +275,24 @@ class Sampler:
             if goal["row"] in (None, *rows)
         ]
         found = open_rows(estimate(series, self._plan.attempt), goals, series, give_up=not self._plan.on_gpu)
-        wanted = [self._main[row].shape for row in found]
-        self._open = [timing for timing in self._open if timing.shape in wanted]
+        wanted = [self._main[row] for row in found]
+        if self.looks == 1:
+            wanted += [self._by_host(timing) for timing in self._main if self._hints_at_overhead(timing)]
+        self._open = [timing for timing in self._open if timing in wanted]
+
+    def _by_host(self, timing: Timing) -> Timing:
+        return next(each for each in reversed(self._timings) if each.shape == timing.shape)
+
+    def _hints_at_overhead(self, timing: Timing) -> bool:
+        """Whether the host's clock shows a loss, or a gain that the GPU's does not."""
+        main, host = (
+            statistics.geometric_mean(self._times(each, "old")) / statistics.geometric_mean(self._times(each, "new"))
+            for each in (timing, self._by_host(timing))
+        )
+        return timing.graph and not 1 / _HINT < host < _HINT * max(1, main)
 
     def _row(self, timing: Timing) -> dict[str, Any]:
-        by_host = next(each for each in reversed(self._timings) if each.shape == timing.shape)
+        by_host = self._by_host(timing)
         timer = "CUDA graph" if timing.graph else "host clock to a device sync" if self._plan.on_gpu else "host clock"
         calls = f"{timing.calls} call{'s' * (timing.calls > 1)} a sample"
         return {

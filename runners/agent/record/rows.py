@@ -2,7 +2,7 @@
 
 import itertools
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import Any
 from runners.agent.case import probing, variations, varied
 from runners.agent.case.plan import RECORDED, Plan, Shape
 from runners.agent.case.probing import Probe
-from runners.agent.case.teams import Team, together
+from runners.agent.case.teams import Team, Worker, together
 from runners.agent.case.variations import Variation
 from runners.agent.record import choosing
 from runners.agent.record.calls import LISTING, RESIZED, STAGES, Call, written
@@ -291,9 +291,9 @@ class Rows:
         ]
         self._publish()
         jobs = [partial(probing.probe, self._plan, shape) for shape in shapes]
-        olds, news = together([partial(team.spread, jobs) for team in self._teams[:2]])
+        olds, news, *_ = together(self._first_calls(jobs, shapes[0]) if not self._probed else self._spread(jobs))
         found: dict[Call, Probed] = {}
-        for call, job, old, new in zip(calls, jobs, olds, news, strict=True):
+        for call, job, old, new in zip(calls, jobs, olds, news, strict=False):
             if isinstance(old, Failure):
                 if other := self._other_way(call, old):
                     found.update((call, each) for each in self._probe([other]))
@@ -310,6 +310,15 @@ class Rows:
             elif old.reached():
                 self._result.pass_over(call.source, "not-called", "", old.reached())
         return found
+
+    def _spread(self, jobs: Sequence[Callable[[Worker], Probe]]) -> list[Callable[[], Any]]:
+        return [partial(team.spread, jobs) for team in self._teams[:2]]
+
+    def _first_calls(self, jobs: Sequence[Callable[[Worker], Probe]], shape: Shape) -> list[Callable[[], Any]]:
+        """A process's first call imports its modules, which takes seconds, so all of them make one at once."""
+        spare = [jobs[0]] * (len(self._teams[0].living()) - len(jobs))
+        expect = partial(self._teams[2].spread, [lambda worker: worker.ask("expect", shape=shape, seed=0)])
+        return [*self._spread([*jobs, *spare]), *[expect] * self._plan.on_gpu]
 
     def _other_way(self, call: Call, failure: Failure) -> Call | None:
         if failure.kind == "not-replayed" and not call.on_base:
