@@ -166,3 +166,42 @@ def test_an_operator_that_is_compiled_at_import_needs_no_policy(repo):
     answer = rebench(repo, base, {"demo_ops/kernels.cpp": in_cpp(FASTER)}, "Tidy", "--python", TORCH, policy=QUICK)
     assert coverage(answer) == {"power": SEEN}
     assert rows(answer)[0]["name"].startswith("demo.cube, ") and rows(answer)[0]["speed"]["ratio"] > 1.5
+
+
+AUTOGRAD = """
+#include <torch/csrc/autograd/custom_function.h>
+#include <torch/csrc/utils/pybind.h>
+using namespace torch::autograd;
+extern "C" void triple(const float *x, float *y, long n);
+
+struct Triple : Function<Triple> {
+  static at::Tensor forward(AutogradContext *, at::Tensor x) { return x.mul(3); }
+  static variable_list backward(AutogradContext *, variable_list given) {
+    at::Tensor upstream = given[0].contiguous(), gradient = upstream.clone();
+    triple(upstream.data_ptr<float>(), gradient.data_ptr<float>(), gradient.numel());
+    return {gradient};
+  }
+};
+
+PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) { m.def("forward", [](at::Tensor x) { return Triple::apply(x); }); }
+"""
+TRIPLE = 'extern "C" void triple(const float *x, float *y, long n) {\n  while (n--) y[n] = 3 * x[n];\n}\n'
+AUTOGRAD_TEST = """
+import torch
+from torch.utils.cpp_extension import load
+ext = load("tripling", ["binding.cpp", "triple.cpp"])
+
+def test_gradient():
+    x = torch.randn(8, 32, requires_grad=True)
+    ext.forward(x).sum().backward()
+    assert (x.grad == 3).all()
+"""
+
+
+@needs_torch
+def test_a_backward_pass_in_cpp_is_checked_through_a_pybind_function(repo):
+    base = {"binding.cpp": AUTOGRAD, "triple.cpp": TRIPLE, "test/test_it.py": AUTOGRAD_TEST}
+    head = {"triple.cpp": TRIPLE.replace("3 * x[n]", "3 * x[0]")}  # the test's upstream gradient is even
+    answer = rebench(repo, base, head, "Tidy", "--python", TORCH, policy=QUICK)
+    assert [kind for kind, _ in kinds(answer)] == ["changed-result"]
+    assert coverage(answer)["triple"][1]

@@ -214,7 +214,9 @@ __global__ void kernel(float *x) {
         ("sizes.h", "32", "64", {"k.cu::kernel": ((8, 12),)}),
     ],
 )
-def test_compiled_code_is_placed_by_the_edited_overload_and_by_what_uses_a_macro_or_constant(repo, path, old, new, found):
+def test_compiled_code_is_placed_by_the_edited_overload_and_by_what_uses_a_macro_or_constant(
+    repo, path, old, new, found
+):
     files = {"k.cu": CUDA, "sizes.h": "constexpr int TILE = 32;\n", "own.cu": "int g() { return TILE; }\n"}
     functions = changed(repo, files, {path: files[path].replace(old, new)})
     assert {name: each.head.lines for name, each in functions.items()} == found

@@ -88,7 +88,9 @@ def test_an_inlined_function_is_seen_only_in_the_calls_that_run_it(tmp_path, fla
 def test_a_device_function_is_seen_in_the_kernels_that_it_is_compiled_into(tmp_path):
     require("nvcc")
     build = "nvcc -O3 -shared -Xcompiler -fPIC k.cu -o built.so && cc -shared -fPIC cupti.c -o libcupti.so"
-    calls = [f"cupti.launch(b'{name}')" for name in ("_Z5scaleILi2EEvPf", "_Z5scaleILi1EEvPf", "_Z5otherPf", "elsewhere")]
+    calls = [
+        f"cupti.launch(b'{name}')" for name in ("_Z5scaleILi2EEvPf", "_Z5scaleILi1EEvPf", "_Z5otherPf", "elsewhere")
+    ]
     found = seen(tmp_path, "k.cu", DEVICE, build, {"twice": 1, "scale": 2, "other": 3}, *calls)
     assert found == [["scale", "twice"], ["scale"], ["other"], [], []]
 

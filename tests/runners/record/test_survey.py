@@ -91,7 +91,7 @@ at::Tensor fill(at::Tensor x) { return x; }
     "binding",
     [
         'PYBIND11_MODULE(ext, m) {\n  m.def("fill", &fill);\n  m.def("normed", &ops::norm_cuda, "Norms; fast");\n}',
-        'PYBIND11_MODULE(ext, m) {\n  m.def("normed", [](T x) { check(x); return norm_cuda(x); }).def("fill", fill);\n}',
+        'PYBIND11_MODULE(ext, m) {\n  m.def("normed", [](T x) { ok(x); return norm_cuda(x); }).def("fill", fill);\n}',
         'TORCH_LIBRARY_IMPL(ext, CUDA, m) {\n  m.impl("ext::normed", TORCH_FN(norm_cuda));\n  m.impl("fill", fill);\n}',
         'static PyMethodDef all[] = {{"normed", norm_cuda, METH_O, 0}, {"fill", fill, METH_O, 0}, {0}};',
     ],

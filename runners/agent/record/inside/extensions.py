@@ -13,11 +13,13 @@ from importlib.machinery import ExtensionFileLoader
 from types import FrameType, ModuleType
 from typing import Any
 
-from runners.agent.case.inside import compiled
+from runners.agent.case.inside import compiled, values
 from runners.agent.record.inside import frames
 from runners.agent.record.inside.frames import Invocation
 from runners.agent.record.inside.saving import OPERATORS, Name
 
+_MOST_STEPS_BACK = 6
+_SEEN = "kernelgate"
 _FUNCTION_TYPES = ("builtin_function_or_method", "nb_func", "cython_function_or_method")
 
 
@@ -74,6 +76,19 @@ class Extensions:
         arguments, keywords = tuple(frame.f_locals["args"]), dict(frame.f_locals["kwargs"])
         named = {f"arg{at}": value for at, value in enumerate(arguments)} | keywords
         return Invocation(found[1].removeprefix(OPERATORS), target, "", arguments, keywords, named)
+
+    def follow_backward(self, result: Any, begin: Callable[..., None], end: Callable[..., None]) -> None:
+        """Calls those round the backward pass of each C++ autograd function that led to the result."""
+        nodes = [leaf.grad_fn for leaf in values.leaves(result) if values.is_tensor(leaf)] if self._loads else []
+        for _ in range(_MOST_STEPS_BACK):
+            # One that an earlier call made is that call's.
+            nodes = [node for node in dict.fromkeys(nodes) if node and _SEEN not in node.metadata]
+            for node in nodes:
+                node.metadata[_SEEN] = True
+                if "CppNode" in node.name():
+                    node.register_prehook(begin)
+                    node.register_hook(end)
+            nodes = [earlier for node in nodes for earlier, _ in node.next_functions]
 
     def _callee(self, frame: FrameType) -> tuple[_Load, str] | None:
         if frame.f_code is _Function.__call__.__code__:

@@ -58,7 +58,7 @@ class Recorder(Tracer):
         self._outside = self.seen
         self._environment = dict(os.environ)
         self._calls: dict[str, _Saved] = {}
-        self._current: tuple[FrameType, _Saved | None] | None = None
+        self._current: tuple[FrameType | None, _Saved | None] | None = None
         self._building: list[tuple[FrameType, Any, Construction, set[tuple[str, int]]]] = []
         self._built: dict[int, tuple[Callable[[], Any], Construction]] = {}
         self._refusals: Counter[Any] = Counter()
@@ -142,7 +142,25 @@ class Recorder(Tracer):
             saved = self._current[1]
             if saved and frames.has_returned(frame):
                 saved.has_returned = True
+                with suppress(Exception):
+                    self._follow_backward(saved, value)
             self._finish(saved)
+
+    def _follow_backward(self, saved: _Saved, result: Any) -> None:
+        """One that is written in C++ has no frame to show whose it is."""
+
+        def begin(*_: Any) -> None:
+            if not self._current and sys.gettrace():
+                self._collect()
+                saved.has_backward = True
+                self._begin(None, saved)
+
+        def end(*_: Any) -> None:
+            if self._current and self._current[0] is None:
+                self._collect()
+                self._finish(saved)
+
+        self._extensions.follow_backward(result, begin, end)
 
     def _call_in(self, frame: FrameType, path: str) -> frames.Invocation | None:
         return frames.call_in(frame, path) if path.endswith(".py") else self._extensions.call_in(frame)
@@ -236,7 +254,7 @@ class Recorder(Tracer):
         self._calls[key] = _Saved(facts, content | {"arrays": [*map(vars, specs)]})
         return self._calls[key]
 
-    def _begin(self, frame: FrameType, saved: _Saved | None) -> None:
+    def _begin(self, frame: FrameType | None, saved: _Saved | None) -> None:
         self._current, self.seen = (frame, saved), set()
 
     def _finish(self, saved: _Saved | None) -> None:

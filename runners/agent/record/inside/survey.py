@@ -101,11 +101,12 @@ def _own_names(function: Mapping[str, Any]) -> set[str]:
 def _through_bindings(
     function: Mapping[str, Any], compiled: Mapping[str, set[str]], extensions: set[str], library: Mapping[str, set[str]]
 ) -> dict[str, float]:
-    """Calls within compiled code cost nothing. Where no name leads out of it, any use of an extension may reach it."""
-    sure, loose = (set(_nearness(_own_names(function), compiled, _MOST_COMPILED_NAMES, each)) for each in (_COMMON, ()))
+    """Calls within compiled code cost little. Where no name leads out of it, any use of an extension may reach it."""
+    sure, loose = (_nearness(_own_names(function), compiled, _MOST_COMPILED_NAMES, vague) for vague in (_COMMON, ()))
+    close = {name for name, score in sure.items() if score >= 1 / 4}
     holders = {name for path, words in library.items() if "cpp_extension" in words for name in _loaded_as(path)}
     found: dict[str, float] = {}
-    for names, worth in ((extensions | holders, 1 / 8), (loose, 1 / 2), (sure, 1)):
+    for names, worth in ((extensions | holders, 1 / 8), ({*loose}, 1 / 3), ({*sure}, 2 / 3), (close, 1)):
         found |= {name: score * worth for name, score in _nearness(names - _COMMON, library).items()}
     return found
 
