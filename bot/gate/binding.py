@@ -1,9 +1,9 @@
 """Which of a measurement's rows a claim speaks of, and whether that is sure enough to refute it."""
 
+import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from statistics import geometric_mean
 
 from bot.gate import compiled, names, shapes
 from bot.gate.review import Review
@@ -196,7 +196,7 @@ def _other_meaning(
     limits = review.policy.thresholds
     enough = max((claim.ratio or 1) ** limits.exponent, limits.margin)
     for group in names.by_kernel(candidates):
-        if group != rows and geometric_mean(row.joint.ratio for row in group) >= enough:
+        if group != rows and math.prod(row.joint.ratio ** (1 / len(group)) for row in group) >= enough:
             return f"But `{group[0].name}` gains as much as is claimed; if that is what you mean, name it in the claim."
     return ""
 

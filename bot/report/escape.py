@@ -5,13 +5,14 @@ import re
 from collections.abc import Iterable
 
 from bot.report.wording import printable
+from rules.patterns import lazy
 
 _BREAK = "\u200b"
-_CODE_SPAN = re.compile(r"(?<!`)`([^`]+)`(?!`)")
-_MARKUP = re.compile(r"[\\`*_\[\]|~$]")
-_BLOCK_START = re.compile(r"^(\d*)((?<=\d)[.)](?!\d)|^[-+#=/])")
+_CODE_SPAN = lazy(r"(?<!`)`([^`]+)`(?!`)")
+_MARKUP = lazy(r"[\\`*_\[\]|~$]")
+_BLOCK_START = lazy(r"^(\d*)((?<=\d)[.)](?!\d)|^[-+#=/])")
 # Mentions, addresses, and `owner/repo#1` or `GH-1`. A bare `#1` is how our own sentences name a pull request.
-_SELF_LINKING = re.compile(r"@|:(?=//)|\bwww(?=\.)|(?<=[\w.-])#(?=\d)|\bgh-(?=\d)", re.IGNORECASE)
+_SELF_LINKING = lazy(r"@|:(?=//)|\bwww(?=\.)|(?<=[\w.-])#(?=\d)|\bgh-(?=\d)", re.IGNORECASE)
 
 
 def plain(text: str) -> str:

@@ -9,12 +9,13 @@ from bot.gate.outcome import Judgement, Outcome
 from bot.report import wording
 from rules.claims.claim import Claim
 from rules.finding import Finding
+from rules.patterns import lazy
 from runners.measurement import Interval, Measurement
 
 T = TypeVar("T")
 GRAVEST_FIRST = ("refuted", "inconclusive", "not-run", "reproduced", "unverifiable")
 _MOST_MEASURED = 10  # more claims with figures of their own than this are folded too
-_PARTICULARS = re.compile(r"`[^`]*`|\d+(?:\.\d+)?")
+_PARTICULARS = lazy(r"`[^`]*`|\d+(?:\.\d+)?")
 
 
 def what_ran(outcome: Outcome) -> str:

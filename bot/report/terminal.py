@@ -1,12 +1,12 @@
 """Printing reports and progress."""
 
 import os
-import re
 import sys
 
 from bot.report.wording import printable
+from rules.patterns import lazy
 
-_COLOUR_CODE = re.compile(r"\x1b\[\d+m")
+_COLOUR_CODE = lazy(r"\x1b\[\d+m")
 
 
 def progress(line: str) -> None:

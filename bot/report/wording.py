@@ -1,17 +1,17 @@
 """Phrases and figures that every format shows in the same way."""
 
 import math
-import re
 from collections.abc import Sequence
 
 from bot.gate.outcome import Covered, Judgement, Outcome
 from rules.claims.claim import Against, Claim
 from rules.finding import Finding
+from rules.patterns import lazy
 from runners.job import Comparison
 from runners.measurement import Interval, Measurement, Row
 
 # Control characters steer terminals, direction marks reorder what is shown, and surrogates cannot be encoded.
-_UNPRINTABLE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNPRINTABLE = lazy("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _SECONDS = {"s": 1.0, "ms": 1e-3, "µs": 1e-6, "ns": 1e-9}
 _ASSERTS = {
     "identical": "identical outputs",

@@ -1,4 +1,1 @@
-"""What a description claims.
-
-A long pattern that few descriptions reach is left as a string for `re` to cache: each takes milliseconds to compile.
-"""
+"""What a description claims. Start at `read.py`."""

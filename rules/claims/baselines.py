@@ -9,6 +9,7 @@ from rules.claims.figures.gpus import gpus
 from rules.claims.figures.roles import ANOTHER_IMPLEMENTATION, Role, role
 from rules.claims.figures.tokens import without_units
 from rules.claims.scope import is_size_name, without_dtypes
+from rules.patterns import lazy
 
 _COMPARED = (
     r"than|vs\.?|versus|against|(?:compared|relative|identical|equal|equivalent|par) (?:to|with)|over|match(?:es|ing)?"
@@ -20,26 +21,24 @@ _NAME = (
 )
 _AGAINST = rf"(?i)\b(?P<how>{_COMPARED}):? (?:the |an? |our |its )?(?P<name>{_NAME}(?: {_NAME}){{0,3}}|#\d++)"
 _QUOTIENT = rf"(?i)(?:\( ?|^)({_NAME}) ?/ ?({_NAME}(?: {_NAME})?) ?(?:\)|$)"
-_AFTER_A_MULTIPLIER = re.compile(rf"\d[x×] (?:the \w++ of |as \w++ as )?({_NAME})", re.I)
-_PROPER_NAME = re.compile(r"[A-Z][a-z]++[A-Z]|[a-z]++[A-Z]|^[A-Z]\w{2}|^#")
-_NO_IMPLEMENTATION = re.compile(
+_AFTER_A_MULTIPLIER = lazy(rf"\d[x×] (?:the \w++ of |as \w++ as )?({_NAME})", re.I)
+_PROPER_NAME = lazy(r"[A-Z][a-z]++[A-Z]|[a-z]++[A-Z]|^[A-Z]\w{2}|^#")
+_NO_IMPLEMENTATION = lazy(
     r"\b(?:shapes?|runs?|sizes?|cases?|sweep|range|all|time|iterations?|noise|fast|peak|expected|possible)\b", re.I
 )
-_CHECKED = re.compile(r"(?:verified|validated|checked|tested|correctness) $", re.I)
-_ONE_VARIANT = re.compile(r"\b(?:win|gain|speedup|advantage) of the (?!new|change|patch|pr\b)[^,;]*+$", re.I)
-_CODE = re.compile(r"\b(?:path|kernel|version|implementation|backend|variant)s?$", re.I)
-_EARLIER = re.compile(
-    r"^(?:[\da-f]{7,40}|v\d[\d.]*+|last|earlier|former|head)\b|\b(?:replace[sd]|removed|we had)\b", re.I
-)
-_ASSIGNED = re.compile(r"(?<![\w.-])(--[a-z][\w-]{1,40}+|[A-Za-z_]\w{2,63}+) ?= ?(\w++(?:\.\d++)?)")
-_SECOND_VALUE = re.compile(r" ?(?:(vs\.?|versus|instead of)|->|→) ?=?(\w{1,12}+)(?![\w.=%]| ?[x×%=]| [nuµm]?s\b)")
+_CHECKED = lazy(r"(?:verified|validated|checked|tested|correctness) $", re.I)
+_ONE_VARIANT = lazy(r"\b(?:win|gain|speedup|advantage) of the (?!new|change|patch|pr\b)[^,;]*+$", re.I)
+_CODE = lazy(r"\b(?:path|kernel|version|implementation|backend|variant)s?$", re.I)
+_EARLIER = lazy(r"^(?:[\da-f]{7,40}|v\d[\d.]*+|last|earlier|former|head)\b|\b(?:replace[sd]|removed|we had)\b", re.I)
+_ASSIGNED = lazy(r"(?<![\w.-])(--[a-z][\w-]{1,40}+|[A-Za-z_]\w{2,63}+) ?= ?(\w++(?:\.\d++)?)")
+_SECOND_VALUE = lazy(r" ?(?:(vs\.?|versus|instead of)|->|→) ?=?(\w{1,12}+)(?![\w.=%]| ?[x×%=]| [nuµm]?s\b)")
 _SWITCH = r"(--[a-z][\w-]{1,40}+|(?-i:[A-Z][A-Z\d]*+(?:_[A-Z\d]++){1,9}+))"
 _SWITCHED_ON = (
     rf"(?i)\b(?:with|set(?:ting)?|enabl(?:e|ed|ing)(?: by| with| via)?|via|passing|behind) (?:the )?{_SWITCH}"
     rf"(?:=(1|true|on|yes)\b|(?![=\w-])(?! ?=| (?:off|unset|disabled)))|(?:^|\(){_SWITCH}=(1|true|on|yes)\b"
     rf"|{_SWITCH} (?:on|enabled|off) (?:vs\.?|versus) (?:off|disabled|on)\b"
 )
-_CONTRASTS = re.compile(r"\b(?:than|vs|versus|over|against|compared|instead|identical|match\w*+|to)\b|->|→|^ ?/ ?$")
+_CONTRASTS = lazy(r"\b(?:than|vs|versus|over|against|compared|instead|identical|match\w*+|to)\b|->|→|^ ?/ ?$")
 _OFF = ("0", "off", "false", "no", "none")
 
 

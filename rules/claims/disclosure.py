@@ -16,17 +16,18 @@ from rules.claims.figures.vocabulary import Sense
 from rules.claims.reading import Words, speed_claim
 from rules.description.parse import parse
 from rules.description.passages import LONGEST, Context
+from rules.patterns import lazy
 
 _MORE_LOSS, _NOISE = 1.25, 0.02
 """Another machine measures another figure: a stated loss of time covers a quarter more, and two points."""
 _MOST_LINES = 500
-_ROW = re.compile(r"`([^`]++)`")
-_STATEMENT = re.compile(
+_ROW = lazy(r"`([^`]++)`")
+_STATEMENT = lazy(
     r"(?P<cause>\b(?:because|since|given that|as) )?(?P<subject>(?:(?!because |since |as )[^\s,;:(]++ ){1,8}?)"
     r"(?:is|are|runs?|can be|tends? to be) (?:[^\s,;]++ ){0,4}?(?:slower|as slow)",
     re.I,
 )
-_THIS_CHANGE = re.compile(
+_THIS_CHANGE = lazy(
     r"\b(?:this|it|we|now|new|here|patch|pr|change|fix|kernel|forward|backward|fwd|bwd|decode|prefill|main|before"
     r"|shapes?|sizes?|batch(?:es)?|rows?|inputs?|cases?|sequences?)\b|=\d",
     re.I,

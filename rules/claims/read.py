@@ -21,17 +21,18 @@ from rules.description.assertions import is_about_other_work, is_housekeeping
 from rules.description.parse import parse
 from rules.description.passages import Context, Passage, Sentence, TextTable
 from rules.errors import InputError
+from rules.patterns import lazy
 
 MAX_CHARACTERS = 65_536 + 1_024  # GitHub's limit on a body, and room for a title
 MOST_CLAIMS = 500
 """Reading stops here, and the review says so."""
 _MOST_UNREAD = 5
 """One is enough to withhold approval, and a block answers them all."""
-_SAYS_ANYTHING = re.compile(r"[^\W\d]|[%×>→]")
-_SIDE = re.compile(r"(?:\w++ )?(before|after)(?: (?:this|the) \w++)?(?: \([^()]*+\))?:?", re.I)
-_TEST_PLAN = re.compile(r"test plan", re.I)
-_OF_A_GAIN = re.compile(r"faster|speed|improv|optimi[sz]|perf", re.I)
-_VARIABLE = re.compile(r"\b[A-Z][A-Z\d]*+(?:_[A-Z\d]++)++\b")
+_SAYS_ANYTHING = lazy(r"[^\W\d]|[%×>→]")
+_SIDE = lazy(r"(?:\w++ )?(before|after)(?: (?:this|the) \w++)?(?: \([^()]*+\))?:?", re.I)
+_TEST_PLAN = lazy(r"test plan", re.I)
+_OF_A_GAIN = lazy(r"faster|speed|improv|optimi[sz]|perf", re.I)
+_VARIABLE = lazy(r"\b[A-Z][A-Z\d]*+(?:_[A-Z\d]++)++\b")
 
 
 def read(description: str) -> tuple[Claim, ...]:

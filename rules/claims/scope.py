@@ -9,50 +9,49 @@ from rules.claims.figures.gpus import without_gpus
 from rules.claims.figures.roles import role
 from rules.claims.figures.tokens import without_units
 from rules.claims.figures.vocabulary import sense
+from rules.patterns import lazy
 
 _SIZE = r"\d{1,9}+[kK]?+"
-_SIZE_NAME = re.compile(
+_SIZE_NAME = lazy(
     r"[a-z]{1,2}|[a-z]_?(?:q|k|v|kv|in|out)|.*(?:size|len|length|dims?|batch|seq|seqlen|hidden|heads?|rows|cols|columns"
     r"|tokens|vocab|ctx|context|width|height|channels|experts|top_?k|numel|elements|features|groups|depth)(?:_\w+)?"
     r"|n_\w+|bsz",
     re.I,
 )
-_TUNING = re.compile(
-    r"block|tile|warp|stage|cluster|split|unroll|seed|iter|rep|thread|^(?:b[mnk]|ab|cc|sm|cm|rc|p)$", re.I
-)
-_NAMED = re.compile(
+_TUNING = lazy(r"block|tile|warp|stage|cluster|split|unroll|seed|iter|rep|thread|^(?:b[mnk]|ab|cc|sm|cm|rc|p)$", re.I)
+_NAMED = lazy(
     rf"(?<![\w.-])((?:[A-Za-z]\w{{0,23}}+ ?= ?){{1,4}}+)({_SIZE})(?![\w%×^]|\.\d| ?[-–]\d| ?(?:->|→))"
     r"|\b((?:batch|hidden|vocab|head)(?:[ _-]?(?:size|dim))?|seq(?:uence)?(?:[ _-]?len(?:gth)?)?|hdim"
     r"|context(?: length)?)"
     rf"(?: of |:? )({_SIZE})(?![\w%×^]|\.\d| ?[-–]\d| ?(?:->|→|[nuµm]?s\b))",
     re.I,
 )
-_PACKED = re.compile(r"(?<![^\W_])(?:[A-Z]{1,2}\d{1,9}+_){1,7}+[A-Z]{1,2}\d{1,9}+(?!\w)")
-_UNNAMED = re.compile(
+_PACKED = lazy(r"(?<![^\W_])(?:[A-Z]{1,2}\d{1,9}+_){1,7}+[A-Z]{1,2}\d{1,9}+(?!\w)")
+_UNNAMED = lazy(
     rf"(?<![\w.-])(?:{_SIZE}(?: ?[x×] ?{_SIZE}){{1,7}}+(?![\w%]|\.\d)|\d{{2,6}}+k?(?:\^[23]|[²³])"
     rf"|(?<=shape )[(\[]{_SIZE}(?:, ?{_SIZE}){{1,7}}+[)\]])|^[(\[]{_SIZE}(?:, ?{_SIZE}){{1,7}}+[)\]]"
     rf"|(?<= (?:at|on|or) )[(\[]{_SIZE}(?:, ?{_SIZE}){{1,7}}+[)\]]"
 )
-_OF_A_TILE = re.compile(r"\s*+(?:\w++ )?(?:tiles?|blocks?|atoms?|clusters?|mma|warps?)\b", re.I)
-_VAGUE = re.compile(
+_OF_A_TILE = lazy(r"\s*+(?:\w++ )?(?:tiles?|blocks?|atoms?|clusters?|mma|warps?)\b", re.I)
+_VAGUE = lazy(
     r"\b(?:on|for|at|with|in) (?:the |very |some )?((?:(?:larg|small|long|short|big|tin|skinn|tall|wid|narrow|low"
     r"|high|odd"
     r"|unaligned|ragged|medium)(?:e|y|er|est|ger)?(?:-\w++)?)"
     r"(?: (?!and\b|on\b|while\b|with\b|at\b|but\b)[a-z][\w-]*+){1,2})",
     re.I,
 )
-_OF_SIZES = re.compile(
+_OF_SIZES = lazy(
     r"shapes?|(?:un)?aligned|ragged|odd|even|square|tall|wide|skinny|tiny|small|medium|large|huge|long|short|tail"
     r"|at|for|in|and|of|[a-z]",
     re.I,
 )
-_COMPONENT = re.compile(
+_COMPONENT = lazy(
     r"\b(?:on|for|in) (?:the|its|our) ((?:(?!(?:and|of|on|for|in|with|the) )[\w+.-]++ ){1,4}?)"
     r"(?:epilogue|prologue|kernel|path|op|variant|stage|phase)s?\b",
     re.I,
 )
 _ANY_COMPONENT = {"hot", "host", "fast", "critical", "common", "same", "whole", "full", "entire", "affected", "changed"}
-_PASS = re.compile(r"(?<![a-z])(?:forward|fwd|backward|bwd)(?![a-z]|[- ]compat)", re.I)
+_PASS = lazy(r"(?<![a-z])(?:forward|fwd|backward|bwd)(?![a-z]|[- ]compat)", re.I)
 _CLOCKS: dict[Clock, re.Pattern[str]] = {
     "host": re.compile(
         r"\b(?:host|cpu|python|launch(?:er)?|dispatch|wrapper)(?:[- ]side)?[-_ ](?:(?:launch|dispatch|call) )?"
@@ -65,7 +64,7 @@ _CLOCKS: dict[Clock, re.Pattern[str]] = {
         re.I,
     ),
 }
-_DTYPE = re.compile(
+_DTYPE = lazy(
     r"(?<![a-z\d])(?:b?float(?:16|32|64)|(?:nv|mx)?fp(?:4|6|8|16|32|64)|bf16|tf32|(?<!\.)f(?:16|32|64)|e4m3|e5m2"
     r"|u?int[48]"
     r"|w[48]a(?:4|8|16)|i?q[2-8]_[01k](?:_[sml])?)(?![a-z\d])(?! accum)",

@@ -3,12 +3,14 @@
 import re
 from functools import lru_cache
 
+from rules.patterns import lazy
+
 _TOOL = (
     r"(?:re)?compil(?:e|es|ations?|ing)|(?:re)?build(?:s|ing)?|jit|(?:auto)?tun(?:e|er|ing)|imports?|install\w*+"
     r"|linking|lowering|codegen|start-?up|(?:py)?tests?|testing|suite|ci|lint\w*+|downloads?|instantiation"
 )
 """Not "search", "parsing", "analysis" or "upload": kernels do those too."""
-_TOOLING = re.compile(
+_TOOLING = lazy(
     r"(?<![.\w])(?<!\bat )(?!(?:(?<=\bto )|(?<=\ba ))compile time)"
     r"(?!compile-time(?! (?:reduc|improv|wall|cost|overhead|optim|sav|impact|regress)))"
     rf"(?:{_TOOL})[- ](?:wall[- ](?:clock )?)?"
@@ -24,16 +26,16 @@ _TOOLING = re.compile(
     re.I,
 )
 """Time that the tools take, and not the kernel."""
-_BUILDS_DATA = re.compile(r"\b(?:index|tree|graph|table|histogram|mask|metadata)[- ](?:re)?build\w*+", re.I)
-_HOUSEKEEPING = re.compile(
+_BUILDS_DATA = lazy(r"\b(?:index|tree|graph|table|histogram|mask|metadata)[- ](?:re)?build\w*+", re.I)
+_HOUSEKEEPING = lazy(
     r"(?:docs?|ci|tests?|build|bench)(?:\([^()]*+\))?:|(?:\[\w++\] ?)?\[(?:docs?|ci|tests?|build)\]", re.I
 )
-NAMES_A_TOOL = re.compile(
+NAMES_A_TOOL = lazy(
     rf"(?<![.\w])(?:{_TOOL}|search|analysis|nvcc|ptxas|pytest|ccache|passed|timeouts?|test_\w++)\b", re.I
 )
 
-_MAYBE_A_TOOL = re.compile(r"\b(?:search|analysis|parsing|tracing|collection|upload|job) (?:times?|takes|took)\b", re.I)
-_BRIEF = re.compile(r"\d ?[nuµm]s\b")
+_MAYBE_A_TOOL = lazy(r"\b(?:search|analysis|parsing|tracing|collection|upload|job) (?:times?|takes|took)\b", re.I)
+_BRIEF = lazy(r"\d ?[nuµm]s\b")
 
 _PLAN = (
     r"(?i)\b(?:(?:should|could|would|might|may)(?! be noted)(?=(?: [^\s:]*+){0,9}$)"
@@ -47,12 +49,12 @@ _PLAN = (
     r"|(?:check|assert|require)(?:s|ing) that|test (?:ensures|asserts|checks)"
     r"|(?:deferred|pending)(?=[:),]| to| until| a | the ))(?![a-z])"
 )
-_LATER = re.compile(
+_LATER = lazy(
     r"\b(?:todo|future (?:work|prs?)|in the future|(?:an?|in|for) follow-?ups?\b(?! to| on| of)|(?:later|next) prs?"
     r"|(?:follow-?up|next step)s?(?::| prs?| work| will| is)|roadmap)",
     re.I,
 )
-_PLANNED_AFTER = re.compile(
+_PLANNED_AFTER = lazy(
     r"\b(?:is|are) (?:planned|expected|possible|the goal|left)\b|\bin (?:a|the) (?:follow-?up|future|later|next)\b"
     r"|^ (?:expected|anticipated)\b",
     re.I,
@@ -70,23 +72,23 @@ _HEARSAY = (
     r"|\b(?:paper|blog|authors?|issue|readme|docs|users?|vendor|nvidia|amd) (?:\w++ )?"
     r"(?:reports?|reported|claims?|claimed|says?|said|shows?|quotes?)\b"
 )
-_CREDITED_AFTER = re.compile(rf"^(?: \w++){{0,3}} (?:from|in|of|by) (?:pr |the )?{_OTHER_CHANGE}", re.I)
-_TURNS_TO_THIS_CHANGE = re.compile(r"\bthis\b|\bnow\b|\bhere\b", re.I)
-_DENIED = re.compile(
+_CREDITED_AFTER = lazy(rf"^(?: \w++){{0,3}} (?:from|in|of|by) (?:pr |the )?{_OTHER_CHANGE}", re.I)
+_TURNS_TO_THIS_CHANGE = lazy(r"\bthis\b|\bnow\b|\bhere\b", re.I)
+_DENIED = lazy(
     r"(?:(?:\b(?:not(?! just| only)|never|no longer|cannot|nor|neither|rejects?|negat\w++|gave up)|n't)"
     r"(?: \w[\w-]*+){0,3}"
     r"|(?<!=)\b(?:0|no|zero|none)(?: (?!results|gives|yields|brings)\w++){1,3})"
     r" ?[~><]?$",
     re.I,
 )
-_OTHER_WORK = re.compile(
+_OTHER_WORK = lazy(
     r"^\W*+(?:future|follow-?ups?(?! to| on| of)|next steps?|to-?do|roadmap"
     r"|related (?!issue)|out of scope|planned|summary by \w++$"
     r"|(?:\w++ ){0,3}(?:tried|rejected|abandoned)\b(?: \w++){0,3}:?$|alternatives|negative results|dead ends)\b",
     re.I,
 )
 """Headings over what this change does not do, and over a review bot's summary."""
-_NOT_KEPT = re.compile(
+_NOT_KEPT = lazy(
     r"\b(?:(?:i|we|also|was|were) (?:also |first )?(?:tried|attempted|experimented|prototyped)|^tried"
     r"|(?:is|are|was|were|so|and) (?:\w++ )?(?:rejected|abandoned|left (?:alone|out))"
     r"|(?:was|so) (?:\w++ )?discarded"
@@ -94,8 +96,8 @@ _NOT_KEPT = re.compile(
     r"|(?:an|the) earlier (?:version|revision|draft))\b",
     re.I,
 )
-_THRESHOLD = re.compile(r"\bonly (?:where|when|if)\b[^,]*(?:more than|at least|over|>=?|≥) ?$", re.I)
-_THE_PROBLEM = re.compile(
+_THRESHOLD = lazy(r"\bonly (?:where|when|if)\b[^,]*(?:more than|at least|over|>=?|≥) ?$", re.I)
+_THE_PROBLEM = lazy(
     r"^\W*+(?:the )?(?:motivation|context|problem|root cause|background|issue|bug|symptoms?|why)(?:\W*+$|:)"
     r"|(?<!change )(?<!pr )(?<!patch )(?<!fix )"
     r"\b(?:(?<!this )causes?|caus(?:ed|ing)|led to|introduced|produced)\b"
@@ -104,11 +106,11 @@ _THE_PROBLEM = re.compile(
     r"|\b(?:clos|fix|recover|resolv|remov)(?:e|e?s|ed|ing)? (?:the|an?) (?:\S++ ){1,3}(?:regression|slowdown)",
     re.I,
 )
-_IN_THE_PAST = re.compile(
+_IN_THE_PAST = lazy(
     r"\b(?<!\bit )(?:was|were|ran|sat|used to|leaving|left)(?: \S++){0,4} ?$|\bf(?:alls?|ell) back to\b", re.I
 )
-_OF_THIS_CHANGE = re.compile(r"\b(?:this(?! causes)|now|here|new|but|after|fix|we|i|costs?|trade-?off)\b", re.I)
-_A_TEST_IS_FOR = re.compile(
+_OF_THIS_CHANGE = lazy(r"\b(?:this(?! causes)|now|here|new|but|after|fix|we|i|costs?|trade-?off)\b", re.I)
+_A_TEST_IS_FOR = lazy(
     r"\b(?:to (?:verify|check|ensure|make sure|confirm|assert)|asserts?|asserting|required to)\b", re.I
 )
 

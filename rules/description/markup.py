@@ -10,17 +10,19 @@ import unicodedata
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-_FENCE = re.compile(r"[ \t]*+(?:[-*+] )?(`{3,}+|~{3,}+)([^`]*)$")
-_QUOTE = re.compile(r" {0,3}>(?!=|\d[\d.]*+ ?[x×%])")  # ">2x faster" is a bound
-_ALERT = re.compile(r" {0,3}> ?\[!\w+\]")
-_HEADING = re.compile(r" {0,3}#{1,6}[ \t]")
-_TRAILER = re.compile(r"\s*+(?:[\w-]{1,30}-by|stack-info|change-id|removes-check|slowdown|ghstack[\w-]{0,20}):", re.I)
+from rules.patterns import lazy
+
+_FENCE = lazy(r"[ \t]*+(?:[-*+] )?(`{3,}+|~{3,}+)([^`]*)$")
+_QUOTE = lazy(r" {0,3}>(?!=|\d[\d.]*+ ?[x×%])")  # ">2x faster" is a bound
+_ALERT = lazy(r" {0,3}> ?\[!\w+\]")
+_HEADING = lazy(r" {0,3}#{1,6}[ \t]")
+_TRAILER = lazy(r"\s*+(?:[\w-]{1,30}-by|stack-info|change-id|removes-check|slowdown|ghstack[\w-]{0,20}):", re.I)
 _OUTPUT_LANGUAGES = {"", "text", "txt", "plain", "plaintext", "console", "bash", "sh", "shell", "log", "md", "markdown"}
 
 _TIMED, _SOURCE = re.compile(r"\d ?[nuµm]s\b"), re.compile(r"[;{}#(=]|//|: *+$", re.M)
 """People put a language on a pasted log too."""
 
-_TAG = re.compile(
+_TAG = lazy(
     r"<(/?)(a|b|br|code|details|div|em|font|h[1-6]|i|img|kbd|li|ol|p|pre|span|strong|sub|summary|sup|table|tbody|td"
     r"|tfoot|th|thead|tr|tt|u|ul)(?:\s[^<>]*+|/)?>",
     re.I,
@@ -28,15 +30,15 @@ _TAG = re.compile(
 _TAG_AS_MARKDOWN = {"summary": "\n\n## ", "/summary": "\n\n", "li": "\n- ", "/p": "\n\n", "pre": "\n\n", "br": " "}
 _TAG_AS_MARKDOWN |= {f"h{level}": "\n\n## " for level in "123456"} | {f"/h{level}": "\n\n" for level in "123456"}
 _TABLE_TAG_AS_MARKDOWN = {"tr": "\n", "td": "| ", "th": "| ", "/tr": " |"}
-_DECORATION = re.compile(r"!\[[^\[\]]*+\]\([^()]*+\)|\]\([^()\s]*+\)|https?://[^\s)|]*+|\*\*|`|\\(?=_)")
-_STRUCK_OUT = re.compile(r"~~(?:[^~\n]++|\n(?!\n))++~~")
-_LINK_TEXT = re.compile(r"(?<!!)\[([^\[\]]*+)\]\([^()\s]*+\)")
-_EMPHASIS = re.compile(r"(?<![\w*])(\*|__?)([^\s*_][^*_\n]*+)\1(?![\w*])")
-_GAP_BEFORE_RULE = re.compile(r"(?<=\|)\n\n(?=\|[-: ]++\|)")  # left by wrapping a table's header
-_CODE_COMMENT = re.compile(r"(?<!\S)(?://|/\*|# (?=.{0,80}\b(?:faster|slower|speedup)\b)).*")
-_ACCENTED = re.compile(r".[\u0300-\u036f]{1,8}")  # normalising a long run of marks takes quadratic time
-_COLOUR = re.compile(r"\x1b\[[\d;]*+m")
-_ENTITY = re.compile(r"&#?\w{1,8};")
+_DECORATION = lazy(r"!\[[^\[\]]*+\]\([^()]*+\)|\]\([^()\s]*+\)|https?://[^\s)|]*+|\*\*|`|\\(?=_)")
+_STRUCK_OUT = lazy(r"~~(?:[^~\n]++|\n(?!\n))++~~")
+_LINK_TEXT = lazy(r"(?<!!)\[([^\[\]]*+)\]\([^()\s]*+\)")
+_EMPHASIS = lazy(r"(?<![\w*])(\*|__?)([^\s*_][^*_\n]*+)\1(?![\w*])")
+_GAP_BEFORE_RULE = lazy(r"(?<=\|)\n\n(?=\|[-: ]++\|)")  # left by wrapping a table's header
+_CODE_COMMENT = lazy(r"(?<!\S)(?://|/\*|# (?=.{0,80}\b(?:faster|slower|speedup)\b)).*")
+_ACCENTED = lazy(r".[\u0300-\u036f]{1,8}")  # normalising a long run of marks takes quadratic time
+_COLOUR = lazy(r"\x1b\[[\d;]*+m")
+_ENTITY = lazy(r"&#?\w{1,8};")
 _LOOKALIKES = str.maketrans("\u00a0\u202f\u2009−‑✕％μ’“”", '   --×%µ\'""', "\ufeff\u200b")
 
 

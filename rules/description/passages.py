@@ -8,21 +8,22 @@ from itertools import groupby, islice
 from rules.description.assertions import is_asserted
 from rules.description.markup import Line
 from rules.description.tables import grid_at, is_rule
+from rules.patterns import lazy
 
 LONGEST = 600
 """A longer sentence is read in pieces, so that no pattern ever meets more text than this."""
 
-_BULLET = re.compile(r"\s*+(?:[-*+•◦] (?:\[[xX]\] )?|\d{1,2}[.)] |\(\d\) )")
-_UNTICKED = re.compile(r"\s*+[-*+] \[ \]")
-_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\bvs\.)(?<!e\.g\.)(?<!i\.e\.)(?<!\bapprox\.)(?<!\bavg\.)(?<!\bincl\.)\s+")
-_PIECE = re.compile(rf".{{1,{LONGEST}}}(?: |$)|.{{{LONGEST}}}")
-_QUOTATION = re.compile(r'(?<!\w)"[^" ]++ [^"]++"')
-_UNFINISHED = re.compile(r"(?:[,(→>=/&+-]|\b(?:to|from|vs\.?|by|of|and|than|at|on|the|is|was|with|for|in|a))$")
-_CONTINUES = re.compile(r"\s*+(?:-+>|→|[()]|/ |(?:to|vs|and|than)\b)")
-_RECORD = re.compile(r"\s*+(?:[^:.]{1,48}:\s++(?:[A-Z]{3,4} )?[-+~]?\d|\S.{0,60}?\S(?:  +|\t)[-+~]?\d)")
-_ITEM = re.compile(r"( ++)[^:.]{1,32}+:\s")
-_BROKEN_AT_A_HYPHEN = re.compile(r"(?<=[a-z])-\n *+(?=[a-z])")
-_ARROW = re.compile(r"->|→")
+_BULLET = lazy(r"\s*+(?:[-*+•◦] (?:\[[xX]\] )?|\d{1,2}[.)] |\(\d\) )")
+_UNTICKED = lazy(r"\s*+[-*+] \[ \]")
+_SENTENCE_END = lazy(r"(?<=[.!?])(?<!\bvs\.)(?<!e\.g\.)(?<!i\.e\.)(?<!\bapprox\.)(?<!\bavg\.)(?<!\bincl\.)\s+")
+_PIECE = lazy(rf".{{1,{LONGEST}}}(?: |$)|.{{{LONGEST}}}")
+_QUOTATION = lazy(r'(?<!\w)"[^" ]++ [^"]++"')
+_UNFINISHED = lazy(r"(?:[,(→>=/&+-]|\b(?:to|from|vs\.?|by|of|and|than|at|on|the|is|was|with|for|in|a))$")
+_CONTINUES = lazy(r"\s*+(?:-+>|→|[()]|/ |(?:to|vs|and|than)\b)")
+_RECORD = lazy(r"\s*+(?:[^:.]{1,48}:\s++(?:[A-Z]{3,4} )?[-+~]?\d|\S.{0,60}?\S(?:  +|\t)[-+~]?\d)")
+_ITEM = lazy(r"( ++)[^:.]{1,32}+:\s")
+_BROKEN_AT_A_HYPHEN = lazy(r"(?<=[a-z])-\n *+(?=[a-z])")
+_ARROW = lazy(r"->|→")
 
 
 @dataclass(frozen=True)

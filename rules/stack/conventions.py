@@ -6,11 +6,12 @@ from fnmatch import fnmatchcase
 
 from rules.change import Change
 from rules.finding import Finding, Severity, stable_id
+from rules.patterns import lazy
 from rules.stack import history
 from rules.stack.position import Position
 from rules.stack.words import code, shas
 
-_STAGING = re.compile(r"(?:stage|staging|integration|te?mp)(?:[-/_]|$)", re.I)
+_STAGING = lazy(r"(?:stage|staging|integration|te?mp)(?:[-/_]|$)", re.I)
 
 
 def check_base(position: Position, allowed: Sequence[str]) -> Iterator[Finding]:

@@ -5,12 +5,13 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from rules.git import Repository
+from rules.patterns import lazy
 
 _COMMITS_PER_PROCESS = 500  # bounds the memory that one answer takes
 _MAX_PATHSPECS = 300  # past this, matching them costs more than it saves
 _LARGE_IS_BINARY = {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "core.bigFileThreshold", "GIT_CONFIG_VALUE_0": "2m"}
 _DIFF_TREE = ("diff-tree", "--stdin", "-r", "--no-renames", "--ignore-submodules=none")
-_BLOBS = re.compile(rb"^index ([0-9a-f]+)\.\.([0-9a-f]+)", re.MULTILINE)
+_BLOBS = lazy(rb"^index ([0-9a-f]+)\.\.([0-9a-f]+)", re.MULTILINE)
 
 
 class Edit(NamedTuple):

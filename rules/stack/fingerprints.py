@@ -8,11 +8,12 @@ from threading import Lock
 from zlib import crc32
 
 from rules.git import Repository
+from rules.patterns import lazy
 from rules.stack import edits
 from rules.stack.edits import Edit
 
 _ADDED, _DROPPED = (re.compile(rb"\n%s([^\w\n]*\w.*)" % sign) for sign in (rb"\+", b"-"))
-_WRAPPED = re.compile(rb"\n\+(?:(?<=[=(,&|]\n\+)|(?=\)))")
+_WRAPPED = lazy(rb"\n\+(?:(?<=[=(,&|]\n\+)|(?=\)))")
 _REMOVED = 1  # the bit of a hash that gives the line's direction
 
 

@@ -1,6 +1,5 @@
 """A repository's pull requests, indexed for the questions that a review asks of them."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
@@ -9,14 +8,15 @@ from threading import Lock
 from typing import overload
 
 from rules.git import Repository
+from rules.patterns import lazy
 from rules.pull_request import PullRequest
 from rules.stack import history
 from rules.stack.fingerprints import Fingerprints
 from rules.stack.history import Graph
 from rules.stack.references import PullReference, named
 
-_GHSTACK_BASE = re.compile(r"gh/[^/]+/\d+/base")
-_PULL_URL = re.compile(r"/([^/]+/[^/]+)/pull/\d+$")
+_GHSTACK_BASE = lazy(r"gh/[^/]+/\d+/base")
+_PULL_URL = lazy(r"/([^/]+/[^/]+)/pull/\d+$")
 
 
 def is_ghstack(pr: PullRequest) -> bool:

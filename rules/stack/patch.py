@@ -3,7 +3,6 @@
 Counts add up: a squash is the sum of its commits, and a revert is the negative of one, however git cuts the hunks.
 """
 
-import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -12,6 +11,7 @@ from itertools import repeat
 from typing import TypeVar
 
 from rules.git import Repository
+from rules.patterns import lazy
 from rules.stack import edits
 from rules.stack.edits import Edit
 
@@ -19,9 +19,9 @@ K = TypeVar("K")
 Line = tuple[str, bytes]
 """A path and a line's text."""
 
-WORD = re.compile(rb"\w+")
-_TOKEN = re.compile(rb"\w+|[^\w\s]+")
-_START = re.compile(rb"-(\d+)")
+WORD = lazy(rb"\w+")
+_TOKEN = lazy(rb"\w+|[^\w\s]+")
+_START = lazy(rb"-(\d+)")
 _LINE_WEIGHT = 3  # a whole line counts as this many runs of tokens
 
 

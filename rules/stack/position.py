@@ -1,17 +1,17 @@
 """Where a change stands among the pull requests."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rules.git import Repository
+from rules.patterns import lazy
 from rules.pull_request import PullRequest
 from rules.stack import history
 from rules.stack.history import Graph
 from rules.stack.index import Dependency, PullRequestIndex, is_ghstack
 
-_REMOTE = re.compile(r"^(?:refs/heads/|(?:refs/)?remotes/[^/]+/|origin/|upstream/)")
-_NOT_A_BRANCH = re.compile(r"^[0-9a-f]{7,64}$|^\w*HEAD$|^@$|^refs/(?!heads/|remotes/)|/HEAD$|[~^:]|@\{")
+_REMOTE = lazy(r"^(?:refs/heads/|(?:refs/)?remotes/[^/]+/|origin/|upstream/)")
+_NOT_A_BRANCH = lazy(r"^[0-9a-f]{7,64}$|^\w*HEAD$|^@$|^refs/(?!heads/|remotes/)|/HEAD$|[~^:]|@\{")
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Mapping
 
+from rules.patterns import lazy
 from rules.stack.match import Match
 
-_PICKED = re.compile(r"cherry picked from commit ([0-9a-f]{7,64})")
-_IDENTITY = re.compile(r"^(Change-Id|stack-info|Pull[ -]Request(?:[ -]resolved)?|Differential Revision): *(\S.*)", re.M)
-_NUMBER = re.compile(r"(?: \(#\d+\))+$")
+_PICKED = lazy(r"cherry picked from commit ([0-9a-f]{7,64})")
+_IDENTITY = lazy(r"^(Change-Id|stack-info|Pull[ -]Request(?:[ -]resolved)?|Differential Revision): *(\S.*)", re.M)
+_NUMBER = lazy(r"(?: \(#\d+\))+$")
 
 
 class Provenance:

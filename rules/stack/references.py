@@ -7,35 +7,34 @@ from itertools import dropwhile, takewhile
 
 from rules.description.assertions import is_denied
 from rules.description.parse import parse
+from rules.patterns import lazy
 
 _LONGEST_ITEM = 600
-_LINK = re.compile(r"\[([^\[\]\n]{0,300})\]\((https?://[^\s()]{1,300})\)")
+_LINK = lazy(r"\[([^\[\]\n]{0,300})\]\((https?://[^\s()]{1,300})\)")
 _NAME = r"[\w.-]{1,100}/[\w.-]{1,100}"
-_REFERENCE = re.compile(
+_REFERENCE = lazy(
     rf"(?:https?://[\w.:-]{{1,100}}/(?P<linked>{_NAME})/pull/|(?<![\w/&])(?P<named>{_NAME}(?=#))?(?:#|PR ?#?))"
     r"(?P<number>[1-9]\d{0,8})\b(?:[/#?][^\s,;()>]*)?",
     re.I,
 )
-_STACK_HEADER = re.compile(
+_STACK_HEADER = lazy(
     r"\W*+(?:(?:stacked PRs|stack from \S*ghstack|stack created with)\b|(?:PR )?stack(?: ?\([^()]*+\))?\W*+$)", re.I
 )
-_ITEM = re.compile(r"\s*(?:[-*+•]|\d+\.)\s")
-_TOOL_MARKER = re.compile(r"\s*+(?:[-*+•]|\d+\.)?[\s_*]*+(?:->|-&gt;|→)|\* \*\*#\d+ .*\*\*\s*$|- .*#\d+ ⬅\W*+$")
-_MARKER = re.compile(
+_ITEM = lazy(r"\s*(?:[-*+•]|\d+\.)\s")
+_TOOL_MARKER = lazy(r"\s*+(?:[-*+•]|\d+\.)?[\s_*]*+(?:->|-&gt;|→)|\* \*\*#\d+ .*\*\*\s*$|- .*#\d+ ⬅\W*+$")
+_MARKER = lazy(
     rf"{_TOOL_MARKER.pattern}"
     r"|.*(?:[⬅←👈]|<-|:(?:point|arrow)_left:|\(this(?: PR| one)?\))\W*+(?:(?:this|you|current)\b|$)",
     re.I,
 )
-_PHRASE = re.compile(
+_PHRASE = lazy(
     r"\b(?:depends?[ -](?:up)?on|dependent on|blocked[ -]by|stacked (?:on top of|on|upon)|requires(?=[ :]+#))\b", re.I
 )
-_NO_LONGER = re.compile(r"\b(?:nothing|used to|previously|was)\s+(?:\w+ly\s+)?$", re.I)
-_OTHER_SUBJECT = re.compile(r"(?:#\d+|\bwhich|\bfollow-?ups?(?: PRs?)?(?: that)?)\s+(?:will\s+|is\s+|are\s+)?$", re.I)
-_LEAD_IN = re.compile(
-    r"(?:[\s:*_`<(•-]|\[[ x]\]|\d+\.\s|\b(?:the|both|following|PRs?(?! ?\d)|pull requests?)\b)*", re.I
-)
-_NEXT_IN_LINE = re.compile(r"[>*_`]*(?: ?\([^()\n]*\))?(?:[ ,&+/]|\band\b)+\n?[<*_`]*", re.I)
-_NEXT_IN_LIST = re.compile(r"[^\n]*\n[ \t]*(?:[-*+•]|\d+\.) +(?:\[[ x]\] )?[<*_`]*", re.I)
+_NO_LONGER = lazy(r"\b(?:nothing|used to|previously|was)\s+(?:\w+ly\s+)?$", re.I)
+_OTHER_SUBJECT = lazy(r"(?:#\d+|\bwhich|\bfollow-?ups?(?: PRs?)?(?: that)?)\s+(?:will\s+|is\s+|are\s+)?$", re.I)
+_LEAD_IN = lazy(r"(?:[\s:*_`<(•-]|\[[ x]\]|\d+\.\s|\b(?:the|both|following|PRs?(?! ?\d)|pull requests?)\b)*", re.I)
+_NEXT_IN_LINE = lazy(r"[>*_`]*(?: ?\([^()\n]*\))?(?:[ ,&+/]|\band\b)+\n?[<*_`]*", re.I)
+_NEXT_IN_LIST = lazy(r"[^\n]*\n[ \t]*(?:[-*+•]|\d+\.) +(?:\[[ x]\] )?[<*_`]*", re.I)
 
 
 @dataclass(frozen=True)

@@ -1,20 +1,20 @@
 """Tells a copy from a sibling: like code, written for another purpose or put in another place."""
 
-import re
 from collections.abc import Iterable, Sequence
 from difflib import SequenceMatcher
 
 from rules.git import Repository
+from rules.patterns import lazy
 from rules.stack.match import Match
 from rules.stack.patch import WORD, Line, Patch, PatchHunk, additions
 
-_DEFINITION = re.compile(
+_DEFINITION = lazy(
     rb"\s*(?:(?:async |pub )?(?:def|class|struct|fn|func|function|#\s*define)\s+(\w+)"
     rb"|[A-Z_]*TEST\w*\(([^()]*)\)"
     rb"|(?!(?:return|else|if|elif|for|while|with|assert|raise|throw|and|or|not|in|yield|await|new)\b)"
     rb"(?:[\w:<>,*&]+(?:\(\w*\))? ){1,8}[*&]?([\w:]+)\([^;]*(?:[,({]|\{.*\}|\))\s*$)"
 )
-_IMPORT = re.compile(rb"#\s*include\b|import |from \S+ import |\s*$")  # it means the same wherever it stands
+_IMPORT = lazy(rb"#\s*include\b|import |from \S+ import |\s*$")  # it means the same wherever it stands
 _NEAR = 3  # lines
 
 

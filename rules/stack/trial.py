@@ -1,13 +1,13 @@
 """Merges and rebases, tried in a scratch repository."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rules.git import GitError, Repository, decode
+from rules.patterns import lazy
 
 _IDENTITY = {f"GIT_{role}_{part}": "kernelgate" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
-_KIND = re.compile(r"CONFLICT \(([^)]+)\)")
+_KIND = lazy(r"CONFLICT \(([^)]+)\)")
 
 
 @dataclass(frozen=True)

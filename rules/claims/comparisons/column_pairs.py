@@ -14,14 +14,15 @@ from rules.claims.figures.ratios import Formula, Ratio
 from rules.claims.figures.roles import ANOTHER_IMPLEMENTATION, Role, role, without_roles
 from rules.claims.figures.tokens import BARE, RATE, SECONDS, FigureUnit, tokens
 from rules.claims.figures.vocabulary import LOWER_IS_BETTER, Sense, names_another_metric, topic_of
+from rules.patterns import lazy
 
 _SAMPLE = 6
 """How many rows are looked at to find the two columns that a ratio was worked out from."""
 _MOST_COLUMNS = 12
-_SAYS_GAIN = re.compile(r"speed[- _]?up|gain|improv|faster|uplift|boost|reduction|saving", re.I)
-_SAYS_LOSS = re.compile(r"slow|gap|overhead|cost|time|latency", re.I)
-_LANGUAGE = re.compile("triton|cutlass", re.I)
-_NO_VARIANT = re.compile(
+_SAYS_GAIN = lazy(r"speed[- _]?up|gain|improv|faster|uplift|boost|reduction|saving", re.I)
+_SAYS_LOSS = lazy(r"slow|gap|overhead|cost|time|latency", re.I)
+_LANGUAGE = lazy("triton|cutlass", re.I)
+_NO_VARIANT = lazy(
     r"(?<![a-z])(?:fwd|bwd|forward|backward|full|prefill|decode|pp|tg|p\d\d|min|max|cold|hot|warm|cpu|host|read|write"
     r"|in|out|run)(?![a-z])|^\W*+\d",
     re.I,

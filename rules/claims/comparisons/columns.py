@@ -13,21 +13,22 @@ from rules.claims.figures.vocabulary import Sense, topic_of
 from rules.claims.scope import is_size_name
 from rules.description.assertions import is_tooling
 from rules.description.passages import TextTable
+from rules.patterns import lazy
 
 Holds = Literal["label", "measure", "number", "pair", "ratio", "other"]
 """A `measure` has its unit in its cells or heading; a `number` takes one from its row or the caption, or has none."""
 
-_RATIO_HEADING = re.compile(
+_RATIO_HEADING = lazy(
     r"speed[- _]?up|(?<![a-z])(?:ratio|gain|delta|vs|diff|rel)(?![a-z])|improv|Δ|^\W*+change|% change|faster|slow"
     r"|uplift"
     r"|difference|reduction|saving|saved|relative|^[x×%]$|boost",
     re.I,
 )
-_SPREAD = re.compile(r"\b(?:std\w*+|sd|cv|spread|noise|iqr|peak$)\b", re.I)
-_NO_VALUE = re.compile(
+_SPREAD = lazy(r"\b(?:std\w*+|sd|cv|spread|noise|iqr|peak$)\b", re.I)
+_NO_VALUE = lazy(
     r"n/?a\b|oom\b|skip|fail|unsupported|not? |\W*+(?:parity|flat|same|neutral|unchanged|tie|on par|noise)", re.I
 )
-_PAIR = re.compile(r"\d.{0,12}(?:->|→|=>| vs\.? ).{0,3}\d")
+_PAIR = lazy(r"\d.{0,12}(?:->|→|=>| vs\.? ).{0,3}\d")
 
 
 @dataclass(frozen=True)

@@ -10,17 +10,18 @@ from rules.claims.figures.ratios import Ratio
 from rules.claims.figures.roles import Role, role
 from rules.claims.figures.tokens import BARE, RATE, SECONDS, FigureUnit, Term
 from rules.claims.figures.vocabulary import DIRECTIONS, Sense, names_another_metric, sense_at, topic_before, topic_of
+from rules.patterns import lazy
 
 _WIDEST = 20
 """A bare number that is further than this from a time or a rate is something else."""
 _LONGEST_GAP = 14
 _VERSUS = {"vs", "versus", "against", "compared", "v.s"}
 _CONNECTS = {*_VERSUS, "->", "to", "was", "from", "previously", "instead", "rather"}
-_WAS = re.compile(r"\b(?:was|were|took|ran|used to)\b")
+_WAS = lazy(r"\b(?:was|were|took|ran|used to)\b")
 _PEAK = {"sol", "mfu", "peak", "roofline"}
-_OLD_COMES_SECOND = re.compile(r"\b(?:was|from|previously|instead of|rather than)(?: about| around| roughly|:)? ?$")
-_LOSS = re.compile(r"\b(?:slower|slowdown|regress(?:es|ed)|worse|behind|loses|costs?|penalty)\b", re.I)
-_ORDER = re.compile(r"([\w-]++(?: [\w-]++)?) ?(?:vs\.?|versus) ?((?:the )?[\w-]++)", re.I)
+_OLD_COMES_SECOND = lazy(r"\b(?:was|from|previously|instead of|rather than)(?: about| around| roughly|:)? ?$")
+_LOSS = lazy(r"\b(?:slower|slowdown|regress(?:es|ed)|worse|behind|loses|costs?|penalty)\b", re.I)
+_ORDER = lazy(r"([\w-]++(?: [\w-]++)?) ?(?:vs\.?|versus) ?((?:the )?[\w-]++)", re.I)
 _AFTER_A_BARE_FIGURE = {"on", "at", "for", "in", "with", "vs", "and", "to", "from", "before", "after", "versus", "was"}
 
 

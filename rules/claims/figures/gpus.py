@@ -6,6 +6,7 @@ from functools import lru_cache
 from itertools import pairwise
 
 from rules.claims.figures.tokens import Term
+from rules.patterns import lazy
 
 _PRODUCT = (
     r"(?:rtx|gtx)[ -]?(?:pro[ -]?)?a?\d{3,4}(?:[ -]?(?:ti|super|ada|d)\b){0,2}|pro[ -]?[4-6]\d00"
@@ -28,13 +29,13 @@ _GPU = (
     rf"|(?P<family>{_FAMILY}))"
     r"(?:(?![\w]|\.\w)|(?=x\d|s\b))"
 )
-_LOOKS_LIKE_A_GPU = re.compile(r"(?:\b(?:on|an?|the|geforce|nvidia|my)|\dx) $", re.I)
-_NOT_RUN = re.compile(
+_LOOKS_LIKE_A_GPU = lazy(r"(?:\b(?:on|an?|the|geforce|nvidia|my)|\dx) $", re.I)
+_NOT_RUN = lazy(
     r"\b(?:not|never|un|n't) ?(?:yet |been )*+(?:tested|measured|benchmarked|run|verified|validated|tried)\b"
     r"|\bno (?:access|\w++ (?:available|numbers))|n't have\b",
     re.I,
 )
-MEASURED = re.compile(
+MEASURED = lazy(
     r"\b(?:measur|bench|microbench|tested|testing|validat|verif|profil|result|perf|timing|timed|hardware|gpu\b|device:"
     r"|machine|setup|environment|ran\b|numbers)",
     re.I,

@@ -4,6 +4,8 @@ import re
 from enum import IntEnum
 from functools import lru_cache
 
+from rules.patterns import lazy
+
 
 class Role(IntEnum):
     """Of two labels, the one that ranks higher is the change."""
@@ -37,7 +39,7 @@ _WORDS = {
     Role.SWITCHED_ON: r"head(?! ?_?(?:dim|size))|branch|fused|on$|^with|w/|enabled|fix(?:ed)?",
 }
 _PATTERNS = {role: rf"(?i)(?<![a-z])(?:{words})(?![a-z])" for role, words in _WORDS.items()}
-_WITH_THE_CHANGE = re.compile(r"(?:\bwith|\+) ?this (?:pr|patch|change|commit)\b", re.I)
+_WITH_THE_CHANGE = lazy(r"(?:\bwith|\+) ?this (?:pr|patch|change|commit)\b", re.I)
 ANOTHER_IMPLEMENTATION = (Role.REFERENCE, Role.LIBRARY)
 
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
+from rules.patterns import lazy
+
 Dimension = Literal["time", "rate", "times", "percent", "bare", "other"]
 
 
@@ -36,10 +38,10 @@ _NUMBER = (
     r"(?:\d{1,3}(?:,\d{3}){1,4}(?![\d,]\d*+[x×])|\d{1,12}+|(?=\.\d))(?:\.\d{1,20}+|,\d\d?(?= ?[x×%]))?+"
     r"(?:e[-+]?\d\d?)?+"
 )
-_TOKEN = re.compile(
+_TOKEN = lazy(
     r"(?P<arrow>-{1,3}>|={1,2}>|[→⇒⟶➜➔➡]\ufe0f?)"
     r"|(?P<shape>\d++k?(?:(?:[x×*]| [x×] )\d++k?(?![.,]\d))++(?![\w%])|\d++k?(?:\^\d|[²³]))"
-    rf"|(?:(?<![\w%)×.])(?P<sign>[-+–]))?(?P<rough>[~≈] ?)?(?<![\w#.])(?P<number>{_NUMBER})"
+    rf"|(?:(?<![\w%)×.+])(?P<sign>[-+–]))?(?P<rough>[~≈] ?)?(?<![\w#.])(?<!\+\+)(?P<number>{_NUMBER})"
     r"(?:(?P<thousands>(?-i:[kKM]))(?![\w/]))?(?: ?(?P<unit>%|[x×](?![\w×])|percent\b|-?fold\b|times\b"
     rf"|(?:{_ANY_UNIT})\b(?!=|/s=))"
     r"|(?P<tera>(?-i:T))\b|(?![\w]|\.\d))"
@@ -63,7 +65,7 @@ _IN_WORDS = {
         for n, name in enumerate(["two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"], 2)
     },
 }
-_HAS_WORDED_FIGURE = re.compile(r"twice|doubl|halv|half|third|magnitude|[a-z] times", re.I)
+_HAS_WORDED_FIGURE = lazy(r"twice|doubl|halv|half|third|magnitude|[a-z] times", re.I)
 _LONGEST_LIST = 8
 _MOST_TRILLIONS = 40
 """`15T` counts tokens or parameters; `600T` is TFLOPS."""

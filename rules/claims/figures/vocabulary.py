@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from rules.claims.figures.tokens import Term, tokens, unit_in
 from rules.description.assertions import is_tooling
+from rules.patterns import lazy
 
 
 class Sense(Enum):
@@ -59,19 +60,19 @@ _EVERYDAY = {"config", "candidate", "test", "line", "element", "size", "limit", 
 RESULTS_IN = {"gives", "giving", "yields", "yielding", "brings", "buys", "shows", "delivers", "achieves", "worth"}
 """What stands before such a verb is the cause, and not what was measured."""
 
-ABOUT_SPEED = re.compile(
+ABOUT_SPEED = lazy(
     r"\b(?:perf|faster|speed|throughput|latenc|bench|optimi[sz]|g(?:eo)?mean|tok/s|t/s|[tg]flop|slower|a/b\b|tg\d)"
     r"|\d ?(?:[uµ]s|tf|[gt]b/s)\b",
     re.I,
 )
-LOWER_IS_BETTER = re.compile(
+LOWER_IS_BETTER = lazy(
     r"\b(?:lower|smaller|less) is (?:better|faster)|\b(?:time|latency) ratios?\b"
     r"|(?:<|below) ?1(?:\.0)?x? (?:is|means|=) (?:faster|better|a win)"
     r"|\b0\.\d++ ?[x×](?: (?:vs\.?|of) [\w.-]++)? \((?:a |i\.e\. )?(?:wins?|faster|better)\)",
     re.I,
 )
-_USES_LESS = re.compile(r"fewer|reduc|sav|cut")
-_COUNTED = re.compile(r"\b(?:predicted|estimated|modell?ed|simulated)[- _](?:time|latency|cycles|[nuµm]s|cost)\b", re.I)
+_USES_LESS = lazy(r"fewer|reduc|sav|cut")
+_COUNTED = lazy(r"\b(?:predicted|estimated|modell?ed|simulated)[- _](?:time|latency|cycles|[nuµm]s|cost)\b", re.I)
 
 
 def counted_metric(text: str) -> str | None:

@@ -9,9 +9,10 @@ from rules.claims.claim import Asserts, Claim
 from rules.claims.figures.roles import Role, role
 from rules.claims.reading import FoundClaim, Words, gpus_near
 from rules.description.passages import Sentence, TextTable
+from rules.patterns import lazy
 
 _SAME = r"(?:identical|exact|equal|equivalent|match\w*+|the same|parity|accurate)(?:ly)?"
-_IDENTICAL = re.compile(
+_IDENTICAL = lazy(
     rf"\b(?:(?P<sure>(?:bit|token)(?:-?wise|-level)?[- ](?:outputs? )?{_SAME}"
     rf"|(bit|token)[- ]for[- ]\2|(?:{_SAME}|verified) bit-?wise"
     r"|numeric(?:s|ally) (?:are |is )?(?:identical|exact))"
@@ -21,19 +22,19 @@ _IDENTICAL = re.compile(
     r"(?:identical|exactly the same|match(?:es)? exactly|exactly match(?:es)?))\b",
     re.I,
 )
-_OUTPUTS = re.compile(
+_OUTPUTS = lazy(
     r"\b(?:outputs?|results?|logits|tokens?|tensors?|gradients?|grads?|values|decode|completions?|numeric\w*+|greedy"
     r"|verified|ref|reference|oracle|payloads?|indices|scales?|weights|activations?|logprobs|generations?)\b",
     re.I,
 )
-_CODE = re.compile(
+_CODE = lazy(
     r"\b(?:ptx|sass|ir|cubins?|binar(?:y|ies)|codegen|code|configs?|source|files?|assembly|asm|text|docs?|lists?"
     r"|sources|scripts?|headers?|copy|trees?|isa|generated|launch(?:es)?|dispatch|plans?|contract|sites?)\b",
     re.I,
 )
 _SMALL = r"(\d{1,3}(?:\.\d{1,12})?(?:e-?\d{1,2})?)(?![\w%]|\.\d|[-–\d]*+ ?ulp)"
-_TOLERANCE = re.compile(rf"\b((?:[ar]tol ?[=/] ?)?[ar]tol)(?: ?[=:≤<]=? ?| of | ){_SMALL}", re.I)
-_ERROR = re.compile(
+_TOLERANCE = lazy(rf"\b((?:[ar]tol ?[=/] ?)?[ar]tol)(?: ?[=:≤<]=? ?| of | ){_SMALL}", re.I)
+_ERROR = lazy(
     r"\b(?:(?:max(?:imum)?|mean|abs(?:olute)?|rel(?:ative)?|l2|rms)[-_ .|]{0,2}){1,3}"
     r"(?:err(?:or)?s?|diff(?:erence)?s?|deviation|delta)\b[^.;\d]{0,30}\d"
     r"|\d(?:e-\d++|\.\d++) (?:max |abs\w*+ |rel\w*+ ){1,2}(?:err|diff)|\bmax_(?:abs|rel)\w*+ ?[=:<] ?\d"
@@ -48,7 +49,7 @@ _METRIC = (
     r"cos(?:ine)?(?:[-_ ]?(?:sim|dist|diff)\w*+)?|[nr]?mse|mae|s?q?[sq]nr|psnr|rel[-_ ]?l2|kld"
     r"|(?:max|mean|avg)[-_ ]?(?:abs|rel|err|diff)\w*+|(?:abs|rel)[-_ .]{0,2}(?:err|diff)\w*+"
 )
-_SCORE = re.compile(
+_SCORE = lazy(
     rf"(?<![a-z])(?:{_METRIC})(?![a-z(/])[^.;\d]{{0,16}}(?:\d\.\d|\de-|0\b|\d++ ?db)|(?<![a-z])err\d? ?= ?0\b"
     r"|(?:\brel|_diff|_err) ?[=:~<≈ ]{1,3}(?:\d[\d.]*+(?:-[\d.]++)?e-\d|0\.0)"
     r"|\b(?:gsm8k|mmlu|gpqa|hellaswag|perplexity|ppl)\b[^;]{0,60}?(?<![\w.-])\d++\.\d\d|^accuracy: 0\.\d"
@@ -58,30 +59,30 @@ _SCORE = re.compile(
 )
 """A figure of merit, with its value."""
 _ERROR_HEADING = rf"(?i)(?<![a-z])(?:{_METRIC}|max ?¦|gsm8k|mmlu|gpqa|perplexity|ppl)(?![a-z])"
-_BOUND = re.compile(
+_BOUND = lazy(
     rf"\b(?:(?P<relative>rel)|abs|diff|err|within)[^\d;]{{0,24}}?(?:[<≤]=?|within|below|under|(?<=within)) ?{_SMALL}",
     re.I,
 )
-_HOLDS = re.compile(
+_HOLDS = lazy(
     r"\b(?:match\w*+|agree\w*+|pass\w*+|within|correct\w*+|verified|compared|allclose|checked|validated|holds?)\b", re.I
 )
-_MOVES_A_BOUND = re.compile(
+_MOVES_A_BOUND = lazy(
     r"\b(?:loosen|relax|rais|bump|increas|tighten|widen|adjust|lower|chang|set|us|updat)(?:e|es|s|ed|ing)? "
     r"(?:\w++ ){0,3}(?:[ar]tol|tolerance)",
     re.I,
 )
-_FAILURE = re.compile(
+_FAILURE = lazy(
     r"(?<!0 )(?<!no )(?<!zero )\b(?:fail(?:s|ed|ing|ures?)?|mismatched|exceed\w*+"
     r"|collapsed|degraded|corrupted|allowed|violations)\b",
     re.I,
 )
-_TWO_OF_ITS_OWN = re.compile(
+_TWO_OF_ITS_OWN = lazy(
     r"\b(?:between \S++(?: \S++){0,3} and \S++|eager (?:and|vs\.?) \w++|run[- ]to[- ]run"
     r"|across (?:\w++ )?(?:runs|ranks|batch sizes))",
     re.I,
 )
 """Outputs that agree with each other, which says nothing of the code before."""
-_CORRECT = re.compile(
+_CORRECT = lazy(
     r"\b(?P<all>\d{1,5})/(?P=all) (?:[\w-]++ ){0,2}(?:correct|accura|match|numeric|exact"
     r"|(?<!test )(?:cases|shapes|configs) (?:pass|ok|agree))"
     r"|\b(?:accuracy|correctness|numerics|parity)\b[^.;\d]{0,24}(?P<each>\d{1,5})/(?P=each)\b"

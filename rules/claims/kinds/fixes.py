@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from rules.claims.claim import Asserts, Claim
 from rules.claims.reading import FoundClaim, Words, gpus_near
 from rules.description.passages import Sentence
+from rules.patterns import lazy
 
 _THE_CHANGE = r"(?:the |this |these |my |that )?(?:[\w-]++ )?(?:change|fix|patch|pr|commit|guard|it|this)(?:e?s)?\b"
 _BEFORE = (
@@ -17,33 +18,29 @@ _NO_BUILD = (
     r"(?:(?:did|does|would|could|was|do)(?: not|n't)|fail(?:s|ed|ing)? to|cannot|can't|won't) (?:even )?"
     r"(?:compile|build)\b"
 )
-_BUILD_FIX = re.compile(
+_BUILD_FIX = lazy(
     rf"\b{_NO_BUILD}[^.;]{{0,60}}?\b{_BEFORE}|\b{_BEFORE}[^.;]{{0,80}}?\b{_NO_BUILD}"
     r"|\b(?:did(?: not|n't)|failed to|used to fail to) (?:compile|build)\b"
     r"|\b(?:fix(?:es|ed)?|resolves?) (?:[\w-]++ ){0,4}(?:compil(?:e|er|ation)|build) (?:error|failure|break)"
     r"|\bnow (?:compiles|builds)\b|\b(?:compiles|builds) (?:again|now)\b",
     re.I,
 )
-_TEST_FIX = re.compile(
+_TEST_FIX = lazy(
     rf"\b(?<!0 )(?:fail(?:s|ed)?|red|crash(?:es|ed)?)\b(?! to (?:compile|build))[^.;]{{0,40}}?\b{_BEFORE}"
     rf"|\b{_BEFORE}[^.;]{{0,60}}?\bfail(?:s|ed)?\b(?! to (?:compile|build))",
     re.I,
 )
-_A_TEST = re.compile(
-    r"(?<![a-z])(?:tests?|reproducer|repro|cases?)(?![a-z])|\bpass(?:es)? (?:after|with|now|here)", re.I
-)
-_NOT_THE_CODE = re.compile(r"\b(?:docs?|documentation|docker\w*+|wheels?|ci|lint\w*+|packaging)\b", re.I)
-_PRE_EXISTING = re.compile(
+_A_TEST = lazy(r"(?<![a-z])(?:tests?|reproducer|repro|cases?)(?![a-z])|\bpass(?:es)? (?:after|with|now|here)", re.I)
+_NOT_THE_CODE = lazy(r"\b(?:docs?|documentation|docker\w*+|wheels?|ci|lint\w*+|packaging)\b", re.I)
+_PRE_EXISTING = lazy(
     r"\b(?:pre-?existing|unrelated|also fail\w*+|too|as well|already fail\w*+|same|identically|both|known|flaky"
     r"|not addressed|still fail\w*+)\b",
     re.I,
 )
-_COMPILER_ERROR = re.compile(
+_COMPILER_ERROR = lazy(
     r"[)\d]: (?:fatal )?error\b|\bstatic assertion failed\b|\bptxas (?:fatal|error)|\bundefined reference to\b"
 )
-_FIXES_IT = re.compile(
-    r"\b(?:this (?:pr |patch |change |commit )?|(?:^|(?<=[]:] )))(?:fix(?:es)?|resolves)\b(?! #)", re.I
-)
+_FIXES_IT = lazy(r"\b(?:this (?:pr |patch |change |commit )?|(?:^|(?<=[]:] )))(?:fix(?:es)?|resolves)\b(?! #)", re.I)
 
 
 def read_fixes(sentences: Sequence[Sentence]) -> list[FoundClaim]:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from rules.claims.reading import FoundClaim, Words, speed_claim
 from rules.description.assertions import is_about_something_else, is_housekeeping
 from rules.description.passages import Sentence
+from rules.patterns import lazy
 
 _SPEED = (
     r"(?<!low[- ])(?<![\w-])(?:perf(?:ormance|s)?|speed|throughputs?|latency|bandwidth|[tg]flops|stalls"
@@ -18,7 +19,7 @@ _CHANGES = (
     r"|problem|bug|opt)s?|good|same|brings? back|better|best|higher"
     r"|less|poor|worse|falls(?! back)|fell|loss(?:es)?|fix(?:ed)?)\b"
 )
-_PURPOSE = re.compile(
+_PURPOSE = lazy(
     r"\b(?:faster|quicker|slower|slow-?downs?|speed(?:s|ing)?[- ]?ups?|sped up|speeds? (?:\w++ ){1,2}up"
     r"|outperform\w*+|more performant|accelerat(?:es|ing)"
     r"|(?:less|(?:third|quarter|fraction) of the) time)\b"
@@ -29,7 +30,7 @@ _PURPOSE = re.compile(
     re.I,
 )
 """A word that compares speeds, or a word for speed beside a word for a change."""
-_TITLE = re.compile(
+_TITLE = lazy(
     r"(?:^|(?<=[][(/,]))opt(?=[]:(),/!])|(?<![\w-])optimi[sz](?:e|es|ed|ing|ations?)\b"
     r"|\b(?:perf(?:ormance)?|(?<=for )speed|(?<=for )throughput)"
     r"(?=\.?$|[][:(),/!]| [(-]|[- ](?:tun|tweak|parity)| (?:for|of|on|in|when|with|and)\b)"
@@ -43,7 +44,7 @@ _NOT_A_KERNEL = (
     r"(?:tests?|testing|bench\w*+|dashboards?|scripts?|plots?|docs?|documentation|readme|ci|skills?|agents|conda|docker"
     r"|deps)"
 )
-_OF_SOMETHING_ELSE = re.compile(
+_OF_SOMETHING_ELSE = lazy(
     rf"[- ](?:(?:the|of|for|peak|gpu|local|unit|perf|optimi[sz]ation) )*+(?:{_NOT_A_KERNEL}|imports?|logg\w++|build"
     r"|wheels?|compil\w++|binary size|vram|mem(?:ory)?(?! (?:access|load|layout|bandw|cop)))\b"
     r"|(?<=ance|tion|perf|edup) (?:data|tables?|graphs?|columns?|numbers|results|reports?|pass|tools?|model"
@@ -51,7 +52,7 @@ _OF_SOMETHING_ELSE = re.compile(
     re.I,
 )
 """What follows the word: "optimize imports", "speedup column"."""
-_UPKEEP = re.compile(rf"(?:(?!\b(?:and|with)\b|[,+]).)*\b{_NOT_A_KERNEL}\b(?!.*\band\b)|revert\b|.*memory opt", re.I)
+_UPKEEP = lazy(rf"(?:(?!\b(?:and|with)\b|[,+]).)*\b{_NOT_A_KERNEL}\b(?!.*\band\b)|revert\b|.*memory opt", re.I)
 
 
 def is_upkeep(title: str) -> bool:

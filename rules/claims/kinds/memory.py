@@ -18,6 +18,7 @@ from rules.claims.reading import FoundClaim, Words, speed_claim
 from rules.claims.scope import Shape
 from rules.description.assertions import NAMES_A_TOOL, is_abandoned, is_asserted
 from rules.description.passages import Sentence, TextTable
+from rules.patterns import lazy
 
 _MEMORY = (
     r"(?<!shared[- ])(?<!local )(?<!host )(?<!cpu )(?<!tensor )(?<!global )(?<!constant )(?<!of )(?<!-of-)"
@@ -25,7 +26,7 @@ _MEMORY = (
     r"(?![a-z]|[- ](?:bandwidth|bw|traffic|throughput|access|load|read|write|bound"
     r"|transaction|cop|latency|op|io|move|transfer|effici|leak|bank|layout|format|fence|barrier|error))"
 )
-MEMORY = re.compile(rf"{_MEMORY}|\bof (?:\w++ )?(?:memory|vram)\b(?! (?:bandwidth|traffic|access))", re.I)
+MEMORY = lazy(rf"{_MEMORY}|\bof (?:\w++ )?(?:memory|vram)\b(?! (?:bandwidth|traffic|access))", re.I)
 """Device memory that is held: not shared memory, and not traffic."""
 _WHOSE = r"(?:(?:the|its|any|peak|gpu|device|cuda|activation|overall|total|a lot of|significant|some) ){0,3}"
 _USE = r"(?: (?:usage|use|footprint|consumption))?"
@@ -35,15 +36,15 @@ _NO_MORE = (
     rf"|\b(?:no|zero) {_MEMORY} (?:overhead|increase|regression|cost)"
     rf"|{_MEMORY}{_USE}(?: is| stays| remains|:)? (?:unchanged|the same|identical|flat)"
 )
-_LESS = re.compile(
+_LESS = lazy(
     rf"\b(?:reduc(?:e|es|ed|ing)|lower(?:s|ed)?|cuts?|sav(?:e|es|ed|ing)|less|optimi[sz]e[sd]?) {_WHOSE}{_MEMORY}"
     rf"|{_MEMORY}{_USE} (?:is|was) (?:now |much )?(?:reduced|lower)"
     rf"|\bsav(?:es|ed|ing) ~?[\d.]++ ?[mg]i?b(?: of)? {_WHOSE}(?:memory|vram)",
     re.I,
 )
-BYTES = re.compile(r"(?<![a-z])([kmgt])(i?)b(?![a-z/])", re.I)
-_METRIC = re.compile(rf"{BYTES.pattern}|(?<![a-z])(?:peak|max|memory|mem|vram|usage|used|allocated)(?![a-z])", re.I)
-_CLAUSE = re.compile(r"(?:(?!; |, (?!down |up from )| and | but | while | with ).)++")
+BYTES = lazy(r"(?<![a-z])([kmgt])(i?)b(?![a-z/])", re.I)
+_METRIC = lazy(rf"{BYTES.pattern}|(?<![a-z])(?:peak|max|memory|mem|vram|usage|used|allocated)(?![a-z])", re.I)
+_CLAUSE = lazy(r"(?:(?!; |, (?!down |up from )| and | but | while | with ).)++")
 _MOST_COLUMNS = 8
 _SMALLER = {"smaller", "halves", "shrinks"}
 

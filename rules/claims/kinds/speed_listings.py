@@ -14,14 +14,15 @@ from rules.claims.figures.tokens import BARE, FigureUnit, Term, tokens, unit_in
 from rules.claims.reading import FoundClaim, Words, pass_near, speed_claim
 from rules.description.assertions import is_asserted, is_tooling
 from rules.description.passages import Context, Passage, Sentence, TextTable
+from rules.patterns import lazy
 
 _LONGEST_LABEL = 120
 _FARTHEST = 16
 """In paragraphs."""
-_NO_LABEL = re.compile(r"\b(?:passed|failed|skipped|real|user|sys|finished|than|vs)\b", re.I)
-_RUNS = re.compile(r"iterations|iters|runs", re.I)
-_TAKES = re.compile(r"\b(?:takes?|took)\b")
-_VARYING = re.compile(r"\b\d++ (?:runs|iters|iterations)\b|(?<![\w.])[\d:]++\.\d++(?![\w.])|\b\d\d:\d\d:\d\d\b")
+_NO_LABEL = lazy(r"\b(?:passed|failed|skipped|real|user|sys|finished|than|vs)\b", re.I)
+_RUNS = lazy(r"iterations|iters|runs", re.I)
+_TAKES = lazy(r"\b(?:takes?|took)\b")
+_VARYING = lazy(r"\b\d++ (?:runs|iters|iterations)\b|(?<![\w.])[\d:]++\.\d++(?![\w.])|\b\d\d:\d\d:\d\d\b")
 """What differs between two runs of one benchmark."""
 
 

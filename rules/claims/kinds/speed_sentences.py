@@ -24,21 +24,22 @@ from rules.description.assertions import (
     is_bygone,
 )
 from rules.description.passages import Sentence
+from rules.patterns import lazy
 
-_A_SETTING = re.compile(
+_A_SETTING = lazy(
     r"(?<![a-z])(?:interval|heartbeat|period|sleep|delay|rep|warm-?up|budget|limit|threshold|timeout|poll\w*+)"
     r"(?![a-z])",
     re.I,
 )
 _LIMITS = {"peak", "roofline", "theoretical", "floor", "ceiling", "sol"}
-_SUBJECT = re.compile(r"(?:^|[,;:] )([\w. -]{1,40}?) (?:is|was|runs) (?:\w++ )?$")
-_PROSE = re.compile(r"\b(?:from|the|is|are|was|go(?:es)?|went|now|about|we|it|takes?|\w{3,}ed)\b", re.I)
-_HAS_ITS_OWN_VERB = re.compile(r"faster|slower|speed|improv|reduc|lower|higher", re.I)
-_HOW_IT_WAS = re.compile(
+_SUBJECT = lazy(r"(?:^|[,;:] )([\w. -]{1,40}?) (?:is|was|runs) (?:\w++ )?$")
+_PROSE = lazy(r"\b(?:from|the|is|are|was|go(?:es)?|went|now|about|we|it|takes?|\w{3,}ed)\b", re.I)
+_HAS_ITS_OWN_VERB = lazy(r"faster|slower|speed|improv|reduc|lower|higher", re.I)
+_HOW_IT_WAS = lazy(
     r"(?:before this \w++|(?:before|previously)(?: \([^()]*+\) ?)?[:,])(?:(?!after|now|new|this).)*+", re.I
 )
-_LISTED_SIZES = re.compile(r"= ?\d++k?(?:/\d++k?)++", re.I)
-_DIGIT = re.compile(r"\d")
+_LISTED_SIZES = lazy(r"= ?\d++k?(?:/\d++k?)++", re.I)
+_DIGIT = lazy(r"\d")
 _SEPARATORS = (";", "--", "—", ",", "and", "but", "while", "/", "|", "(")
 
 

@@ -17,8 +17,9 @@ from rules.claims.figures.vocabulary import Sense, counted_metric, topic_of
 from rules.claims.reading import FoundClaim, Words, pass_near, speed_claim
 from rules.description.assertions import is_about_other_work, is_tooling
 from rules.description.passages import Context, TextTable
+from rules.patterns import lazy
 
-_STATISTIC = re.compile(
+_STATISTIC = lazy(
     r"(?:(?P<geomean>geo(?:metric)?[- ]?mean|mean|avg|average|overall)|(?P<best>max|best)|min|worst)\b", re.I
 )
 

@@ -7,12 +7,13 @@ from rules.claims.figures import ratios
 from rules.claims.figures.vocabulary import Sense, topic_of
 from rules.claims.reading import FoundClaim, Words, speed_claim
 from rules.description.passages import Sentence
+from rules.patterns import lazy
 
 _SPEED = r"(?:perf(?:ormance)?|speed|throughput|latency|timings?|runtime(?! behavio)|kernel time|tflops)"
 _ANY = (
     r"(?:(?:any|a|an|the|measurable|noticeable|significant|observable|meaningful|real|obvious|notable|visible) ){0,2}"
 )
-_NO_REGRESSION = re.compile(
+_NO_REGRESSION = lazy(
     rf"\b(?:no|zero|0|without|never|(?:not|n't) (?:introduce|cause|show|see|observe|incur|add)s?) {_ANY}"
     rf"(?:(?P<speed>{_SPEED}[ -](?:regress\w*+|impact|loss|change|degradation|drop|penalty|cost|difference|hit"
     r"|overhead)"
@@ -27,15 +28,15 @@ _NO_REGRESSION = re.compile(
     rf"|(?:not|n't) (?:affect|hurt|impact|regress|change) {_SPEED}|\b{_SPEED} (?:did|does)(?: not|n't) regress)",
     re.I,
 )
-_LEVEL = re.compile(
+_LEVEL = lazy(
     r"\b(?:on (?:a )?par|at parity) with\b"
     r"|\bas fast as\b(?! possible)(?<![x×] as fast as)(?<!times as fast as)(?<!twice as fast as)",
     re.I,
 )
-_OF_TESTS = re.compile(
+_OF_TESTS = lazy(
     r"\b(?:tests?|suites?|pass(?:es|ed|ing)?|accuracy|correctness|ci|functional|memory|numeric\w*+)\b", re.I
 )
-_WINS = re.compile(
+_WINS = lazy(
     r"\b(?:wins?|won|faster (?:on|in)) (?:on |in |all )?(?P<won>\d{1,4})(?:/| of | out of )(?P<of>\d{1,4})\b"
     r"|\b(?P<won_>\d{1,4})/(?P<of_>\d{1,4}) (?:\w++ )?wins\b",
     re.I,
@@ -45,7 +46,7 @@ _DEGREE = (
     r"|a lot|way|even) ){0,2}"
 )
 _AMOUNT = r"~?\d[\d.]*+(?: ?(?:-|–|to) ?\d[\d.]*+)? ?(?:[nuµm]s\b|(?:extra|more) [tg]flops)"
-_FASTER = re.compile(
+_FASTER = lazy(
     rf"\b(?:(?:is|are|runs?|it's|gets?) {_DEGREE}faster\b|(?:makes|making) (?:[\w-]++ ){{1,4}}faster\b"
     r"|(?:significant|substantial|large|big|noticeable|measurable) (?:speed-?ups?|performance (?:gain|improvement))"
     rf"|(?:sav(?:es|ed|ing)|shaves|(?:faster|improve[sd]|(?:time|latency)(?: \w++)?) by) (?:about |around )?{_AMOUNT}"

@@ -20,6 +20,7 @@ from rules.claims.reading import FoundClaim
 from rules.description.assertions import is_about_something_else, is_bygone, is_tooling
 from rules.description.parse import Description
 from rules.description.passages import LONGEST, Context, Passage, Sentence, TextTable
+from rules.patterns import lazy
 
 _MOST_RESTATED = 100
 _LONGEST_CAPTION = 160
@@ -28,26 +29,29 @@ _WIDEST_HEADER = 12
 _NOWHERE = Context("", "", 0)
 _OF_SPEED = (Sense.TIME, Sense.RATE, Sense.SPEED)
 _GAIN_OR_COST = DIRECTIONS - {Sense.UP, Sense.DOWN}
-_CONTRAST = re.compile(
+_CONTRAST = lazy(
     r"->|→|=>|\b(?:vs|versus|than|compared|against|instead of|before|after|was|now|from|down to|up to)\b", re.I
 )
-_COMPARES = re.compile(r"->|→|\b(?:vs|versus|compared|instead of|rather than)\b", re.I)
-_OF_A_SETTING = re.compile(
-    r"timeout|interval|sleep|delay|heartbeat|poll|warm-?up|budget|backoff|deadline|threshold|datasheet|vendor", re.I
+_COMPARES = lazy(r"->|→|\b(?:vs|versus|compared|instead of|rather than)\b", re.I)
+_OF_A_SETTING = lazy(
+    r"timeout|interval|sleep|delay|heartbeat|poll|warm-?up|budget|backoff|deadline|threshold|datasheet|vendor"
+    r"|%\|",  # a progress bar
+    re.I,
 )
-_TEST_LOG = re.compile(r"\[ *+(?:OK|FAILED|SKIPPED|[-=]++) *+\]|\bpass(?:ed|ing)\b|\bms total\b|%\|")
-_DECIMAL = re.compile(r"(?<![\w.])\d++\.\d++(?![\w.])")
-_COUNT = re.compile(r"\d++ ?[x×]")
-_CAPTION = re.compile(r"(?:\w++ )?(?:perf(?:ormance)?|speed|benchmarks?|latency|throughput)\b(?!.{40})", re.I)
-_DIGIT = re.compile(r"\d")
-_BOTH_SIDES = re.compile(
+_TEST_LOG = lazy(r"\[ *+(?:OK|FAILED|SKIPPED|[-=]++) *+\]|\bpass(?:ed|ing)\b|\bms total\b")
+_DECIMAL = lazy(r"(?<![\w.])\d++\.\d++(?![\w.])")
+_COUNT = lazy(r"\d++ ?[x×]")
+_CAPTION = lazy(r"(?:\w++ )?(?:perf(?:ormance)?|speed|benchmarks?|latency|throughput)\b(?!.{40})", re.I)
+_BRACKETED = lazy(r"[(\[]([\d.]++)[)\]]")
+_DIGIT = lazy(r"\d")
+_BOTH_SIDES = lazy(
     r"(?<![a-z])(?:before|old|main|master|base(?:line)?)(?![a-z]).*(?<![a-z])(?:after|new|pr|ours|head)(?![a-z])", re.I
 )
-_NUMBERS = re.compile(r"(?<![\w.])\d[\d.]*+[ \t,;|]++\d[\d.]*+[ \t|]*+$")
-_TIMED = re.compile(r"\d ?[nuµm]s\b|_[nuµm]s\W++\d")
-_PICTURE = re.compile(r"!\[[^\[\]]*+\]|<img\b[^<>]*+>", re.I)
-_ADDRESS = re.compile(r"https?://\S++")
-_OF_A_BENCHMARK = re.compile(r"(?<![a-z])(?:speed|perf(?!orm(?!ance)|ect)|benchmark|latency|throughput|tflops)", re.I)
+_NUMBERS = lazy(r"(?<![\w.])\d[\d.]*+[ \t,;|]++\d[\d.]*+[ \t|]*+$")
+_TIMED = lazy(r"\d ?[nuµm]s\b|_[nuµm]s\W++\d")
+_PICTURE = lazy(r"!\[[^\[\]]*+\]|<img\b[^<>]*+>", re.I)
+_ADDRESS = lazy(r"https?://\S++")
+_OF_A_BENCHMARK = lazy(r"(?<![a-z])(?:speed|perf(?!orm(?!ance)|ect)|benchmark|latency|throughput|tflops)", re.I)
 
 
 def read_unread(passages: Sequence[Passage], found: Sequence[FoundClaim]) -> Iterator[FoundClaim]:
@@ -87,9 +91,9 @@ def _has_a_timing(passage: Passage) -> bool:
     if isinstance(passage, TextTable):
         found = [] if is_tooling(passage.context.lead) else columns(passage)
         return any(figure and _is_timing(figure) for column in found for figure in column.figures)
-    text = without_gpus(passage.text)
+    text = _BRACKETED.sub(r"\1", without_gpus(passage.text))
     first = next(filter(_is_timing, tokens(text)), None) if _DIGIT.search(text) else None
-    if not first or _OF_A_SETTING.search(text) or _TEST_LOG.search(text):
+    if not first or _OF_A_SETTING.search(text) or (first.dimension == "time" and _TEST_LOG.search(text)):
         return False
     return not is_about_something_else(text, first.start, first.end, passage.context.lead)
 

@@ -15,6 +15,7 @@ from rules.claims.settings import ClaimSettings, Peak
 from rules.description.assertions import is_asserted
 from rules.description.passages import Context, Passage, TextTable
 from rules.finding import Finding, stable_id
+from rules.patterns import lazy
 
 # docs/claims.md gives the sources. A bare name stands for the GPU's SXM form.
 PEAKS = {
@@ -36,13 +37,11 @@ PEAKS = {
     "MI300X": Peak(1307, 2615, None, 5300),
     "MI325X": Peak(1307, 2615, None, 6000),
 }
-_NAMES_A_RATE = re.compile(r"[mgtp](?:f|op|i?b)", re.I)
+_NAMES_A_RATE = lazy(r"[mgtp](?:f|op|i?b)", re.I)
 _MOST_RATES = 2000
-_NOT_PHYSICAL = re.compile(r"\b(?:effective|equivalent|aggregate|combined|cluster|datasheet|spec|theoretical)\b", re.I)
-_FROM_A_CACHE = re.compile(r"(?<!cold-)(?<!cold )\b(?:l[12]|cache[ds]?|smem|shared memory|lds|warm|hot)\b", re.I)
-_GPU_COUNT = re.compile(
-    r"\b(\d{1,4}) ?(?:[x×] ?(?=[a-z])|[- ]?gpus?\b|(?=[a-z]{1,2}\d00))|\b(?:tp|ep|dp)=?(\d{1,3})\b", re.I
-)
+_NOT_PHYSICAL = lazy(r"\b(?:effective|equivalent|aggregate|combined|cluster|datasheet|spec|theoretical)\b", re.I)
+_FROM_A_CACHE = lazy(r"(?<!cold-)(?<!cold )\b(?:l[12]|cache[ds]?|smem|shared memory|lds|warm|hot)\b", re.I)
+_GPU_COUNT = lazy(r"\b(\d{1,4}) ?(?:[x×] ?(?=[a-z])|[- ]?gpus?\b|(?=[a-z]{1,2}\d00))|\b(?:tp|ep|dp)=?(\d{1,3})\b", re.I)
 
 
 class _Rate(NamedTuple):
