@@ -57,7 +57,7 @@ def _compares_results(loss: Loss) -> bool:
 
 
 def _is_minor(loss: Loss) -> bool:
-    """A refusal that no user meets, a stub's, or a bare test for null, without which the next line fails anyway."""
+    """A refusal in reworked code, one that no user meets, or a test for null, without which the next line fails."""
     check, tokens = loss.check, loss.check.tokens
     is_bare = not loss.action and {"&&", "||", ","}.isdisjoint(tokens) and loss.how == "removed"
     is_for_null = is_bare and any(" ".join(tokens).endswith(ending) for ending in _NOT_NULL)
@@ -66,7 +66,8 @@ def _is_minor(loss: Loss) -> bool:
         and len(loss.function.statements) == 1
         and any(word in check.text.lower() for word in ("implement", "support"))
     )
-    return loss.kind == "refusal" and (is_for_null or is_a_stub or not vocabulary.is_product_code(check.path))
+    is_unmet = is_for_null or is_a_stub or not vocabulary.is_product_code(check.path)
+    return loss.kind == "refusal" and (is_unmet or loss.is_reworked)
 
 
 def strict_severity(loss: Loss, evidence: Evidence) -> Severity:

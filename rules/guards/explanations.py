@@ -10,6 +10,7 @@ from rules.guards.detectors.detector import PROTECTION, Loss
 from rules.guards.detectors.table import DETECTORS
 from rules.guards.primitives import word_set
 from rules.patterns import lazy
+from rules.source.program import Statement
 from rules.source.tokens import is_string, words
 
 REASON_PLACEHOLDER = "<why it is safe>"
@@ -105,9 +106,21 @@ class Explanations:
         return any(_explains(remark, loss) for remark in self._remarks if remark.takes_away or remark.lets_in)
 
     def announces(self, loss: Loss) -> bool:
-        """Whether a sentence states a feature in the words of what a refusal kept out."""
+        """Whether a sentence names the case that a check now leaves out, or a feature that a refusal kept out."""
+        if (
+            loss.how == "conditional"
+            and loss.now
+            and (case := loss.now.parent)
+            and _names_the_case(self._remarks, case)
+        ):
+            return True
         subject = subject_of(loss) if loss.kind == "refusal" else frozenset()
         return any(remark.adds and subject & _with_bare_words(remark.words) for remark in self._remarks)
+
+
+def _names_the_case(remarks: list[_Remark], case: Statement) -> bool:
+    names = {name for name in case.names if len(distinctive(name)) > 1}
+    return any(remark.takes_away and names & remark.names for remark in remarks)
 
 
 def _with_bare_words(found: frozenset[str]) -> frozenset[str]:

@@ -155,7 +155,9 @@ class _CBodyReader:
             return
         elif kind in _LOOPS:
             condition = self.text(node.child_by_field_name("condition") or node.child_by_field_name("right"))
-            yield _Span(start, body.start_byte, end, self.statement("loop", start, condition))
+            head = self.statement("loop", start, condition)
+            head.initializer = self.text(node.child_by_field_name("initializer")).decode(errors="replace").rstrip(";")
+            yield _Span(start, body.start_byte, end, head)
         elif kind == "do_statement":
             yield _Span(start, body.start_byte, end)
             yield _Span(body.end_byte, end, end)

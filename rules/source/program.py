@@ -1,7 +1,7 @@
 """Functions and their statements."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Literal
@@ -30,6 +30,8 @@ class Statement:
     """For an `else`, the branches that were not taken; for a `catch`, its `try`."""
     flags: tuple[str, ...] = ()
     """The conditions of the preprocessor's `#if`s around it."""
+    initializer: str = ""
+    """Of a `for` in C."""
 
     @cached_property
     def tokens(self) -> Tokens:
@@ -95,9 +97,7 @@ class Statement:
 
     def with_tokens(self, tokens: Tokens) -> "Statement":
         """A copy that reads as `tokens` and is still shown as its source."""
-        copy = Statement(
-            self.role, self.text, self.language, self.path, self.line, self.parent, self.rivals, self.flags
-        )
+        copy = replace(self)
         copy.tokens = tokens
         return copy
 

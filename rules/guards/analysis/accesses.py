@@ -10,9 +10,16 @@ from rules.source.logic import is_boolean
 from rules.source.program import Statement
 from rules.source.tokens import number, words
 
+_LIMITING = primitives.CLAMPS | {"where"}
+
 
 def _is_memory_call(node: Expr) -> bool:
     return node.op == CALL and not primitives.MEMORY_ACCESS.isdisjoint(words(node.name))
+
+
+def is_tritons(call: Expr) -> bool:
+    """`tl.load` and the like, which take a pointer, a value and a mask."""
+    return _is_memory_call(call) and call.args[0].op == MEMBER and call.args[0].args[0].op in ("tl", "gl")
 
 
 def _addresses(expr: Expr, subscripts_only: bool) -> Iterator[Expr]:
@@ -22,7 +29,8 @@ def _addresses(expr: Expr, subscripts_only: bool) -> Iterator[Expr]:
         elif subscripts_only:
             continue
         elif _is_memory_call(node):
-            yield from [arg for arg in node.positional if not is_boolean(arg)] or node.args[:1]
+            given = node.positional[:1] if is_tritons(node) else node.positional
+            yield from [arg for arg in given if not is_boolean(arg)] or node.args[:1]
         elif node.op == "*" and len(node.args) == 1:
             yield node
         elif node.op == "=" and node.args[0].op == CALL:  # tensor(i, j) = ...
@@ -40,8 +48,10 @@ def masks(statement: Statement) -> list[Expr]:
     found = []
     for call in filter(_is_memory_call, statement.expr.calls):
         given = [value for name, value in call.keywords.items() if name in primitives.MASK_KEYWORDS]
-        if statement.language == "python" and call.args[0].op == MEMBER and call.args[0].args[0].op in ("tl", "gl"):
+        if is_tritons(call):
             given += call.positional[1:2] if call.name == "load" else call.positional[2:3] * (call.name != "atomic_cas")
+        else:
+            given += filter(is_boolean, call.positional[1:])
         found += given
         if dimensions := call.keywords.get("boundary_check"):
             found += [Expr(CALL, (Expr("in_bounds"), one)) for one in dimensions.walk() if one.op.isdigit()]
@@ -66,10 +76,16 @@ def ternary_tests(statement: Statement) -> list[Expr]:
 
 
 def clamps(statement: Statement) -> list[Expr]:
-    """Its calls of `min`, `max` and the like on whole numbers."""
-    if primitives.CLAMPS.isdisjoint(name.lower() for name in statement.callees):
+    """Where it keeps a whole number within a limit."""
+    if "%" not in statement.tokens and _LIMITING.isdisjoint(name.lower() for name in statement.callees):
         return []
-    calls = (
-        call for call in statement.expr.calls if call.name.lower() in primitives.CLAMPS and len(call.positional) > 1
-    )
-    return [call for call in calls if not any(isinstance(number(node.op), float) for node in call.walk())]
+    found = filter(_is_clamp, statement.expr.walk())
+    return [clamp for clamp in found if not any(isinstance(number(node.op), float) for node in clamp.walk())]
+
+
+def _is_clamp(node: Expr) -> bool:
+    """`min(i, n - 1)`, `where(i < n, i, 0)`, or `arange(0, BLOCK) % n`."""
+    if node.op != CALL or len(args := node.positional) < 2:
+        return node.op == "%" and bool(node.args) and "arange" in node.args[0].names and bool(node.args[1].variables)
+    is_chosen = node.name == "where" and args[0].op in ("<", ">=") and args[0].args[0] == args[1]
+    return is_chosen or node.name.lower() in primitives.CLAMPS

@@ -11,11 +11,13 @@ from rules.source import logic
 from rules.source.body import Condition, flag_formula
 from rules.source.expression import MEMBER, SELF, Expr
 from rules.source.logic import TRUE, Formula, all_of, implies, negate
+from rules.source.polynomial import constant
 from rules.source.program import Statement, declared
 from rules.source.tokens import words
 
 _NEARBY = 60
 _STUB_LENGTH = 2
+_LAYOUT = frozenset({"contiguous", "stride"})
 
 
 class ProtectedCode:
@@ -38,8 +40,8 @@ class ProtectedCode:
         if self.has_gone_with_its_helper(clause.start):
             return None
         block = clause.start.parent
-        while block and not any(map(self.old.is_work, islice(body.after(clause.start, block), _NEARBY))):
-            if any(self.old.is_work(s) and not self.only_feeds(s, block) for s in body.inside(block)[:_NEARBY]):
+        while block and not any(map(self.is_code, islice(body.after(clause.start, block), _NEARBY))):
+            if any(self.is_code(s) and not self.only_feeds(s, block) for s in body.inside(block)[:_NEARBY]):
                 break
             block = block.parent
         later = (s for s in body.after(clause.start, block) if not body.contains(clause.start, s))
@@ -53,12 +55,41 @@ class ProtectedCode:
             return survivors if 3 * sum(map(self.survives, users)) >= len(users) or self.mostly_survives(work) else None
         return survivors if self.mostly_survives(work) else None
 
+    def serves(self, clause: Clause, successors: list[Clause]) -> bool:
+        """Whether a branch has work for the input that now gets through. One call is a fallback, and shows nothing."""
+        if clause.words & _LAYOUT and any(map(self._handles_a_layout, self.pair.added)):
+            return True
+        modes = frozenset().union(*(logic.names(one.rejects) for one in successors)) - logic.names(clause.rejects)
+        subjects = logic.variables(clause.own) - SELF
+        work: set[Statement] = set()
+        for head in (s for s in self.new.body.statements if s.role == "branch"):
+            tested = head.names | logic.names(self.new.test(head))
+            inside = filter(self._computes, self.new.body.inside(head)[:_NEARBY])
+            if tested & modes - SELF:
+                work.update(inside)
+            elif tested & subjects and not self.pair.is_unedited(head):
+                work.update(s for s in inside if not self.pair.is_unedited(s) and subjects.isdisjoint(s.targets))
+        return len(work) > 1
+
+    def _handles_a_layout(self, statement: Statement) -> bool:
+        """Whether it is new work that copies a tensor or reads its strides."""
+        origin = self.pair.origins.get(statement)
+        gained = set(statement.callees).difference(origin.callees if origin else ())
+        return not _LAYOUT.isdisjoint(gained) and not self.new.is_check(statement)
+
+    def _computes(self, statement: Statement) -> bool:
+        return self.new.is_work(statement) and not self.new.is_check(statement) and not statement.keyword
+
     @cached_property
     def checks_nothing_now(self) -> bool:
         """Whether a test still runs its code, and has no assertion left, nor any new call that might make one."""
         is_trimmed = not any(s.callees for s in self.pair.added) and vocabulary.is_test(self.new.function)
         statements = self.new.body.statements
         return is_trimmed and any(s.callees for s in statements) and not any(map(self.new.demands, statements))
+
+    def is_code(self, statement: Statement) -> bool:
+        """`return false` only leaves."""
+        return self.old.is_work(statement) and not (statement.keyword and constant(statement.expr) is not None)
 
     def only_feeds(self, statement: Statement, block: Statement | None) -> bool:
         """Whether it computes nothing but what the checks of a block test."""

@@ -36,11 +36,13 @@ class Handling(NamedTuple):
 
 def is_status_test(side: FunctionSide, clause: Clause) -> bool:
     start = clause.start
+    sources = [s for name in start.names if (s := side.body.definition(name, start))]
+    if any("implement" in words(name) for s in (start, *sources) for name in s.callees):
+        return False  # `can_implement` does nothing but refuse
     if any("success" in name.lower() for name in start.names | logic.names(clause.own)):
         return True
     if start.language == "python":
         return False
-    sources = [s for name in start.names if (s := side.body.definition(name, start))]
     if any(vocabulary.is_action(call.name) for call in clause.calls):
         return True
     if any(primitives.STATUS.intersection(words(name)) and s.callees for s in sources for name in s.assigned):

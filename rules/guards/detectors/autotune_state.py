@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from rules.guards import primitives, vocabulary
 from rules.guards.analysis.pair import FunctionPair
 from rules.guards.analysis.protections import (
+    has_word,
     lost_lines,
     writes,
 )
@@ -43,7 +44,9 @@ def _lost(pair: FunctionPair) -> Iterator[Loss]:
     buffers = set() if "pre_hook" in new.names - old.names else _lost_entries(pair, old, new, primitives.TUNER_STATE)
     names = _lost_entries(pair, old, new, ("key",)) | {name for name in buffers if writes(pair.new, name)}
     quoted = {f'"{name}"' for name in names}
-    for line in lost_lines(old, new, lambda s: len(quoted.intersection(s.tokens))) if names else ():
+    if "pre_hook" in old.names and new.names.isdisjoint(("pre_hook", *primitives.TUNER_STATE)):
+        quoted |= {"pre_hook"} if any(has_word(name, ("atomic",)) for name in pair.new.body.callees) else set()
+    for line in lost_lines(old, new, lambda s: len(quoted.intersection(s.tokens))) if quoted else ():
         yield Loss("autotune-state", "removed", line, pair.old.function)
 
 

@@ -8,7 +8,7 @@ from rules.guards import primitives, vocabulary
 from rules.guards.analysis.pair import FunctionPair
 from rules.guards.analysis.side import FunctionSide
 from rules.guards.detectors.detector import Detector, Example, How, Loss, Severities
-from rules.source.expression import CALL, INDEX, MEMBER
+from rules.source.expression import CALL, CHOICE, INDEX, MEMBER
 from rules.source.logic import all_of, any_of, implies, split
 from rules.source.program import Statement
 from rules.source.tokens import is_string, words
@@ -34,6 +34,8 @@ def _by_name(statement: Statement) -> Barrier | None:
         parts = set(words(call.positional[0].name if is_wrapped else call.name))
         if not parts.isdisjoint(primitives.OWN_WORK):  # `griddepcontrol(Action.WAIT)`
             parts |= {word for arg in call.positional if arg.name.isupper() for word in words(arg.name)} & {"wait"}
+    elif statement.expr.op == CHOICE and all(arm.op == CALL for arm in statement.expr.args[1:]):
+        parts = set(words(statement.expr.args[-1].name))
     elif (stored := next(iter(statement.assigned.values()), None)) and vocabulary.is_runtime_call(stored.name):
         parts = set(words(stored.name))
     else:
@@ -215,8 +217,20 @@ def _narrows(pair: FunctionPair, head: Statement) -> bool:
     return head not in pair.origins or pair.origins[head].names < head.names
 
 
+def _has_become_divergent(pair: FunctionPair, statement: Statement, twin: Statement) -> bool:
+    """Whether a barrier for the whole block has moved into a branch that only some of its threads take."""
+    head = twin.parent
+    if "__syncthreads" not in twin.callees or not head or head.role != "branch" or head not in pair.origins:
+        return False
+    names, steps = pair.new.sources(head.names, head)
+    is_per_thread = "threadIdx" in names.union(*(s.names for s in steps))
+    return is_per_thread and statement.parent is pair.origins[head].parent
+
+
 def _is_narrowed(pair: FunctionPair, statement: Statement, twin: Statement, around: list[Statement]) -> bool:
     """Whether it is under a new condition that the code on both sides of it is not under."""
+    if _has_become_divergent(pair, statement, twin):
+        return True
     narrowing = [c for c in pair.new.conditions(twin) if _narrows(pair, c.head)]
     found = barrier(pair.new, twin)
     if found and found.sort == "wait":  # a pipeline's variants leave out a wait together with what it waits for
@@ -224,7 +238,8 @@ def _is_narrowed(pair: FunctionPair, statement: Statement, twin: Statement, arou
     if not narrowing and statement.flags == twin.flags:
         return False
     before, after = pair.old.reached(statement), pair.new.reached(twin)
-    others = [pair.new.reached(s) for s in _between(pair, around) if _does_as_well(pair.new, s, twin)]
+    rivals = _between(pair, around) if around[1:] else pair.added[:_NEARBY]
+    others = [pair.new.reached(s) for s in rivals if _does_as_well(pair.new, s, twin)]
     excuses = (part for s in around for part in split(pair.new.reached(s), "and") & split(after, "and"))
     return implies(after, before) and not implies(all_of([before, *excuses]), any_of([after, *others]))
 

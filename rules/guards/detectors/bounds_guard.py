@@ -5,7 +5,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from rules.guards import primitives, vocabulary
-from rules.guards.analysis.accesses import clamps, index_variables, masks, ternary_tests
+from rules.guards.analysis.accesses import clamps, index_variables, is_tritons, masks, ternary_tests
 from rules.guards.analysis.pair import FunctionPair
 from rules.guards.analysis.relatives import callees, gains
 from rules.guards.analysis.side import FunctionSide
@@ -13,13 +13,14 @@ from rules.guards.detectors.detector import Detector, Example, How, Loss, Severi
 from rules.matching.statements import likeness
 from rules.patterns import lazy
 from rules.source import logic
-from rules.source.expression import CHOICE, COMPARISONS, INDEX, Expr
-from rules.source.logic import Formula, all_of, formula, implies, negate
+from rules.source.expression import CALL, CHOICE, COMPARISONS, INDEX, Expr
+from rules.source.logic import Fact, Formula, all_of, formula, implies, negate
 from rules.source.polynomial import constant
 from rules.source.program import Statement
 from rules.source.tokens import number, words
 
 _COMPILE_TIME = lazy(r"k[A-Z]\w*|[A-Z]\w*|cute|cutlass|std|sizeof")
+_MODULES = primitives.LIBRARIES | {"gl"}
 _NEARBY, _LONGEST_GUARDED = 40, 25
 
 
@@ -62,15 +63,24 @@ def _is_another_path(side: FunctionSide, guard: Guard) -> bool:
     )
 
 
+def _assigns_roles(side: FunctionSide, guard: Guard) -> bool:
+    """`if (warp == 0) … else if (warp < 3) …` gives each warp its job."""
+    chain = (c for c in side.body.conditions[guard.site] if not c.holds and not c.is_exit)
+    facts = (fact for c in chain for fact in logic.facts(side.test(c.head)) if fact.op == "==")
+    return guard.form == "branch" and any(logic.variables(fact) & logic.variables(guard.holds) for fact in facts)
+
+
 def _bounds(pair: FunctionPair, guard: Guard, access: Statement) -> bool:
     """Whether the guard keeps this access in range, rather than choosing between algorithms."""
     old = pair.old
     if guard.form == "mask":
         others = (g.holds for g in _guards(old, access) if g.form == "mask")
         return _is_range_test(guard.holds) or not any(map(_is_range_test, others))
+    if _skips_a_sentinel(old, guard, access):
+        return True
     if not _is_range_test(guard.holds) or (guard.form == "exit" and any(map(old.fails, old.body.children[guard.site]))):
         return False
-    if _compares_values(guard) or _is_another_path(old, guard):
+    if _compares_values(guard) or _is_another_path(old, guard) or _assigns_roles(old, guard):
         return False
     offsets = _offsets_of_its_pointers(old, access)
     tested, index = logic.variables(guard.holds), _indices(old, access) | offsets
@@ -83,9 +93,28 @@ def _bounds(pair: FunctionPair, guard: Guard, access: Statement) -> bool:
         return not sources.isdisjoint(tested) or all(names.isdisjoint(tested) for names in theirs)
     if guard.form == "branch" and len(old.body.inside(guard.site)) > _LONGEST_GUARDED:
         return len(tested) > 1 and not sources.isdisjoint(tested) and _is_per_thread(old, tested, guard.site)
+    if not sources.isdisjoint(tested):
+        return True
+    has_moved_in = any(s.role == "branch" and pair.new.test(s) == guard.holds for s in pair.added[: 5 * _NEARBY])
+    is_per_thread = guard.site in pair.twins and _is_per_thread(old, tested, guard.site)
+    return (_is_cut(pair, guard) or is_per_thread) and not has_moved_in
+
+
+def _is_cut(pair: FunctionPair, guard: Guard) -> bool:
+    """Whether its condition has only lost a clause."""
     site = pair.twins.get(guard.site)
-    is_cut = site is not None and site.names < guard.site.names
-    return not sources.isdisjoint(tested) or (site is not None and (is_cut or _is_per_thread(old, tested, guard.site)))
+    return site is not None and logic.split(pair.new.test(site), "and") < logic.split(pair.old.test(guard.site), "and")
+
+
+def _skips_a_sentinel(side: FunctionSide, guard: Guard, access: Statement) -> bool:
+    """`if (slot == -1) return`, where the slot is read from memory and is part of the address."""
+    fact = guard.holds
+    if not (side.is_kernel and isinstance(fact, Fact) and fact.op in ("!=", "is not")):
+        return False
+    indices = logic.variables(fact) & side.sources(index_variables(access), access)[0]
+    is_read = any(index_variables(s) for name in indices if (s := side.body.definition(name, guard.site)))
+    is_named = guard.form == "exit" and (fact.op == "is not" or len(fact.factors) > 1)
+    return is_read and (fact.value == -1 or is_named) and not _is_another_path(side, guard)
 
 
 def _offsets_of_its_pointers(side: FunctionSide, access: Statement) -> frozenset[str]:
@@ -106,15 +135,24 @@ def _lost(pair: FunctionPair) -> Iterator[Loss]:
     reported: set[Statement] = set()
     for access in pair.budget.over(() if pair.is_rewritten else pair.unsettled):
         yield from _lost_clamps(pair, access)
-        if (
-            (twin := pair.twins.get(access))
-            and _may_differ(pair, access)
-            and _indices(pair.old, access)
-            and _indices(pair.new, twin)
-        ):
+        twin = pair.twins.get(access) if access in pair.twins and _may_differ(pair, access) else _heir(pair, access)
+        if twin and _indices(pair.old, access) and _indices(pair.new, twin):
             for loss in _lost_guards(pair, access, twin, reported):
                 reported.add(loss.check)
                 yield loss
+
+
+def _heir(pair: FunctionPair, access: Statement) -> Statement | None:
+    """Of a masked access that has gone: the bare one of the other branch, if that now serves its case too."""
+    if access in pair.twins or not access.parent or not (masks(access) or ternary_tests(access)):
+        return None
+    case, indices = pair.old.reached(access), index_variables(access)
+    others = (s for name in sorted(indices)[:1] for s in pair.old.body.mentions[name][:_NEARBY] if s in pair.twins)
+    for other in (s for s in others if index_variables(s) == indices and s.targets == access.targets):
+        before, after = pair.old.reached(other), pair.new.reached(pair.twins[other])
+        if implies(case, negate(before)) and implies(case, after):
+            return pair.twins[other]
+    return None
 
 
 def _indices(side: FunctionSide, statement: Statement) -> frozenset[str]:
@@ -146,18 +184,31 @@ def _lost_guards(pair: FunctionPair, access: Statement, twin: Statement, reporte
             continue
         weaker = [g for g in fresh if _is_weaker(g.holds, guard.holds)]
         is_same_access = pair.is_unedited(access) or index_variables(access) == index_variables(twin)
+        if _no_longer_bears_on(pair, guard, access, twin):
+            continue
         if weaker:
             is_shifted = not pair.redefined.isdisjoint(index_variables(access) & logic.variables(guard.holds))
             if _is_waived_for_whole_tiles(weaker[0].holds, guard.holds):
                 continue
             if is_shifted or not is_same_access or any(_replaces(g, guard) for g in fresh if g not in weaker):
                 continue
-        elif guard.form == "loop" or _is_replaced(pair, guard, twin, fresh) or _has_moved(pair, guard):
+        elif (
+            (guard.form == "loop" and not _is_cut(pair, guard))
+            or _is_replaced(pair, guard, twin, fresh)
+            or _has_moved(pair, guard)
+        ):
             continue
         now = weaker[0].site if weaker else pair.twins.get(guard.site)
         how: How = "weakened" if weaker or (now and (guard.form != "mask" or masks(twin))) else "removed"
         site = _edited_site(pair, guard.site)
         yield Loss("bounds-guard", how, site, pair.old.function, pair.twins.get(site) or now, twin)
+
+
+def _no_longer_bears_on(pair: FunctionPair, guard: Guard, access: Statement, twin: Statement) -> bool:
+    """Whether the address was computed from what the guard tests, and is now computed from something else."""
+    tested = logic.variables(guard.holds)
+    before, after = (side.sources(_indices(side, s), s)[0] for side, s in ((pair.old, access), (pair.new, twin)))
+    return bool(tested & before) and after.isdisjoint(pair.old.sources(tested & before, guard.site)[0] - _MODULES)
 
 
 def _is_weaker(new: Formula, old: Formula) -> bool:
@@ -198,11 +249,10 @@ def _is_replaced(pair: FunctionPair, guard: Guard, twin: Statement, fresh: list[
     site = pair.twins.get(guard.site)
     if any(_replaces(new, guard) or (new.site is site and new.form == guard.form) for new in fresh):
         return True
-    if guard.form == "mask" and any(new.form == "branch" and new.site not in pair.origins for new in fresh):
-        return True
     tested = logic.variables(guard.holds)
-    bound = (s for name in twin.callees for s in pair.new.body.assignments(name))  # `copy = partial(copy, pred=p)`
-    if guard.form == "mask" and any(s.names & {"mask", "pred"} for s in bound):
+    if guard.form == "mask" and _is_masked_otherwise(pair, guard.site, twin, fresh):
+        return True
+    if any(s.call and s.call.name.isupper() and "loop" in words(s.call.name) and tested <= s.names for s in pair.added):
         return True
     flags = (new for new in fresh if not _is_range_test(new.holds) and new.site not in pair.origins)
     setters = (s for new in flags for name in logic.variables(new.holds) for s in pair.new.body.assignments(name))
@@ -218,6 +268,15 @@ def _is_replaced(pair: FunctionPair, guard: Guard, twin: Statement, fresh: list[
     limiting = (s for s in assignments if _limiters(s) > (_limiters(pair.origins[s]) if s in pair.origins else 0))
     refusing = (s for s in pair.added if tested <= s.names and any(not d.is_debug_only for d in pair.new.demands(s)))
     return any(s.names & tested and (s is not twin or guard.form != "choice") for s in limiting) or any(refusing)
+
+
+def _is_masked_otherwise(pair: FunctionPair, access: Statement, twin: Statement, fresh: list[Guard]) -> bool:
+    """By a block pointer written out, a tensor descriptor, a branch, or `copy = partial(copy, pred=p)`."""
+    is_written_out = "boundary_check" in access.names and any(map(logic.is_boolean, masks(twin)))
+    is_described = any(map(is_tritons, access.expr.calls)) > any(map(is_tritons, twin.expr.calls))
+    bound = (s for name in twin.callees for s in pair.new.body.assignments(name))
+    is_branched = any(new.form == "branch" and new.site not in pair.origins for new in fresh)
+    return is_written_out or is_described or is_branched or any(s.names & {"mask", "pred"} for s in bound)
 
 
 def _limiters(statement: Statement) -> int:
@@ -266,9 +325,8 @@ def _lost_clamps(pair: FunctionPair, statement: Statement) -> Iterator[Loss]:
     twin = pair.twins.get(statement)
     if twin:
         inner = set(twin.expr.walk())
-        is_bare = any(
-            arg in inner and arg.variables for clamp in before if clamp not in inner for arg in clamp.args[1:]
-        )
+        operands = (arg for c in before if c not in inner for arg in (c.args[1:] if c.op == CALL else c.args[:1]))
+        is_bare = any(arg in inner and arg.variables for arg in operands)
         if len(before) == len(clamps(twin)) and any(map(_lets_more_through, before, clamps(twin))):
             yield Loss("bounds-guard", "weakened", statement, pair.old.function, twin, twin)
         is_lost = is_bare and len(clamps(twin)) < len(before) and not _limits(twin.expr) > _limits(statement.expr)

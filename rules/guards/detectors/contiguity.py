@@ -110,7 +110,8 @@ def _lost_copies(pair: FunctionPair) -> Iterator[Loss]:
             if regained[name] or any(_layout_of(pair.new, one) > _layout_of(pair.old, one) for one in aliases):
                 continue
             start = next_survivor(pair, statement)
-            if start and _reaches_a_kernel(pair.new, name, start) and not _is_still_safe(pair, name):
+            used = name if name in pair.new.body.names else max(aliases, key=pair.new.body.names.__contains__)
+            if start and _reaches_a_kernel(pair.new, used, start) and not _is_still_safe(pair, used):
                 lines = lost_lines(statement, twin, _copies)
                 yield from (Loss("contiguity", "removed", line, pair.old.function, twin) for line in lines)
 
@@ -132,7 +133,9 @@ def _strides(statement: Statement) -> int:
 
 
 def _lost_strides(pair: FunctionPair) -> Iterator[Loss]:
-    for launch in (s for s in pair.removed if _strides(s) and s in pair.twins and launches(s)):
+    """From a launch, or from a variable that a launch is given."""
+    passed = {name for s in pair.new.body.statements if pair.removed and launches(s) for name in s.names}
+    for launch in (s for s in pair.removed if _strides(s) and s in pair.twins and (launches(s) or s.targets & passed)):
         twin = pair.twins[launch]
         kernels = (f for call in launches(launch) for f in called(pair.old, call, launch))
         if any(

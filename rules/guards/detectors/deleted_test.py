@@ -1,6 +1,7 @@
 """Tests that are deleted, though the code that they tested stays and no new test takes their place."""
 
 from collections.abc import Iterator
+from itertools import filterfalse, groupby
 from pathlib import PurePosixPath
 
 from rules.guards import vocabulary
@@ -52,22 +53,20 @@ def _lost(analysis: Analysis) -> Iterator[Loss]:
     # A new test, or one that has gained calls or cases, may stand for those that called the same code.
     edited = (f for functions in analysis.edited_in.values() for f in functions if deleted and vocabulary.is_test(f))
     heirs = [(f, _callees(f)) for f in edited if _has_grown(f, analysis.predecessors.get(f))]
-    for test in deleted:
-        if analysis.sources.is_excluded(test.path) or flag_formula(test.header.flags) == FALSE or _was_skipped(test):
+    for path, in_file in groupby(deleted, key=lambda test: test.path):
+        new_path = analysis.new_paths.get(path)
+        if analysis.sources.is_excluded(path) or any(heir.path == new_path for heir, _ in heirs):
             continue
-        with analysis.sources.analysing(test.path):
-            analysis.sources.budget.check()
-            calls = _callees(test)
-            is_replaced = any(
-                f.path == analysis.new_paths.get(test.path) or 2 * len(calls & own) > len(calls) for f, own in heirs
-            )
-            if (
-                calls
-                and not is_replaced
-                and not _expects_a_refusal(test, analysis)
-                and not _has_lost_its_subject(test, analysis)
-            ):
-                yield Loss("test-deleted", "removed", test.header, test)
+        with analysis.sources.analysing(path):
+            tests = list(filterfalse(_was_skipped, in_file))
+            left = [test for test in analysis.sources.budget.over(tests) if not _has_lost_its_subject(test, analysis)]
+            if not new_path and 2 * len(left) <= len(tests):
+                continue  # the file goes with its subject
+            for test in left:
+                calls = _callees(test)
+                is_replaced = any(2 * len(calls & own) > len(calls) for _, own in heirs)
+                if calls and not is_replaced and not _expects_a_refusal(test, analysis):
+                    yield Loss("test-deleted", "removed", test.header, test)
 
 
 def _has_grown(test: Function, old: Function | None) -> bool:
@@ -83,7 +82,8 @@ def _expects_a_refusal(test: Function, analysis: Analysis) -> bool:
 
 
 def _was_skipped(test: Function) -> bool:
-    return "DISABLED_" in test.header.text or any(mark.expr.name == "skip" for mark in test.marks)
+    is_marked = "DISABLED_" in test.header.text or any(mark.expr.name == "skip" for mark in test.marks)
+    return is_marked or flag_formula(test.header.flags) == FALSE
 
 
 DETECTOR = Detector(

@@ -30,6 +30,8 @@ class Loss:
     """The code itself gives a good reason, as a skip for one platform does."""
     only_extends_a_list: bool = False
     """A refusal names more values that it accepts, and is otherwise as it was."""
+    is_reworked: bool = False
+    """The function has code of its own for what a refusal kept out, or is mostly rewritten."""
 
 
 class Example(NamedTuple):

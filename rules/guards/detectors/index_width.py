@@ -143,10 +143,20 @@ def _narrowed_declarations(pair: FunctionPair, old: _Widths, new: _Widths) -> It
                 yield statement
 
 
+def _narrowed_counters(pair: FunctionPair) -> Iterator[Loss]:
+    """`for (int64_t i = blockIdx.x * n; …)` has become `for (int i = …)`."""
+    for loops in (loops for loops in pair.twins.items() if loops[0].initializer != loops[1].initializer):
+        old, new = (Statement("plain", loop.initializer, "c", loop.path, loop.line) for loop in loops)
+        before, after = _declared_widths(old), _declared_widths(new)
+        if "*" in new.tokens and any(before[name] and after.get(name) is False for name in before):
+            yield from [Loss("index-width", "removed", old, pair.old.function, new)] * is_followed(pair)
+
+
 def _lost(pair: FunctionPair) -> Iterator[Loss]:
     function = pair.old.function
     if not (pair.old.is_kernel or (function.header.language == "c" and _GPU_SOURCE.search(function.path))):
         return
+    yield from _narrowed_counters(pair) if pair.old.is_kernel else ()
     edited = {*filter(_wide_types, pair.removed), *[function.header] * _has_fewer(pair, function.header)}
     if not edited or not is_followed(pair):
         return

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import islice, pairwise, takewhile
 
 from rules.guards import primitives, vocabulary
-from rules.guards.analysis.accesses import masks
+from rules.guards.analysis.accesses import index_variables, masks
 from rules.guards.analysis.pair import FunctionPair
 from rules.guards.analysis.protections import (
     NEARBY,
@@ -55,7 +55,8 @@ def _unfilled(pair: FunctionPair, statement: Statement) -> str:
     is_method = call.args[0].op == MEMBER and not call.args[0].variables <= primitives.LIBRARIES
     name = subject_of(call.args[0] if is_method or not call.positional else call.positional[0])
     later = (s for s in pair.old.body.mentions_after(name, statement) if s in pair.twins)
-    return name if any(name in pair.twins[s].names and not _fills(s) for s in later) else ""
+    outlives_the_call = name in pair.new.function.parameters or statement.tokens[0] == "self"
+    return name if outlives_the_call or any(name in pair.twins[s].names and not _fills(s) for s in later) else ""
 
 
 def _is_written_whole(kernel: FunctionSide, pointer: str) -> bool:
@@ -121,7 +122,9 @@ def _is_reduced_unpadded(pair: FunctionPair, statement: Statement) -> bool:
         return False
     users = list(readers(pair.new, twin.targets, twin))
     is_masked_later = any("where" in s.callees and not pair.is_unedited(s) for s in users)
-    return not is_masked_later and any(has_word(name, primitives.REDUCING) for s in users for name in s.callees)
+    is_an_index = any(twin.targets & index_variables(s) and not masks(s) for s in users)
+    is_reduced = any(has_word(name, primitives.REDUCING) for s in users for name in s.callees)
+    return (is_reduced or is_an_index) and not is_masked_later
 
 
 def _is_accumulated_unset(pair: FunctionPair, statement: Statement) -> bool:

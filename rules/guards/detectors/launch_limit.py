@@ -1,6 +1,7 @@
 """Launches that may now pass a limit: 65,535 blocks along y or z, or 48 KB of shared memory."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from rules.guards import primitives
 from rules.guards.analysis.pair import FunctionPair
@@ -25,7 +26,8 @@ def _opt_ins(statement: Statement) -> int:
 
 
 def _limits(statement: Statement) -> int:
-    return sum(bool(primitives.GRID_LIMIT.fullmatch(token)) for token in statement.tokens)
+    powers = sum(pair in (("<<", "16"), ("**", "16")) for pair in pairwise(statement.tokens))
+    return powers + sum(bool(primitives.GRID_LIMIT.fullmatch(token)) for token in statement.tokens)
 
 
 def _is_grid(name: str) -> bool:
@@ -118,7 +120,7 @@ def _lost_clamps(pair: FunctionPair) -> Iterator[Statement]:
         is_kept = (
             statement in pair.twins
             or statement.role != "plain"
-            or any(s in pair.twins and _grid(pair.old, s) for s in users)
+            or any((s in pair.twins and _grid(pair.old, s)) or launches(s) for s in users)
         )
         if is_kept and (is_about_a_grid or is_exact) and not pair.old.is_check(statement):
             yield statement

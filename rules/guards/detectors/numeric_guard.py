@@ -62,14 +62,16 @@ def _guarded(node: Expr, statement: Statement) -> frozenset[str]:
     if node.op in ("+", "+=") and any(map(_is_epsilon, args)):
         return frozenset(name for arg in args if not _is_epsilon(arg) for name in arg.variables)
     if node.op in COMPARISONS and len(args) == 2:
-        is_zero = any(
-            number(arg.op) == 0 and (isinstance(number(arg.op), float) or "where" in statement.callees) for arg in args
+        is_zero = any(number(arg.op) == 0 for arg in args) and (
+            any(isinstance(number(arg.op), float) for arg in args) or "where" in statement.callees or node.op == ">"
         )
         is_edge = is_zero or any(_is_infinite(arg) or _is_epsilon(arg) for arg in args) or args[0] == args[1]
         return node.variables if is_edge else frozenset()
     if node.op == CALL and primitives.LIMITING.fullmatch(node.name):
         values = (*node.positional, *(value for key, value in node.keywords.items() if key in ("min", "max")))
         is_bound = any(_is_epsilon(value) or isinstance(constant(value), float) for value in values)
+        floors = (value.op == "1" or has_word(value.op, ("min",)) for value in values)
+        is_bound = is_bound or ("max" in node.name and any(floors))
         return (
             node.variables
             if is_bound or not has_word(node.name, primitives.CLAMPS | {"fmaxf", "fminf"})
@@ -77,7 +79,7 @@ def _guarded(node: Expr, statement: Statement) -> frozenset[str]:
         )
     if _subtracts_a_maximum(node) and not _shifts(statement):
         return node.variables
-    if node.op == CALL and node.name == "where" and any(constant(arg) is not None for arg in node.positional[1:]):
+    if node.op == CALL and node.name == "where" and not all(arg.calls for arg in node.positional[1:]):
         inner = (call for arg in node.positional[1:] for call in arg.calls if _is_partial(call))
         return frozenset(name for call in inner for name in call.variables)  # masked lanes may have overflowed
     if node.op == CALL and _is_partial(node) and "exp" in node.name:
@@ -128,11 +130,12 @@ def _shifts(statement: Statement) -> int:
 
 
 def _has_kept_them(statement: Statement, twin: Statement | None) -> bool:
-    """A `where` counts apart: a subtracted maximum does not stand for it."""
+    """A subtracted maximum does not stand for a `where` or a clamp."""
     own = _guards(statement)
     if not twin or not own:
         return not own
-    if "where" in statement.callees and "where" not in twin.callees and _guards(twin) < own:
+    gone = set(statement.callees) - set(twin.callees)
+    if any(name == "where" or primitives.LIMITING.fullmatch(name) for name in gone) and _guards(twin) < own:
         return False
     return _guards(twin) >= (1 if twin.role == "plain" else own) or _shifts(twin) >= _shifts(statement) == own
 

@@ -132,7 +132,8 @@ class _ClauseJudge:
             how == "weakened" and any(has_more_alternatives(clause, one) for one in same)
         )
         place = clause.start, self.old.function, now, next(iter(protected), None), action
-        return Loss(self.kind(clause), how, *place, only_extends_a_list=is_a_list)
+        is_reworked = self.pair.is_rewritten or self.code.serves(clause, same)
+        return Loss(self.kind(clause), how, *place, only_extends_a_list=is_a_list, is_reworked=is_reworked)
 
     def taken_for_granted(self, clause: Clause) -> Iterator[Formula]:
         """A test of `w.shape` never saw a `w` that was missing, nor a test of a `size_t` one below zero."""

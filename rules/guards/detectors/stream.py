@@ -32,6 +32,12 @@ def _streams(statement: Statement) -> int:
     return sum(map(_is_stream, statement.names)) if "tream" in statement.text else 0
 
 
+def _fourth(statement: Statement) -> bool | None:
+    """Whether its `<<<…>>>` gives a stream, under whatever name. None if it has no such launch."""
+    found = (node.args[4:] for node in statement.expr.walk() if node.op == LAUNCH) if "<<<" in statement.text else ()
+    return max((any(constant(stream) is None for stream in streams) for streams in found), default=None)
+
+
 def _fetches(statement: Statement) -> int:
     return sum(map(_is_stream, statement.callees))
 
@@ -75,13 +81,14 @@ def _is_dropped(pair: FunctionPair, statement: Statement, twin: Statement) -> bo
 def _lost(pair: FunctionPair) -> Iterator[Loss]:
     if not is_followed(pair):
         return
-    for statement in pair.budget.over(s for s in pair.removed if s.role == "plain" and _streams(s)):
+    for statement in pair.budget.over(s for s in pair.removed if s.role == "plain" and (_streams(s) or _fourth(s))):
         twin = pair.twins.get(statement)
-        if twin and _is_dropped(pair, statement, twin):
+        if twin and ((_fourth(statement) and _fourth(twin) is False) or _is_dropped(pair, statement, twin)):
             line = lost_lines(statement, twin, _streams)[0]
             yield Loss("stream", "removed", line, pair.old.function, twin)
         elif not twin and _sets_a_stream(statement) and not any(map(_streams, pair.added)):
             handles = {name for call in statement.expr.calls for arg in call.positional[:1] for name in arg.variables}
+            handles |= statement.expr.args[0].variables if statement.expr.op == "=" else set()
             if any(s.names & handles and s in pair.twins for s in pair.old.body.after(statement)) and not has_moved(
                 pair, _streams
             ):
@@ -89,8 +96,10 @@ def _lost(pair: FunctionPair) -> Iterator[Loss]:
 
 
 def _sets_a_stream(statement: Statement) -> bool:
-    """On a library's handle, as `cublasSetStream` does."""
-    return any(words(name)[-2:] == ("set", "stream") for name in statement.callees)
+    """On a library's handle, as `cublasSetStream` does, or in a launch's configuration."""
+    return statement.tokens[1:4] == (".", "stream", "=") or any(
+        words(name)[-2:] == ("set", "stream") for name in statement.callees
+    )
 
 
 DETECTOR = Detector(

@@ -1,0 +1,89 @@
+"""Other ways to write a check or a protection. `«a|b»` is `a` on the base and `b` on the head."""
+# ruff: noqa: E501  (a row of a table reads best on one line)
+
+import re
+
+import pytest
+
+KERNEL = "__global__ void k(float* y, const int* map, int n, int b) {\nint i = threadIdx.x;\n%s\n}\n"
+HOST = "void run(Tensor x, Args args, int n, int m, cudaStream_t s) {\n%s\n}\n"
+TRITON = "@triton.jit\ndef k(p, q, n, c):\n    %s\n"
+PYTHON = "def run(x, n):\n    %s\n"
+
+EDITS = {
+    "a sentinel": (KERNEL, "int e = map[i]; «if (e == -1) return;|» y[e * 4] = 0;", "bounds-guard"),
+    "a named sentinel": (TRITON, "i = tl.load(q)\n    «if i == PAD:\n        return|»\n    tl.store(p + i, 1)", "bounds-guard"),
+    "a value that is no index": (KERNEL, "int e = map[i]; «if (e == -1) return;|» y[i] = e;", None),
+    "a loop's second limit": (KERNEL, "for (int j = i; j < 128« && b + j < n|»; j += 32) y[b + j] = 0;", "bounds-guard"),
+    "a predicate as an argument": (KERNEL, "«cp_async_if|cp_async»(&y[i], &map[i]«, i < n|»);", "bounds-guard"),
+    "offsets that wrap round": (TRITON, "o = (c + tl.arange(0, 8))« % n|»\n    tl.store(q, tl.load(p + o))", "bounds-guard"),
+    "offsets sent to zero": (TRITON, "o = c + 1\n    «o = tl.where(o < n, o, 0)|»\n    tl.store(q, tl.load(p + o))", "bounds-guard"),
+    "a clamp on a stored value": (TRITON, "v = «tl.clamp(c, lo, hi)|c»\n    tl.store(p, v)", None),
+    "the branch for ragged tiles": (TRITON, "«if EVEN:\n        |»v = tl.load(p + c)«\n    else:\n        v = tl.load(p + c, mask=c < n)|»\n    tl.store(q, v)", "bounds-guard"),
+    "a block pointer written out": (TRITON, "v = tl.load(p, «boundary_check=(0,)|mask=n - 1 < n»)", None),
+    "a load from other memory": (TRITON, "v = «tl.load(p + c, mask=c < n)|staged.load(layout)»\n    tl.store(q, v)", None),
+    "a tensor descriptor": (TRITON, "v = «tl.load(p + c, mask=c < n)|q.load([c])»\n    tl.store(p, v)", None),
+    "a loop macro": (KERNEL, "«if (b < n)|GRID_LOOP(b, n)» { y[b] = 0; }", None),
+    "a warp's role": (KERNEL, "if (i == 7) { fetch(map); } else if (i «< 2|== 2») { y[i] = 0; }", None),
+    "a guard that moves inwards": (KERNEL, "if (b < n« && i < 8|») { y[b] = 1; «|if (i < 8) »y[n + i] = 0; }", None),
+    "a barrier in a choice": (KERNEL, "y[i] = 1; «n > 1 ? cluster_sync() : __syncthreads();|» use(y[0]);", "barrier"),
+    "a barrier that diverges": (KERNEL, "y[i] = 1; if (i < 4) { y[9] = 2; «|__syncthreads(); »} «__syncthreads();|» use(y[0]);", "barrier"),
+    "a last barrier in both branches": (KERNEL, "y[i] = 1; «|if (b) { grid_sync(y); } else »grid_sync(y);", None),
+    "a call that only refuses": (HOST, "Gemm op; «GEMM_CHECK(op.can_implement(args));|» op.run(args);", "refusal"),
+    "a refusal beside a bare return": (PYTHON, "«if on_cpu():\n        if n:\n            raise Error()\n        return False|»\n    return probe(x)", "refusal"),
+    "a loop's counter": (KERNEL, "for («int64_t|int» j = blockIdx.x * b + i; j < n; j += b) y[j] = 0;", "index-width"),
+    "a copy with a name of its own": (HOST, "«auto dense = x.contiguous();|» k<<<1, 1>>>(«dense|x».data_ptr<float>());", "contiguity"),
+    "a stride that becomes a size": (HOST, "int ld = x.«stride(0)|size(1)»; k<<<1, 1>>>(x.data_ptr(), ld);", "contiguity"),
+    "a stream with a short name": (HOST, "k<<<1, 1, 0, «s|0»>>>(n);", "stream"),
+    "a stream in a configuration": (HOST, "Config c = {}; «c.stream = s;|» cudaLaunchKernelEx(&c, k, n);", "stream"),
+    "a limit as a power of two": (HOST, "dim3 grid(n, «min(m, (1 << 16) - 1)|m»); k<<<grid, 32>>>(n);", "launch-limit"),
+    "a hook that clears a sum": ("@triton.autotune([Config({}%s)], key=[])\n@triton.jit\ndef k(p):\n    tl.atomic_add(p, 1)\n", "«, pre_hook=clear|»", "autotune-state"),
+    "a caller's buffer": (HOST, "float* p = x.data_ptr<float>(); «x.zero_();|» k<<<1, 1>>>(p);", "initialisation"),
+    "padding that is an index": (TRITON, "i = tl.load(p + c, mask=c < n«, other=0|»)\n    tl.store(p, tl.load(q + i))", "initialisation"),
+    "a count of at least one": (PYTHON, "return x.sum() / «max(n, 1)|n»", "numeric-guard"),
+    "a test of the divisor": (TRITON, "«if n > 0:\n        |»c = c / n\n    tl.store(p, c)", "numeric-guard"),
+    "a limited exponent": (TRITON, "tl.store(p, tl.exp(«tl.minimum(c - n, 0.0)|c - n»))", "numeric-guard"),
+    "softplus for large input": (TRITON, "c = «tl.where(c < 20.0, |»tl.log(1 + tl.exp(c))«, c)|»\n    tl.store(p, c)", "numeric-guard"),
+}  # fmt: skip
+
+
+def found(bench, form, code, description="Update.", path=None):
+    path = path or ("k.py" if "def " in form else "k.cu")
+    before, after = ({path: form % re.sub("«(.*?)\\|(.*?)»", side, code, flags=re.S)} for side in (r"\1", r"\2"))
+    return bench.findings(before, after, description)
+
+
+@pytest.mark.parametrize(("form", "code", "kind"), EDITS.values(), ids=EDITS)
+def test_idioms(bench, form, code, kind):
+    assert [finding.kind for finding in found(bench, form, code)] == [kind] * bool(kind)
+
+
+@pytest.mark.parametrize(
+    ("code", "severity"),
+    [
+        ("«CHECK(n == 2);|if (n == 3) { m = split(x); args = regroup(m); }» go(x, n);", "warning"),
+        ("«|if (m) »CHECK(n == 2); «|if (m) { plan(x); fill(x); }» go(x, n);", "warning"),
+        ("«CHECK(x.is_contiguous());|» go(x«|, x.stride(0)», n);", "warning"),
+        ("«|if (m) »CHECK(n == 2); go(x, n);", "blocking"),
+        ("«CHECK(n == 2);|if (n != 2) { slowly(x); return; }» go(x, n);", "blocking"),
+        ("«CHECK(n == 2);|if (n != 2) { n = 2; warm(x); }» go(x, n);", "blocking"),
+    ],
+    ids=["a new case", "a new mode", "strides", "a switch", "a fallback", "a default"],
+)
+def test_a_refusal_does_not_block_where_new_code_serves_its_input(bench, code, severity):
+    assert [(f.kind, f.severity) for f in found(bench, HOST, code)] == [("refusal", severity)]
+
+
+@pytest.mark.parametrize(("description", "is_explained"), [("Skip it for fused_bias", True), ("Skip one", False)])
+def test_a_description_may_name_the_case_that_is_left_out(bench, description, is_explained):
+    form = "def test_k(fused_bias):\n    out = run(fused_bias)\n    %s\n"
+    (finding,) = found(bench, form, "«|if not fused_bias:\n        »assert out == 1", description, "test_k.py")
+    assert ("The description explains it" in finding.message) == is_explained
+
+
+@pytest.mark.parametrize(("stays", "kinds"), [("", []), ("def pack_rows(): ...\n", ["test-deleted"])])
+def test_a_test_file_goes_with_most_of_its_subjects(bench, stays, kinds):
+    tests = "".join(f"def test_{n}():\n    assert {n}()\n" for n in ("pack_rows", "pack_cols", "unpack"))
+    before = {"ops.py": "def pack_rows(): ...\ndef pack_cols(): ...\ndef unpack(): ...\n", "test_all.py": tests}
+    findings = bench.findings(before, {"ops.py": f"{stays}def unpack(): ...\n", "test_all.py": None})
+    assert sorted({finding.kind for finding in findings}) == kinds
