@@ -39,19 +39,7 @@ _SIGNS = (
     ),
     _Sign(
         "approximate-intrinsic",
-        (
-            b"__exp",
-            b"__log",
-            b"__sin",
-            b"__cos",
-            b"__tan",
-            b"__pow",
-            b"__fdiv",
-            b"approx",
-            b"fast_",
-            b"native_",
-            b"amdgcn",
-        ),
+        tuple(b"__exp __log __sin __cos __tan __pow __fdiv approx fast_ native_ amdgcn".split()),
         r"\b__(?:exp|exp10|log|log2|log10|sin|cos|sincos|tan|tanh|pow|fdivide)f\b|\b(?:ex2|lg2|tanh|rcp|r?sqrt|div|sin|cos)"
         r"\.approx|\b(?:fast|native)_(?:exp|exp2|exp10|log|log2|sin|cos|tan|tanh|pow|divide)f?(?=\s*\()"
         rf"|\b__builtin_amdgcn_(?:rcp|rsq|exp2|log|sin|cos)f\b|\bapprox{_ON}",

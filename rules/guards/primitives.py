@@ -99,14 +99,16 @@ TOLERANCE_POSITIONS = {
     "WithinULP": {1: "ulps"}, "approx": {1: "rel"}, "assertAlmostEqual": {2: "places"}, "epsilon": {0: "rtol"},
     "margin": {0: "atol"}, "FloatNear": {1: "atol"}, "DoubleNear": {1: "atol"},
 }  # fmt: skip
-DEFAULT_TOLERANCES = {"allclose": (1e-5, 1e-8), "isclose": (1e-5, 1e-8), "assert_allclose": (1e-7, 0), "equal": (0, 0)}
+DEFAULT_TOLERANCES = {
+    "allclose": (1e-5, 1e-8), "isclose": (1e-5, 1e-8), "assert_allclose": (1e-7, 0), "assert_close": (1.6e-2, 1e-5),
+}  # fmt: skip
+"""Relative and absolute. For `assert_close`, the loosest over the common types."""
 EXACT_COMPARISON = lazy(r"equal|assert_equal|assert_array_equal|assertEqual|(?:EXPECT|ASSERT)_(?:FLOAT_|DOUBLE_)?EQ")
 
 
 # The protections
 WIDE_INTEGER = lazy(r"u?int64(?:_t)?|U?[Ii]nt64|[iu]64|s?size_t|u?intptr_t|ptrdiff_t|long|sizeof|\d+[uU]?[lL]+[uU]?")
 NARROW_INTEGER = lazy(r"u?int(?:8|16|32)?(?:_t)?|U?[Ii]nt32|[iu]32|unsigned|short")
-CASTS = word_set("static_cast reinterpret_cast")
 MAKES_CONTIGUOUS = lazy(r"(?!_*(?i:is|check|assert|non|not))\w*[cC]ontig(?:uous)?(?:array|_\w+|[A-Z]\w*)?")
 DEVICE_GUARD = lazy(r"(?i)\w*(?:cuda|hip|xpu|device|gpu)_?guard\w*|\w*device_(?:of|ctx|context)")
 SETS_DEVICE = lazy(r"(?i)\w*(?:set_?(?:current_?)?device|CtxSetCurrent|CtxPushCurrent)")

@@ -6,7 +6,7 @@ from rules.guards import vocabulary
 from rules.guards.analysis.change import Analysis
 from rules.guards.detectors.detector import Loss
 from rules.guards.explanations import distinctive, file_stem, subject_of
-from rules.source.program import Function, Statement
+from rules.source.program import Function
 
 _CALLER_DEPTH, _MOST_FUNCTIONS = 3, 200
 
@@ -15,14 +15,10 @@ def _tokens(function: Function | None) -> list[tuple[str, ...]]:
     return [statement.tokens for statement in (*function.marks, *function.statements)] if function else []
 
 
-def _is_assertion(statement: Statement) -> bool:
-    return statement.keyword == "assert" or any(map(vocabulary.suggests_check, statement.callees))
-
-
 def _reach(test: Function) -> tuple[int, int]:
     """How many assertions it has, and how much its tables hold."""
     tables = (mark for mark in test.marks if "parametrize" in mark.callees and "marks" not in mark.names)
-    return sum(map(_is_assertion, test.statements)), sum(len(table.tokens) for table in tables)
+    return sum(map(vocabulary.looks_like_a_check, test.statements)), sum(len(table.tokens) for table in tables)
 
 
 class _Tests:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from rules.guards import primitives
-from rules.source.program import Function
+from rules.source.program import Function, Statement
 from rules.source.tokens import words
 
 
@@ -22,6 +22,10 @@ def suggests_check(name: str) -> bool:
         or is_run_together
         or name.lower().endswith(("errchk", "safecall", "safe_call"))
     )
+
+
+def looks_like_a_check(statement: Statement) -> bool:
+    return statement.keyword == "assert" or any(map(suggests_check, statement.callees))
 
 
 def suggests_failure(name: str) -> bool:

@@ -79,14 +79,9 @@ class Demands:
         if statement.keyword == "assert":
             is_always_true = expr.op == LIST and statement.tokens[1] == "(" and _one_bracket(statement)
             return [] if is_always_true else [Demand(expr.args[0] if expr.op == LIST and expr.args else expr)]
-        if statement.role == "plain" and statement.language == "python" and body.children.get(statement):  # `with`
-            return [Demand(call) for call in statement.expr.calls if _expects_error(call)] or self._of_call_in(
-                statement
-            )
-        return self._of_call_in(statement)
-
-    def _of_call_in(self, statement: Statement) -> list[Demand]:
-        return self.of_call(statement.call, statement) if statement.call else []
+        is_with = statement.role == "plain" and statement.language == "python" and body.children.get(statement)
+        expected = [Demand(call) for call in statement.expr.calls if _expects_error(call)] if is_with else []
+        return expected or (self.of_call(statement.call, statement) if statement.call else [])
 
     def on_the_way(self, statement: Statement) -> list[Demand]:
         """What the helpers that it calls for their work insist on."""
@@ -171,9 +166,7 @@ class Demands:
         def is_harmless(s: Statement) -> bool:
             if any(map(vocabulary.acts_on_the_device, s.callees)):
                 return False
-            if (
-                s.assigned and s.language == "c" and s.tokens[0] in s.assigned
-            ):  # no declaration: is the variable its own?
+            if s.language == "c" and s.assigned and s.tokens[0] in s.assigned:  # undeclared: is it the helper's own?
                 return s.tokens[0] in body.function.parameters or body.mentions[s.tokens[0]][0] is not s
             if s.role != "plain" or s.assigned or any(map(vocabulary.is_logging, s.tokens[:3])):
                 return "<<<" not in s.tokens

@@ -46,8 +46,11 @@ def launches(statement: Statement) -> list[Expr]:
     if statement.role != "plain" or not _MAY_LAUNCH.search(statement.text):
         return []
     forms = (LAUNCH, INDEX) if statement.language == "python" else (LAUNCH,)
-    calls = statement.expr.calls
-    return [c for c in calls if c.args[0].op in forms or ("launch" in words(c.name) and "check" not in words(c.name))]
+    return [call for call in statement.expr.calls if call.args[0].op in forms or _is_a_launcher(call.name)]
+
+
+def _is_a_launcher(name: str) -> bool:
+    return "launch" in words(name) and not has_word(name, ("check", "config"))
 
 
 def called(side: FunctionSide, call: Expr, statement: Statement) -> list[Function]:

@@ -70,9 +70,8 @@ def _lost(analysis: Analysis) -> Iterator[Loss]:
 
 
 def _has_grown(test: Function, old: Function | None) -> bool:
-    return not old or len(test.source) + sum(len(m.text) for m in test.marks) > len(old.source) + sum(
-        len(m.text) for m in old.marks
-    )
+    before, after = (len(f.source) + sum(len(mark.text) for mark in f.marks) if f else -1 for f in (old, test))
+    return after > before
 
 
 def _expects_a_refusal(test: Function, analysis: Analysis) -> bool:

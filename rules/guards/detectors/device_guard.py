@@ -4,13 +4,7 @@ from collections.abc import Iterator
 
 from rules.guards import primitives, vocabulary
 from rules.guards.analysis.pair import FunctionPair
-from rules.guards.analysis.protections import (
-    has_moved,
-    is_decorated,
-    is_followed,
-    launches,
-    lost_decorators,
-)
+from rules.guards.analysis.protections import has_moved, is_decorated, is_followed, launches, lost_decorators
 from rules.guards.detectors.detector import PROTECTION, Detector, Example, Loss
 from rules.source.expression import CALL, LIST
 from rules.source.program import Statement

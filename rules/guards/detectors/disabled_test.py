@@ -84,7 +84,7 @@ def _is_before(set_up: Function, test: Function) -> bool:
 def _skips_in(side: FunctionSide) -> Skips:
     function = side.function
     found: Skips = {}
-    last_check = max((s.line for s in function.statements if _looks_like_check(s)), default=0)
+    last_check = max((s.line for s in function.statements if vocabulary.looks_like_a_check(s)), default=0)
     for statement in side.body.statements:
         call = statement.expr if statement.keyword == "raise" else statement.call
         leaves = statement.tokens in (("return",), ("return", "None")) and statement.line < last_check
@@ -102,7 +102,7 @@ def _decides_the_skip(side: FunctionSide, condition: Condition, skip: Statement)
     if condition.is_exit:
         return not _leaves_the_test(skip)
     is_outer = condition.holds and condition.head is not skip.parent
-    return not (is_outer and any(map(_looks_like_check, side.body.inside(condition.head))))
+    return not (is_outer and any(map(vocabulary.looks_like_a_check, side.body.inside(condition.head))))
 
 
 def _leaves_the_test(statement: Statement) -> bool:
@@ -111,10 +111,6 @@ def _leaves_the_test(statement: Statement) -> bool:
     while parent and parent.role != "scope":
         parent = parent.parent
     return parent is None
-
-
-def _looks_like_check(statement: Statement) -> bool:
-    return statement.keyword == "assert" or any(map(vocabulary.suggests_check, statement.callees))
 
 
 def _table(function: Function) -> set[Formula]:

@@ -7,12 +7,7 @@ from functools import lru_cache
 
 from rules.guards import primitives
 from rules.guards.analysis.pair import FunctionPair
-from rules.guards.analysis.protections import (
-    has_word,
-    is_followed,
-    launches,
-    lost_lines,
-)
+from rules.guards.analysis.protections import has_word, is_followed, launches, lost_lines
 from rules.guards.analysis.side import FunctionSide
 from rules.guards.detectors.detector import PROTECTION, Detector, Example, Loss
 from rules.patterns import lazy
@@ -52,6 +47,8 @@ def _declared_widths(statement: Statement) -> dict[str, bool]:
         return {name: width == _WIDE for name, width in re.findall(rf"(\w+) : (?:\w+ \. )?({_WIDE}|{_NARROW})", text)}
     lead = r"(?:^|[(,] )(?:(?:const|static|typedef|narrow32) )*"
     found = re.findall(rf"{lead}({_WIDE}|{_NARROW}) (?:const )?(\w+)(?= [=,)]|$)", text)
+    if listed := re.fullmatch(rf"({_WIDE}|{_NARROW}) (\w+(?: , \w+)+)", text):
+        found += [(listed[1], name) for name in listed[2].split(" , ")]
     found += [(width, name) for name, width in re.findall(rf"^using (\w+) = ({_WIDE}|{_NARROW})$", text)]
     return {name: width == _WIDE for width, name in found}
 

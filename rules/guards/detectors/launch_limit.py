@@ -5,15 +5,7 @@ from itertools import pairwise
 
 from rules.guards import primitives
 from rules.guards.analysis.pair import FunctionPair
-from rules.guards.analysis.protections import (
-    Marker,
-    has_moved,
-    has_word,
-    is_followed,
-    launches,
-    readers,
-    through_calls,
-)
+from rules.guards.analysis.protections import Marker, has_moved, has_word, is_followed, launches, readers, through_calls
 from rules.guards.analysis.side import FunctionSide
 from rules.guards.detectors.detector import PROTECTION, Detector, Example, Loss
 from rules.source.expression import CALL, INDEX, LIST, MEMBER, Expr

@@ -6,13 +6,7 @@ from itertools import islice
 
 from rules.guards import primitives
 from rules.guards.analysis.pair import FunctionPair
-from rules.guards.analysis.protections import (
-    has_moved,
-    has_word,
-    is_followed,
-    next_survivor,
-    readers,
-)
+from rules.guards.analysis.protections import has_moved, has_word, is_followed, next_survivor, readers
 from rules.guards.detectors.detector import PROTECTION, Detector, Example, Loss
 from rules.source.expression import CALL, COMPARISONS, Expr
 from rules.source.polynomial import constant
@@ -44,10 +38,8 @@ def _is_partial(node: Expr) -> bool:
 def _operands(statement: Statement) -> frozenset[str]:
     """The variables in its divisors, and in the arguments of its partial functions."""
     nodes = filter(_is_partial, statement.expr.walk())
-    return frozenset(n for node in nodes for arg in node.args[node.op != CALL :] for n in arg.variables) - {
-        "tl",
-        "torch",
-    }
+    names = frozenset(name for node in nodes for arg in node.args[node.op != CALL :] for name in arg.variables)
+    return names - primitives.LIBRARIES
 
 
 def _subtracts_a_maximum(node: Expr) -> bool:

@@ -20,7 +20,6 @@ from rules.source.tokens import number, words
 Bounds = dict[tuple[object, ...], tuple[float, Statement]]
 """By a bound's name and the case that it applies to: its size (larger is looser), and where that is written."""
 
-_LOOSEST_DEFAULTS = (1.6e-2, 1e-5)  # of torch.testing.assert_close, over the common types
 _DEPTH, _MOST_CASES, _LOOKAHEAD, _SHORT_TABLE = 5, 8, 200, 4
 
 
@@ -98,17 +97,10 @@ class _BoundsReader:
         """The bound that a comparison has when none is written."""
         if name in ("rtol", "atol"):
             for callee in statement.callees:
-                if (
-                    primitives.EXACT_COMPARISON.fullmatch(callee)
-                    or callee in primitives.DEFAULT_TOLERANCES
-                    or callee == "assert_close"
-                ):
-                    sizes = (
-                        (0, 0)
-                        if primitives.EXACT_COMPARISON.fullmatch(callee)
-                        else primitives.DEFAULT_TOLERANCES.get(callee, _LOOSEST_DEFAULTS)
-                    )
-                    return sizes[name == "atol"]
+                if primitives.EXACT_COMPARISON.fullmatch(callee):
+                    return 0
+                if callee in primitives.DEFAULT_TOLERANCES:
+                    return primitives.DEFAULT_TOLERANCES[callee][name == "atol"]
         helpers = (f for call in statement.expr.calls[:3] for f in self.side.reader.helpers(call, statement))
         defaults = (item.args[1] for f in helpers for item in f.signature if item.op == "=" and declared(item) == name)
         return next(map(constant, defaults), None)

@@ -36,6 +36,8 @@ EDITS = {
     "a stride that becomes a size": (HOST, "int ld = x.«stride(0)|size(1)»; k<<<1, 1>>>(x.data_ptr(), ld);", "contiguity"),
     "a stream with a short name": (HOST, "k<<<1, 1, 0, «s|0»>>>(n);", "stream"),
     "a stream in a configuration": (HOST, "Config c = {}; «c.stream = s;|» cudaLaunchKernelEx(&c, k, n);", "stream"),
+    "a stream that moves into one": (HOST, "«k<<<1, 1, 0, stream>>>(x, n);|Config launch_config(1, stream); launch(launch_config, k, x, n);»", None),
+    "a size declared beforehand": (KERNEL, "«const int64_t m|int64_t g, m; m» = map[0]; y[m * n] = 0;", None),
     "a limit as a power of two": (HOST, "dim3 grid(n, «min(m, (1 << 16) - 1)|m»); k<<<grid, 32>>>(n);", "launch-limit"),
     "a hook that clears a sum": ("@triton.autotune([Config({}%s)], key=[])\n@triton.jit\ndef k(p):\n    tl.atomic_add(p, 1)\n", "«, pre_hook=clear|»", "autotune-state"),
     "a caller's buffer": (HOST, "float* p = x.data_ptr<float>(); «x.zero_();|» k<<<1, 1>>>(p);", "initialisation"),
