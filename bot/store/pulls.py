@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlalchemy import select, update
 from sqlalchemy.exc import IntegrityError
@@ -12,6 +12,7 @@ from bot.gate.outcome import Judgement, Record, Waiver
 from bot.gate.static import parent_finding_id
 from bot.store.database import Sessions
 from bot.store.tables import GrantedWaiver, KnownRepository, Pull, Refutation
+from rules.finding import Finding
 from rules.pull_request import PullRequest
 
 
@@ -59,6 +60,14 @@ class Pulls:
         with suppress(IntegrityError), self.sessions.begin() as session:  # the same comment, handled again
             session.add(waiver)
 
+    def carry_waivers(self, row: Pull, head: str, findings: Iterable[Finding]) -> None:
+        """An upgrade or a policy may regroup a commit's losses, and so change ids. What was waived stays waived."""
+        waived = {f.id: _places(f) for f in row.report.findings if f.rule == "guards" and f.id in row.report.waived}
+        stored = self.waivers(row.repository, row.number) if waived and row.report.head == head else []
+        for finding in (f for f in findings if f.rule == "guards" and f.id not in waived):
+            if old := next((w for w in stored if _places(finding) <= waived.get(w.item, set())), None):
+                self.grant(replace(old, item=finding.id))
+
     def waivers(self, repository: int, number: int | None = None) -> list[GrantedWaiver]:
         """Oldest first, with those that have lapsed."""
         query = select(GrantedWaiver).filter_by(repository=repository).order_by(GrantedWaiver.created_at)
@@ -105,6 +114,10 @@ class Pulls:
         ]
         items = [(id, blocks) for id, blocks in findings + claims if id not in row.report.waived]
         return {id for id, _ in items} | {f"{id} blocks" for id, blocks in items if blocks}
+
+
+def _places(finding: Finding) -> set[tuple[str, str | None, int | None]]:
+    return {(finding.kind, finding.path, finding.line), *((finding.kind, at.path, at.line) for at in finding.also)}
 
 
 def _parent(item: str, pulls: Sequence[PullRequest]) -> PullRequest | None:

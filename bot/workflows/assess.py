@@ -71,5 +71,6 @@ def _before_force_push(context: PullContext, mirror: Mirror, target: str) -> str
 
 def assess(context: PullContext, repo: Repository, situation: Situation, policy: Policy) -> Assessment:
     review = context.services.reviewers.call(gate.review, repo, situation.subject, policy)
+    context.services.pulls.carry_waivers(context.row, review.change.head, review.findings)
     trees = repo.text("rev-parse", f"{review.change.base}^{{tree}}", f"{review.change.head}^{{tree}}")
     return Assessment(context, situation, review, "..".join(trees.split()))

@@ -255,3 +255,19 @@ def test_a_plain_rebench_goes_on_past_the_limit_of_one_plan(github, server, sett
     pull.comment("/rebench")
     settle()
     assert [len(run.job.tasks) for run in server.runs(pull)] == [MAX_TASKS, 1]
+
+
+def test_a_waiver_follows_its_losses_into_findings_with_other_ids(github, settle):
+    def sources(text):
+        return {f"kernels/k{n}.cu": text.replace("scale", f"scale{n}") for n in range(7)}
+
+    project = github.create_repository(sources(kernels.CHECKED) | kernels.policy(ignore=["kernels/k0.cu"]))
+    pull = project.open_pull(sources(kernels.UNCHECKED))
+    settle()
+    (id,) = set(re.findall(r"G-[0-9a-f]{8}", pull.summary))
+    pull.comment(f"/waive {id} The caller checks them.")
+    settle()
+    for ignored, conclusion in ((["kernels/k0.cu", "kernels/k1.cu"], "neutral"), ([], "failure")):
+        project.push("main", kernels.policy(ignore=ignored))
+        settle()
+        assert pull.conclusion == conclusion and id not in pull.summary

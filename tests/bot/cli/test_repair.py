@@ -32,3 +32,10 @@ def test_an_endless_description_is_refused_without_being_read(repo):
     head = repo.commit(SOUND)
     done = kernelgate("review", "--repo", repo.path, "--base", head, "--head", head, "--body", "/dev/zero")
     assert done.returncode == 2 and "larger than 2 MiB" in done.stderr
+
+
+def test_a_change_that_breaks_the_policy_is_blocked(repo):
+    base, head = repo.commit(SOUND), repo.commit(BROKEN)
+    done = kernelgate("review", "--repo", repo.path, "--base", base, "--head", head, "--format", "json")
+    blocking = [found["kind"] for found in json.loads(done.stdout)["findings"] if found["severity"] == "blocking"]
+    assert (done.returncode, blocking) == (1, ["policy-broken"])
