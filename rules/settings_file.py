@@ -2,8 +2,9 @@
 
 import difflib
 import re
-from collections.abc import Sequence
-from typing import Any, TypeVar
+from collections.abc import Hashable, Sequence
+from functools import cache
+from typing import Any, TypeVar, cast
 
 import yaml
 from pydantic import TypeAdapter, ValidationError
@@ -30,7 +31,7 @@ def load(kind: type[T], content: bytes | str, source: str) -> T:
     if len(content) > MAX_BYTES:
         raise InputError(f"{source} is larger than {MAX_BYTES // 1024} KiB; shorten it")
     root, data = _parse(content, source)
-    adapter = TypeAdapter(kind)
+    adapter: TypeAdapter[T] = _adapter(cast(Hashable, kind))
     try:
         return adapter.validate_python(_without_empty_keys({} if data is None else data), extra="forbid")
     except ValidationError as error:
@@ -38,6 +39,12 @@ def load(kind: type[T], content: bytes | str, source: str) -> T:
         first = min(error.errors(), key=lambda detail: not _is_unknown_key(detail))
         line, path = _locate(root, first["loc"])
         raise InputError(f"{source}, line {line}: {_explain(first, path, adapter)}") from None
+
+
+@cache
+def _adapter(kind: Any) -> TypeAdapter[Any]:
+    """Making one takes far longer than reading a file with it."""
+    return TypeAdapter(kind)
 
 
 def _parse(content: bytes | str, source: str) -> tuple[yaml.Node | None, Any]:

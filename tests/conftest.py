@@ -1,6 +1,15 @@
+import gc
+
 import pytest
 
 pytest.register_assert_rewrite("tests.support")
+gc.set_threshold(200_000)  # as the command has it; by default, a fifth of the collection goes to looking for cycles
+
+
+def pytest_collection_modifyitems(items):
+    """The rules' tests are the quickest. Put last, they keep every worker busy to the end."""
+    items.sort(key=lambda item: item.nodeid.startswith("tests/rules/"))
+    gc.freeze()
 
 
 @pytest.fixture
@@ -11,8 +20,9 @@ def repo(tmp_path):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def own_runner_folder(tmp_path_factory):
-    """The folder holds the device locks, which parallel tests would otherwise wait for."""
+def environment_of_jobs(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
+        # The folder holds the device locks, which parallel tests would otherwise wait for.
         patch.setenv("KERNELGATE_RUNNER_DIR", str(tmp_path_factory.mktemp("runner")))
+        patch.setenv("OMP_NUM_THREADS", "1")  # NumPy's thread pool, in each process, would cost more than the test
         yield

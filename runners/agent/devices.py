@@ -75,6 +75,10 @@ def gpus(allowed: Collection[int] | None) -> list[Device]:
     return [device for device in found if not device.mig]
 
 
+def every(allowed: Collection[int] | None) -> list[Device]:
+    return [*gpus(allowed), processor()]
+
+
 def ask(tool: str, *args: str) -> subprocess.CompletedProcess[str] | None:
     if not (program := shutil.which(tool) or shutil.which(tool, path=os.pathsep.join(_TOOL_FOLDERS))):
         return None

@@ -20,7 +20,7 @@ def main(opening: dict[str, Any]) -> None:
         if job := opening["job"]:
             _run(job, site, link.Link(opening.get("staged_parcel")))
         else:
-            found = [*devices.gpus(site.gpus), devices.processor()]
+            found = devices.every(site.gpus)
             link.emit("cards", cards=[{"name": device.name, "arch": device.arch} for device in found])
 
 

@@ -50,7 +50,8 @@ def readable(settings: AgentSettings, env: Mapping[str, str]) -> list[Path]:
     found += [Path(sys.executable).resolve()]
     paths = [path for path in _with_targets(found) if not within(Path.home(), [path])]
     paths += _with_targets(Path(mount).expanduser() for mount in settings.mounts)
-    return sorted({path for path in paths if not within(path.parent, paths)})
+    distinct = set(paths)
+    return sorted(path for path in distinct if not within(path.parent, distinct))
 
 
 def python_links() -> Iterator[tuple[Path, Path]]:
@@ -65,7 +66,7 @@ def python_links() -> Iterator[tuple[Path, Path]]:
 
 
 def within(path: Path, folders: Iterable[Path]) -> bool:
-    return any(path.is_relative_to(folder) for folder in folders)
+    return not {path, *path.parents}.isdisjoint(folders)
 
 
 def _installation(prefix: Path) -> list[Path]:

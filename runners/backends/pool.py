@@ -7,6 +7,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
 
+from runners.agent import devices
 from runners.backends import events
 from runners.backends.connection import connect
 from runners.backends.settings import RunnerSettings
@@ -81,7 +82,7 @@ class Pool:
 
         if name not in self._asking:
             self._asking[name] = Future()
-            threading.Thread(target=ask, name=f"cards of {name}", daemon=True).start()
+            threading.Thread(target=ask, name=f"GPUs of {name}", daemon=True).start()
         return self._asking[name]
 
 
@@ -95,6 +96,8 @@ def _ask(settings: RunnerSettings) -> Answer:
 def _cards(settings: RunnerSettings) -> tuple[Card, ...]:
     if settings.card and settings.backend == "slurm":
         return Card.named(settings.card), Card("CPU", "cpu")
+    if settings.backend == "local" and not settings.python:  # an agent would be this same Python, and see the same
+        return tuple(Card(device.name, device.arch) for device in devices.every(settings.gpus))
     deadline = time.monotonic() + _ANSWER_WITHIN
     with connect(settings, None) as connection:
         while (left := deadline - time.monotonic()) > 0:

@@ -1,3 +1,4 @@
+import gc
 import json
 from datetime import UTC, datetime
 
@@ -70,6 +71,7 @@ def test_reads_the_optional_fields():
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_bad_input_gets_one_line_with_the_cause(content, cause):
+    gc.collect()  # or other tests' garbage may be finalised at the recursion limit, and fail there
     with pytest.raises(InputError) as error:
         read(content, "prs.json")
     assert str(error.value).startswith("prs.json")

@@ -35,8 +35,7 @@ def job_for(repo, new, old=HONEST, case=CASE, files=None, head_files=None, task=
 
 
 def run(repo, job, env=None):
-    # A thread pool for each process would cost more than the test.
-    runner = RunnerSettings(env={"OMP_NUM_THREADS": 1, **(env or {})})
+    runner = RunnerSettings(env=env or {})
     return run_job(job, repo.path / ".git", Pool({"local": runner}, attended=True))
 
 

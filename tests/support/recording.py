@@ -48,7 +48,7 @@ def rebench(repo, base, head, description="Tidy up", *options, policy=QUICK):
 
 def run(repo, base, head, description="Tidy up", *options):
     arguments = ["rebench", "--repo", repo.path, "--base", base, "--head", head, "--body", "-", "--format", "json"]
-    done = kernelgate(*arguments, *options, stdin=description, env={"OMP_NUM_THREADS": "1"})
+    done = kernelgate(*arguments, *options, stdin=description)
     assert done.returncode in (0, 1) and done.stdout, done.stderr
     return json.loads(done.stdout) | {"progress": done.stderr}
 

@@ -10,7 +10,7 @@ from tests.support.tools import require
 CONFIG = {"limits": {"rebenches_per_hour": 2}, "audit": {"enabled": False}}
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def shared_server(tmp_path_factory):
     folder = tmp_path_factory.mktemp("app")
     with GitHub(folder / "github") as github, Server(github, folder / "server", CONFIG) as server:

@@ -25,8 +25,7 @@ def history(repo, *edits, policy=POLICY):
     ]
 
 
-def test_recorded_calls_trace_a_campaigns_lost_gain_to_its_commit(repo, monkeypatch):
-    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+def test_recorded_calls_trace_a_campaigns_lost_gain_to_its_commit(repo):
     unrelated = {OTHER: "def other(x):\n    return +x\n"}
     prs = history(repo, unrelated, {KERNEL: SLOW}, {"notes.md": "Tidier."})
     lines = []

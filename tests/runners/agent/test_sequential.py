@@ -4,7 +4,6 @@ import math
 import random
 
 import pytest
-from scipy import stats
 
 from runners.agent.sequential import Series, critical_t, estimate, open_rows
 
@@ -42,13 +41,20 @@ def steady(ratio, spread=0.001, listed=True):
     return Series([ratio * (1 + step * spread) for step in (-1, 0, 1) * 2], [1 - spread, 1, 1 + spread] * 2, listed)
 
 
+@pytest.fixture
+def stats():
+    import scipy.stats  # here, or every worker would spend a second on it
+
+    return scipy.stats
+
+
 @pytest.mark.parametrize("freedom", [1, 2, 3, 4, 7, 10, 34, 189])
 @pytest.mark.parametrize("risk", [0.05, 1e-3, 1e-6])
-def test_critical_values_agree_with_scipy(freedom, risk):
+def test_critical_values_agree_with_scipy(stats, freedom, risk):
     assert critical_t(freedom, risk) == pytest.approx(stats.t.isf(risk / 2, freedom), rel=1e-6)
 
 
-def test_an_interval_holds_welchs_and_is_hardly_wider():
+def test_an_interval_holds_welchs_and_is_hardly_wider(stats):
     for row in simulated(random.Random(1), 30, 1.3, (0.01, 0.03)):
         (found,) = estimate([row]).each
         low, high = stats.ttest_ind(

@@ -19,7 +19,7 @@ def workspace_for(repo, tmp_path):
             parcel, folder = tmp_path / "parcel.zip", tmp_path / "task"
             folder.mkdir()
             trees = pack(job, repo.path / ".git", parcel, 16 * MIB, print)
-            sandbox, builds = Uncontained(AgentSettings(env={"OMP_NUM_THREADS": 1})), Builds(tmp_path / "builds", "")
+            sandbox, builds = Uncontained(AgentSettings()), Builds(tmp_path / "builds", "")
             bench = Bench(device or devices.processor(), sandbox, Limits(), parcel, trees, builds, folder, print)
             return stack.enter_context(closing(Workspace(bench, job.tasks[0].harness, 600)))
 
