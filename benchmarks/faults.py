@@ -25,7 +25,8 @@ from typing import Any
 
 from tests.support import disk, kernels
 from tests.support.github.service import TOO_QUICKLY, Fault, GitHub
-from tests.support.server import Server, wait_for
+from tests.support.processes import wait_until
+from tests.support.server import Server
 
 _CONFIG = {"upkeep_seconds": 30, "limits": {"rebenches_per_hour": 1000}, "audit": {"enabled": False}}
 _TRUSTED = "regular"
@@ -212,7 +213,7 @@ class Mishaps:
 
     def kill(self) -> None:
         with suppress(AssertionError):
-            wait_for(self.server.unfinished, "work for the kill to interrupt", 5)
+            wait_until(self.server.unfinished, "work for the kill to interrupt", 5)
         self.server.kill()
         self.server.start()
 
@@ -281,7 +282,7 @@ def main() -> int:
         with disk.small_disk(server.data_dir, _DISK_MB), server:
             play(people, mishaps, arguments)
             try:
-                wait_for(lambda: not unheard(github), "missed deliveries to be caught up", _PATIENCE)
+                wait_until(lambda: not unheard(github), "missed deliveries to be caught up", _PATIENCE)
                 server.settle(seconds=_PATIENCE)
             except AssertionError as error:
                 found.append(("stuck pull requests", str(error)))

@@ -1,4 +1,7 @@
-"""Cards, and whether one is what a person means. A doubtful name does not match: nobody is judged on another GPU."""
+"""GPU names, and whether one is what a person means. A doubtful name does not match: nobody is judged on another GPU.
+
+`card` is the word in config.yml and in the JSON reports.
+"""
 
 import re
 from dataclasses import dataclass
@@ -98,7 +101,7 @@ class Card:
 
     @property
     def is_generic(self) -> bool:
-        """Its name, such as `AMD Radeon Graphics` or `gfx942`, tells no model."""
+        """Its name, such as `AMD Radeon Graphics` or `gfx942`, names no model."""
         return self.is_gpu and not any(re.search(r"\d", word) and word != self.arch for word in _words(self.name))
 
     def corrected(self, stated: str | None) -> "Card":

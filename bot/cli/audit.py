@@ -35,7 +35,8 @@ def audit(
         str | None, typer.Option(metavar="REF", help="Inspect what landed after this. Default: the last 20 merges.")
     ] = None,
     gpu_minutes: Annotated[
-        float, typer.Option(min=0, metavar="N", help="Measure drift for at most so long. This runs the branch's code.")
+        float,
+        typer.Option(min=0, metavar="N", help="The time to spend on drift. This runs the branch's code."),
     ] = 0,
     runner: runner_options.Runner = None,
     server_config: runner_options.ServerConfig = None,

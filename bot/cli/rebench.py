@@ -26,7 +26,7 @@ def rebench(
     strict: options.Strict = False,
     trusted: options.Trusted = None,
     benchmark: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Run only this one. Repeatable.")] = None,
-    on: Annotated[str | None, typer.Option(metavar="CARD", help="The GPU for what no claim ties to one.")] = None,
+    on: Annotated[str | None, typer.Option(metavar="GPU", help="The GPU to use where no claim names one.")] = None,
     supplied: Annotated[
         bool, typer.Option("--supplied", help="Run the branch's own new or edited benchmarks and tests.")
     ] = False,

@@ -11,7 +11,7 @@ USAGE = """\
 | --- | --- |
 | `/rebench [benchmark…] [--on GPU] [--sha SHA] [--supplied]` | Runs this pull request's code, to measure it. \
 `--sha` names the commit that you read; `--supplied` uses its own version of the benchmarks. |
-| `/waive ID reason` | Sets a finding or claim aside, under your name. |
+| `/waive ID reason` | Clears a finding or claim, and records your name. |
 | `/kernelgate help` | Shows this table. |
 
 Running and waiving need write access, and only an admin may waive on their own pull request."""

@@ -63,7 +63,7 @@ def handle(repository: int, due_at: str, attempt: int) -> None:
             with services.app.client(installed) as client:
                 _run(services, client, repository, last)
         except (Unavailable, FetchError, ReviewPutOff) as error:
-            log.warning("the audit is put off: %s", error)
+            log.warning("the audit is postponed: %s", error)
             if attempt + 1 < _ATTEMPTS:
                 enqueue(services, repository, due, attempt + 1, delay=max(2**attempt, getattr(error, "wait", 0)))
         except (InputError, GithubException) as error:

@@ -63,7 +63,7 @@ def give_up(context: EventContext, event: Comment | Pressed) -> None:
     key = f"failed-{event.id if isinstance(event, Comment) else context.cause}"
     with optional("answer a command"):
         if context.client.permission(event.login) in _MAY_COMMAND:
-            text = f"This command failed. The server's log has the cause under `{context.cause}`. Give it again."
+            text = f"This command failed. The server's log has the cause under `{context.cause}`. Please try again."
             context.reply(event.number, key, _say(text))
 
 

@@ -12,7 +12,7 @@ from bot.github.events import MergeGroup
 from bot.github.mirror import Mirror
 from bot.github.subject import landing
 from bot.report import markdown
-from bot.workflows import present
+from bot.workflows import presentation
 from bot.workflows.assess import assess, situate
 from bot.workflows.context import EventContext
 
@@ -26,11 +26,11 @@ def check_group(context: EventContext, group: MergeGroup) -> None:
             policy = policy_for(mirror.repo, trusted, group.head, context.services.settings.default_policy)
             outcome = _judge(context, mirror, group, trusted, policy)
     except Exception as error:
-        if check := present.failure(context, error, policy):
+        if check := presentation.failure(context, error, policy):
             show_check(context.client, context.services.app.id, group.head, check)
         raise
-    summary = markdown.render(outcome, notices=list(present.notices(policy, ())))
-    show_check(context.client, context.services.app.id, group.head, present.check(outcome, policy, summary))
+    summary = markdown.render(outcome, notices=list(presentation.notices(policy, ())))
+    show_check(context.client, context.services.app.id, group.head, presentation.check(outcome, policy, summary))
 
 
 def _judge(context: EventContext, mirror: Mirror, group: MergeGroup, trusted: str, policy: Policy) -> Outcome:

@@ -16,7 +16,7 @@ from bot.github.pulls import read_pull
 from bot.github.retry import describe
 from bot.report import evidence, markdown
 from bot.store.tables import Pull, Report
-from bot.workflows import metrics, present
+from bot.workflows import metrics, presentation
 from bot.workflows.assess import Assessment, verdicts_on
 from bot.workflows.context import PullContext, digest, subject_of
 
@@ -43,16 +43,16 @@ def verdict(assessment: Assessment) -> None:
     outcome = assessment.conclude()
     services.pulls.refute(context.repository.id, pull.number, pull.head, outcome.refuted)
 
-    worth_telling = present.deserves_comment(outcome)
+    worth_telling = presentation.deserves_comment(outcome)
     link = _evidence_link(context, outcome) if worth_telling else None
     summary = markdown.render(
         outcome,
-        resolved=present.resolved(row.previous_report, outcome),
+        resolved=presentation.resolved(row.previous_report, outcome),
         evidence_url=link,
-        notices=list(present.notices(review.policy, [run for run in runs if run.state == "done"] + running)),
+        notices=list(presentation.notices(review.policy, [run for run in runs if run.state == "done"] + running)),
     )
     measurable = bool(review.suite.trusted or review.suite.supplied or outcome.claims)
-    check = present.check(outcome, review.policy, summary, running)
+    check = presentation.check(outcome, review.policy, summary, running)
     check = replace(check, details_url=link, can_rebench=measurable and not running)
     claims = sorted((j.claim.id, j.claim.ratio or 0, j.claim.hardware) for j in outcome.claims)
     grounds = digest(pull.base_ref, claims) if outcome.approve and not pull.draft else None
@@ -64,8 +64,8 @@ def verdict(assessment: Assessment) -> None:
     row.verdict_for_children = static.verdict_for_children(outcome)
     waived = tuple(waiver.id for waiver in outcome.waivers)
     row.report = Report((*outcome.findings, *outcome.unmeasured), outcome.claims, waived, pull.head, context.begun_at)
-    threaded = [finding.id for finding in present.threaded(review, outcome)]
-    _show(context, _Showing(check, worth_telling, present.inline_comments(review, outcome), threaded, grounds))
+    threaded = [finding.id for finding in presentation.threaded(review, outcome)]
+    _show(context, _Showing(check, worth_telling, presentation.inline_comments(review, outcome), threaded, grounds))
     # A parent whose verdict changed meanwhile did not yet know to tell this one.
     latest = verdicts_on(context, subject.prs)
     if any(latest.get(number) not in (None, subject.parent_verdicts.get(number)) for number in row.depends_on):

@@ -8,7 +8,7 @@ from bot.github.check import CheckState, cancel_check, show_check, show_progress
 from bot.github.events import BranchMoved, Refresh, RunProgress
 from bot.github.retry import Unavailable, optional
 from bot.store.tables import now
-from bot.workflows import present, publish, scheduling
+from bot.workflows import presentation, publish, scheduling
 from bot.workflows.assess import Assessment, assess, situate
 from bot.workflows.context import EventContext, PullContext, subject_of
 
@@ -55,7 +55,7 @@ def refresh(
             scheduling.measure_unasked(assessment)
             publish.verdict(assessment)
     except Exception as error:
-        if check := present.failure(context, error, policy):
+        if check := presentation.failure(context, error, policy):
             publish.failure(context, check)
         raise
 
@@ -113,4 +113,4 @@ def on_progress(context: EventContext, event: RunProgress) -> None:
     head = context.services.pulls.get(context.repository.id, event.number).head
     if runs := context.services.runs.active(context.repository.id, event.number):
         with optional("show progress"):
-            show_progress(context.client, context.services.app.id, head, present.progress(runs))
+            show_progress(context.client, context.services.app.id, head, presentation.progress(runs))

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from runners.agent import files, view
+from runners.agent import files, visibility
 
 _KEEP = 24
 _MAX_AGE = 7 * 24 * 3600
@@ -18,7 +18,7 @@ _MAX_AGE = 7 * 24 * 3600
 
 class Builds:
     def __init__(self, folder: Path, circumstances: object) -> None:
-        """`circumstances` is whatever on this runner may sway a build, as JSON."""
+        """`circumstances` is whatever on this runner may affect a build, as JSON."""
         self._folder = folder
         self._circumstances = circumstances
         self.bytecode = folder.with_name("bytecode")
@@ -56,6 +56,6 @@ class Builds:
 
 def toolchain(env: Mapping[str, str]) -> list[tuple[str, float]]:
     """Changes when a compiler is upgraded or a Python package is installed."""
-    paths = [shutil.which(name, path=env["PATH"]) for name in view.COMPILERS]
+    paths = [shutil.which(name, path=env["PATH"]) for name in visibility.COMPILERS]
     paths += [sys.executable, *(entry for entry in sys.path if entry.endswith("-packages"))]
     return [(os.path.realpath(path), os.path.getmtime(path)) for path in paths if path and os.path.exists(path)]

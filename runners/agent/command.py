@@ -130,7 +130,7 @@ def _report_passed_over(old: Program, new: Program, result: Result) -> None:
 
 
 def _first_round(programs: Sequence[Program], workspace: Workspace, result: Result) -> Readings:
-    """Both sides run even if one fails, so that a failure which they share is not laid to the change."""
+    """Both sides run even if one fails, so that a failure which they share is not blamed on the change."""
     readings: Readings = {}
     patience = workspace.remaining() / len(programs)
     for program in programs:

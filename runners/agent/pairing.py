@@ -1,4 +1,4 @@
-"""Pairs the rows that an existing benchmark gives on its two sides, and tells of those that have no partner."""
+"""Pairs the rows that an existing benchmark gives on its two sides, and reports those that have no partner."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

@@ -19,7 +19,7 @@ KILLED = 128 + signal.SIGKILL
 FLOODED = "printed more than `limits.output_mb` allows"
 LOG_BYTES = 8000
 _TELL_EVERY = 10  # seconds
-_LAST_WORDS = 2  # seconds to wait for the output of a process that has ended
+_DRAIN_SECONDS = 2  # to wait for the output of a process that has ended
 
 
 @dataclass(frozen=True)
@@ -140,7 +140,7 @@ class Process:
         status = self.wait(max(0, deadline - time.monotonic()))
         seconds = time.monotonic() - self._started
         self.kill()
-        self._reader.join(_LAST_WORDS)
+        self._reader.join(_DRAIN_SECONDS)
         with self._changed:
             return Finished(
                 status=128 + signal.SIGKILL if status is None or self.flooded else status,

@@ -13,7 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Protocol
 
-from runners.agent import devices, seccomp, view
+from runners.agent import devices, seccomp, visibility
 from runners.agent.devices import Device
 from runners.agent.errors import Fault
 from runners.agent.process import Launch, Process
@@ -53,7 +53,7 @@ class Bubblewrap:
     def __init__(self, settings: AgentSettings, device: Device, hidden: Sequence[Path]) -> None:
         if not (program := shutil.which("bwrap")):
             raise Fault("bubblewrap is not installed; install it")
-        self._env = view.environment(settings)
+        self._env = visibility.environment(settings)
         self._limited = _limited(settings.limits)
         self._argv = [program, "--unshare-all", "--cap-drop", "ALL", "--die-with-parent", "--new-session"]
         self._argv += ["--hostname", "localhost", "--proc", "/proc", "--dev", "/dev"]
@@ -64,7 +64,7 @@ class Bubblewrap:
         sized = b"--size" in subprocess.run([program, "--help"], capture_output=True).stdout
         size = ["--size", str(settings.limits.disk_mb * MIB)] if sized else []
         self._argv += [*size, "--tmpfs", "/dev/shm", *size, "--tmpfs", "/tmp"]
-        self._argv += _host_mounts(view.readable(settings, self._env), hidden)
+        self._argv += _host_mounts(visibility.readable(settings, self._env), hidden)
         self._filter = seccomp.program()
         self.seccomp = "on" if self._filter else f"off: there is no filter for {platform.machine()}"
         if (cause := self._failure()) and self._filter:
@@ -74,7 +74,7 @@ class Bubblewrap:
             raise Fault(f"bubblewrap does not work here ({cause}); {_remedy(program)}")
 
     def path(self, mount: Mount) -> Path:
-        # The same for both sides and for every job, so that paths sway no timing and cached builds stay valid.
+        # The same for both sides and for every job, so that paths affect no timing and cached builds stay valid.
         return Path("/kernelgate", mount.name)
 
     def launch(self, argv: Sequence[str], env: Mapping[str, str], mounts: Sequence[Mount]) -> Launch:
@@ -143,7 +143,7 @@ class Uncontained:
     python = sys.executable
 
     def __init__(self, settings: AgentSettings) -> None:
-        self._env = view.environment(settings)
+        self._env = visibility.environment(settings)
 
     def path(self, mount: Mount) -> Path:
         return mount.folder
@@ -188,12 +188,12 @@ def _limited(limits: Limits) -> list[str]:
 
 def _host_mounts(readable: Sequence[Path], hidden: Sequence[Path]) -> list[str]:
     command = [word for path in readable for word in ("--ro-bind", str(path), str(path))]
-    for link, target in view.python_links():
-        if not view.within(link, readable):
+    for link, target in visibility.python_links():
+        if not visibility.within(link, readable):
             command += ["--symlink", str(target), str(link)]
     # A secret may lie inside a folder that has to be shown, and that folder may be shown under two names.
     secrets = {path.resolve() for path in hidden if path.exists()}
-    for secret in sorted(path for path in secrets if not view.within(path.parent, secrets)):
+    for secret in sorted(path for path in secrets if not visibility.within(path.parent, secrets)):
         for shown in readable:
             if secret.is_relative_to(shown.resolve()):
                 place = str(shown / secret.relative_to(shown.resolve()))

@@ -5,7 +5,7 @@ import platform
 from pathlib import Path
 from typing import Any
 
-from runners.agent import descendants, devices, files, link, locks, memory, settings, tasks, view, watch
+from runners.agent import descendants, devices, files, link, locks, memory, settings, task_limits, tasks, visibility
 from runners.agent.builds import Builds, toolchain
 from runners.agent.devices import Device
 from runners.agent.errors import Fault
@@ -47,7 +47,7 @@ def _run(job: dict[str, Any], site: AgentSettings, connection: link.Link) -> Non
             device, sandbox, site.limits, slot / "parcel.zip", job["trees"], builds, slot / "task", link.progress
         )
         for task in job["tasks"]:
-            link.emit("outcome", **watch.run(tasks.load(task["description"]["kind"]), task, bench, connection))
+            link.emit("outcome", **task_limits.run(tasks.load(task["description"]["kind"]), task, bench, connection))
     finally:
         files.delete(slot)
     link.emit("done")
@@ -85,7 +85,7 @@ def _builds(job: dict[str, Any], site: AgentSettings, device: Device, sandbox: S
     Nor can we see when a wrapper's image changes, which would pit an old compiler's base against a new one's head.
     """
     lasting = isinstance(sandbox, Bubblewrap) or (isinstance(sandbox, Uncontained) and job["attended"])
-    env, seen_at = view.environment(site), str(sandbox.path(Mount("tree", slot)))
+    env, seen_at = visibility.environment(site), str(sandbox.path(Mount("tree", slot)))
     circumstances = [device.name, device.driver, env, site.mounts, toolchain(env), seen_at]
     return Builds((slot.parent if lasting else slot) / "builds", circumstances)
 

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from typing import IO, Any
 
-from runners.agent import link, start, view
+from runners.agent import link, start, visibility
 from runners.agent.settings import MIB
 from runners.backends import bundle, events
 from runners.backends.backend import BACKENDS
@@ -21,7 +21,7 @@ from runners.errors import RunnerError
 
 # Neither the agent nor a scheduler that copies its environment gets a token, a key or a database's address.
 _PASSED_ON = (
-    *view.INHERITED,
+    *visibility.INHERITED,
     *("HOME", "USER", "LOGNAME", "TMPDIR", "SSH_AUTH_SOCK", "KRB5CCNAME", "SLURM_CONF", "SLURM_CONF_SERVER"),
     *("CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"),
 )

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import IO, Any
 
-from runners.agent.watch import GRACE
+from runners.agent.task_limits import GRACE
 from runners.backends import events
 from runners.backends.backend import BACKENDS
 from runners.backends.connection import Connection, connect, one_line
@@ -81,14 +81,14 @@ def _routes(order: Order, pool: Pool, causes: dict[str, str]) -> dict[str, list[
 def _first_to_deliver(
     order: Order, pool: Pool, routes: dict[str, list[Card]], causes: dict[str, str]
 ) -> Delivery | None:
-    """Go round the runners until one has done the job or each has failed."""
+    """Try the runners in turn until one has done the job or each has failed."""
     since, patience = time.monotonic(), 0.0
     while routes:
         for name in list(routes):
             left = pool.runners[name].queue_timeout - (time.monotonic() - since)
             try:
                 if left <= 0:
-                    raise RunnerError("no device came free in time; add a runner, or raise `queue_timeout`")
+                    raise RunnerError("no device became free in time; add a runner, or raise `queue_timeout`")
                 if delivery := _try(order, pool, name, routes[name], left if len(routes) == 1 else min(patience, left)):
                     return delivery
             except Cancelled:
@@ -123,7 +123,7 @@ def _try(order: Order, pool: Pool, name: str, cards: list[Card], patience: float
         if started == events.Signal("busy"):
             return None
         if not isinstance(started, events.Started):
-            raise RunnerError("it answered out of turn; run `kernelgate doctor`")
+            raise RunnerError("it sent an unexpected answer; run `kernelgate doctor`")
         started = replace(started, card=started.card.corrected(settings.card))
         if order.card and not order.suits(started.card):
             raise RunnerError(f"the job was given {started.card.name}, not {order.card}; check `gres` and `card`")

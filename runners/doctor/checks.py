@@ -89,7 +89,7 @@ def _repository(git_dir: Path) -> str:
 def _examine_card(card: Card, settings: RunnerSettings, run: Callable[[Task], Measurement]) -> Iterator[Check]:
     if card.is_generic:
         remedy = "so a claim that names one does not match it; state the model in `card`"
-        yield Check("card", "warning", f"{card.name} ({card.arch}) tells no model, {remedy}")
+        yield Check("card", "warning", f"{card.name} ({card.arch}) names no model, {remedy}")
     elif card.is_gpu:
         yield Check("card", "ok", f"{card.name} ({card.arch})")
     else:

@@ -1,4 +1,4 @@
-"""Reads trees and blobs with plumbing commands, which no attribute, filter or hook can sway."""
+"""Reads trees and blobs with plumbing commands, which no attribute, filter or hook can affect."""
 
 import os
 import subprocess

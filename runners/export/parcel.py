@@ -60,9 +60,7 @@ class _Lister:
         """A partial clone lacks large files, which are seldom needed. One that the change touches is still an error."""
         changed = {sha for _, (_, sha) in base.items() ^ head.items()}
         if paths := [path for path, (_, sha) in base.items() if sha in self._absent and sha not in changed]:
-            self._notice(
-                f"this clone lacks {len(paths)} unchanged file(s), such as {paths[0]!r}; both trees go without"
-            )
+            self._notice(f"this clone lacks {len(paths)} unchanged file(s), such as {paths[0]!r}; they are left out")
         for path in paths:
             del head[path]
             self.holders.pop(base.pop(path)[1], None)

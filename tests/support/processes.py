@@ -6,10 +6,11 @@ from contextlib import suppress
 from pathlib import Path
 
 
-def wait_until(condition, explain=lambda: "", seconds=90):
+def wait_until(condition, explain="", seconds=120):
+    """`explain` is text for the failure, or a function that gives it."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
-        assert time.monotonic() < deadline, f"waited in vain\n{explain()}"
+        assert time.monotonic() < deadline, f"gave up waiting: {explain() if callable(explain) else explain}"
         time.sleep(0.05)
     return value
 

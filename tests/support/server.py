@@ -3,10 +3,8 @@
 import json
 import os
 import signal
-import socket
 import sqlite3
 import subprocess
-import time
 import urllib.request
 from contextlib import closing, suppress
 from pathlib import Path
@@ -15,21 +13,9 @@ from sqlalchemy import NullPool, create_engine
 
 from bot.store.database import sessions
 from bot.store.runs import Runs
-from tests.support.processes import ancestors
+from tests.support.processes import ancestors, wait_until
+from tests.support.servers import free_port
 from tests.support.tools import KERNELGATE, ROOT
-
-
-def wait_for(condition, what="the condition", seconds=120):
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what() if callable(what) else what}"
-        time.sleep(0.05)
-    return value
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 class Server:
@@ -73,7 +59,7 @@ class Server:
                 stderr=log,
                 start_new_session=True,
             )
-        wait_for(self._is_up, "the server to start")
+        wait_until(self._is_up, "the server to start")
 
     def _is_up(self):
         assert self.process.poll() is None, self.log
@@ -125,4 +111,4 @@ class Server:
 
     def settle(self, queue="%", seconds=180):
         """Wait until all that was delivered has been handled, with all that it led to."""
-        wait_for(lambda: not self.unfinished(queue), lambda: f"the queues to empty\n{self.log[-3000:]}", seconds)
+        wait_until(lambda: not self.unfinished(queue), lambda: f"the queues to empty\n{self.log[-3000:]}", seconds)

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support import kernels
 from tests.support.github.service import Fault
-from tests.support.server import wait_for
+from tests.support.processes import wait_until
 
 
 @pytest.fixture
@@ -61,7 +61,7 @@ def test_a_push_ends_the_old_heads_run_and_its_result_lands_nowhere(server, proj
     pull = project.open_pull(kernels.ENDLESS, body=kernels.CLAIM)
     settle()
     pull.comment("/rebench")
-    wait_for(lambda: [run for run in server.runs(pull) if run.state == "running"], "the run to start")
+    wait_until(lambda: [run for run in server.runs(pull) if run.state == "running"], "the run to start")
     old = pull.head
     pull.push({"fast/slow": None})
     settle()

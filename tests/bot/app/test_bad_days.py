@@ -14,7 +14,8 @@ from bot.github.client import AccessToken, Client
 from bot.github.mirror import FetchError, Mirrors
 from tests.support import disk, kernels
 from tests.support.github.service import TOO_QUICKLY, Delivery, Fault, GitHub
-from tests.support.server import Server, wait_for
+from tests.support.processes import wait_until
+from tests.support.server import Server
 
 
 def test_a_full_disk_is_reported_and_outlasted_and_an_expired_check_is_restored(tmp_path):
@@ -32,13 +33,13 @@ def test_a_full_disk_is_reported_and_outlasted_and_an_expired_check_is_restored(
                     pull = project.open_pull(kernels.LOSES_CHECK)
                 else:
                     pull.comment("/kernelgate help")
-                wait_for(lambda: fillers, "the disk to fill")
+                wait_until(lambda: fillers, "the disk to fill")
                 with pytest.raises(urllib.error.HTTPError, match="503"):
                     server.get("/healthz")
                 unheard = pull.comment("/kernelgate help")
                 time.sleep(1)
                 fillers.pop().unlink()
-                wait_for(lambda unheard=unheard: unheard["reacted"], lambda: server.log)
+                wait_until(lambda unheard=unheard: unheard["reacted"], lambda: server.log)
                 server.settle()
             assert pull.conclusion == "failure" and "launch-check" in pull.summary
             assert archived.conclusion == "success"
@@ -101,7 +102,7 @@ def test_a_command_that_keeps_failing_is_answered(github, project, settle):
     pull.comment("/rebench")
     settle()
     (reply,) = pull.written("reply")
-    assert "Give it again" in reply
+    assert "Please try again" in reply
 
 
 def test_an_inline_comment_that_is_throttled_is_posted_later(github, project, settle):

@@ -9,7 +9,7 @@ from bot.gate.plan import MAX_TASKS
 from tests.support import kernels
 from tests.support.github.issues import Issue
 from tests.support.github.service import Fault
-from tests.support.server import wait_for
+from tests.support.processes import wait_until
 
 
 @pytest.fixture
@@ -99,10 +99,10 @@ def test_the_button_runs_only_its_own_commit_and_the_check_shows_progress(server
     assert not server.runs(pull)
 
     pull.press("requested_action")
-    wait_for(lambda: re.match("Measuring: (?!waiting)", pull.check["output"]["title"]), "progress")
+    wait_until(lambda: re.match("Measuring: (?!waiting)", pull.check["output"]["title"]), "progress")
     assert pull.check["status"] == "in_progress"
     pull.comment("/rebench")
-    wait_for(lambda: any("already under way" in reply for reply in pull.written("reply")), "a reply")
+    wait_until(lambda: any("already under way" in reply for reply in pull.written("reply")), "a reply")
     pull.close()
     settle()
     assert [run.state for run in server.runs(pull)] == ["cancelled"]

@@ -9,7 +9,8 @@ import re
 from bot.github.app import EVENTS, PERMISSIONS
 from tests.support import kernels
 from tests.support.github.emulator import Emulator
-from tests.support.server import Server, wait_for
+from tests.support.processes import wait_until
+from tests.support.server import Server
 
 
 def test_blocked_then_waived_then_measured_and_approved_then_withdrawn(tmp_path, runner):
@@ -20,7 +21,7 @@ def test_blocked_then_waived_then_measured_and_approved_then_withdrawn(tmp_path,
         def shown():
             return [run["conclusion"] for run in github.call("GET", f"/commits/{sha}/check-runs")["check_runs"]]
 
-        wait_for(lambda: shown() == [conclusion], lambda: f"{conclusion}, not {shown()}\n{server.log}", 60)
+        wait_until(lambda: shown() == [conclusion], lambda: f"{conclusion}, not {shown()}\n{server.log}", 60)
         server.settle()
 
     def ours():
@@ -42,7 +43,7 @@ def test_blocked_then_waived_then_measured_and_approved_then_withdrawn(tmp_path,
         ends(head, "action_required")
 
         github.call("POST", "/issues/1/comments", {"body": "/rebench"}, by="author")
-        wait_for(lambda: len(ours()) == 2, "a refusal")
+        wait_until(lambda: len(ours()) == 2, "a refusal")
         github.call("POST", "/issues/1/comments", {"body": "/rebench"})
         ends(head, "neutral")  # no benchmark reaches the kernel
         unreached = dict.fromkeys(re.findall(r"not-reached.*?(R-[0-9a-f]+)", ours()[0]))

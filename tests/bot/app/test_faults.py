@@ -10,7 +10,7 @@ import pytest
 
 from tests.support import kernels
 from tests.support.github.service import Fault
-from tests.support.server import wait_for
+from tests.support.processes import wait_until
 
 HEADERS = {"X-GitHub-Event": "pull_request", "X-GitHub-Delivery": "a-delivery"}
 MB = 1024 * 1024
@@ -113,7 +113,7 @@ def test_a_rate_limit_is_waited_out(github, project, settle, secondary):
     headers = {"retry-after": "1"} if secondary else primary
     github.faults.append(Fault("GET", r"/pulls/\d+$", 403, message="API rate limit exceeded", headers=headers))
     pull = project.open_pull(kernels.harmless())
-    wait_for(lambda: pull.check, "a check")
+    wait_until(lambda: pull.check, "a check")
     assert time.time() >= ends
     settle()
     assert pull.conclusion == "success"
@@ -178,7 +178,7 @@ def test_a_new_pull_request_that_github_does_not_show_yet_is_asked_for_again(git
 def test_a_comment_that_cannot_be_posted_yet_holds_up_no_check_and_is_not_lost(github, project, settle):
     github.faults.append(outage := Fault("POST", "/comments$", times=99))
     pull = project.open_pull(kernels.LOSES_CHECK)
-    wait_for(lambda: pull.conclusion == "failure", "the check")
+    wait_until(lambda: pull.conclusion == "failure", "the check")
     outage.times = 0
     settle()
     assert len(pull.comments) == len(pull.review_comments) == 1

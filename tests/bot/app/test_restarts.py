@@ -7,7 +7,8 @@ import pytest
 
 from tests.support import kernels
 from tests.support.github.service import Fault, GitHub
-from tests.support.server import Server, wait_for
+from tests.support.processes import wait_until
+from tests.support.server import Server
 
 
 @pytest.fixture
@@ -26,23 +27,23 @@ def test_work_survives_a_kill_and_a_stop_and_missed_deliveries_are_caught_up(own
 
         github.faults.append(Fault("POST", r"/issues/2/comments$", status=None, then=server.kill))
         interrupted = project.open_pull({kernels.KERNEL: f"// Leaner.\n{kernels.UNCHECKED}"})
-        wait_for(lambda: server.process.returncode, "the kill")
+        wait_until(lambda: server.process.returncode, "the kill")
         waived.comment(f"/waive {finding} The caller checks.")  # nobody is there to hear this
         github.held = []
         never_told = project.open_pull(kernels.ENDLESS, author="regular")
         github.held = None
 
         server.start()
-        wait_for(lambda: (interrupted.conclusion, waived.conclusion) == ("failure", "neutral"), lambda: server.log)
+        wait_until(lambda: (interrupted.conclusion, waived.conclusion) == ("failure", "neutral"), lambda: server.log)
         assert len(interrupted.comments) == len(project.runs(interrupted.head)) == 1
 
-        wait_for(lambda: any(line.startswith(b"sleep") for line in server.descendants()), "the benchmark to start")
+        wait_until(lambda: any(line.startswith(b"sleep") for line in server.descendants()), "the benchmark to start")
         running = server.descendants()
         assert server.stop() == 0 and server.log_entries[-1]["message"] == "stopped"
-        wait_for(lambda: not any(folder.exists() for folder in running.values()), "the benchmark to end")
+        wait_until(lambda: not any(folder.exists() for folder in running.values()), "the benchmark to end")
 
         server.start()
-        wait_for(lambda: any(line.startswith(b"sleep") for line in server.descendants()), "it to start again")
+        wait_until(lambda: any(line.startswith(b"sleep") for line in server.descendants()), "it to start again")
         assert [run.state for run in server.runs(never_told)] == ["running"]
 
 
@@ -52,9 +53,9 @@ def test_mirrors_and_evidence_past_their_limits_are_removed_and_reviews_go_on(ow
     with Server(own_github, tmp_path / "server", config) as server:
         pull = own_github.create_repository(kernels.files()).open_pull(kernels.LOSES_CHECK)
         server.settle()
-        wait_for(lambda: not list(server.data_dir.glob("mirrors/*/objects")), "the mirror to go")
+        wait_until(lambda: not list(server.data_dir.glob("mirrors/*/objects")), "the mirror to go")
         with pytest.raises(urllib.error.HTTPError, match="404"):
-            wait_for(lambda: not server.get(pull.check["details_url"].removeprefix(server.url)), "the page to go")
+            wait_until(lambda: not server.get(pull.check["details_url"].removeprefix(server.url)), "the page to go")
         pull.push(kernels.RESTORES_CHECK)
         server.settle()
         assert pull.conclusion == "success"

@@ -16,7 +16,8 @@ from bot.store.database import open_database
 from tests.support import kernels, servers
 from tests.support.github.issues import Issue
 from tests.support.github.service import Fault, GitHub
-from tests.support.server import Server, wait_for
+from tests.support.processes import wait_until
+from tests.support.server import Server
 from tests.support.tools import kernelgate
 
 YEARLY = {"audit": {"cron": "0 0 1 1 *", "gpu_minutes": 0}}
@@ -36,7 +37,7 @@ def audits(server):
 def next_night(server):
     """Waits for an audit that began after now."""
     seen = audits(server)
-    wait_for(lambda: audits(server) > seen + 1, lambda: f"an audit\n{server.log[-2000:]}")
+    wait_until(lambda: audits(server) > seen + 1, lambda: f"an audit\n{server.log[-2000:]}")
 
 
 def test_one_issue_is_edited_in_place_and_only_real_news_notifies(github, tmp_path):
@@ -92,14 +93,14 @@ def test_missed_nights_are_made_up_once_by_two_servers(github, tmp_path, databas
             return connection.scalar(query)
 
     with first:
-        wait_for(lambda: count(text("SELECT count(*) FROM repositories")) and not count(unfinished))
+        wait_until(lambda: count(text("SELECT count(*) FROM repositories")) and not count(unfinished))
     assert project.issues == {}, "no audit was due since the App came"
     with engine.begin() as connection:
         connection.execute(text("UPDATE repositories SET first_seen = '2020-06-01 00:00:00.000000'"))
 
     with first, second:
-        wait_for(lambda: sum(path == "/installation/repositories" for _, path, _ in github.requests) >= 3)
-        wait_for(lambda: project.issues and not count(unfinished))
+        wait_until(lambda: sum(path == "/installation/repositories" for _, path, _ in github.requests) >= 3)
+        wait_until(lambda: project.issues and not count(unfinished))
     engine.dispose()
     assert audits(first) + audits(second) == len(project.issues) == 1
 

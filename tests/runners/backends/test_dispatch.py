@@ -1,4 +1,4 @@
-"""Routing, locking and retrying. The cards are a script's claims; everything else is real."""
+"""Routing, locking and retrying. The GPUs are a script's claims; everything else is real."""
 
 import os
 import sys
@@ -146,7 +146,7 @@ STARTED = '{"event": "started", "card": {"name": "x", "arch": "cpu"}, "environme
     [
         (["{not json"], "invalid"),
         (['{"event": "started", "card": 3}'], "invalid"),
-        (['{"event": "done"}'], "out of turn"),
+        (['{"event": "done"}'], "unexpected answer"),
         ([STARTED, '{"event": "done"}'], "each task"),
         ([STARTED, '{"event": "outcome", "seconds": 1, "raw": {}}'], "ended early"),
         ([STARTED, '{"event": "outcome", "seconds": 1, "raw": {"old": 5}}', '{"event": "done"}'], "makes no sense"),

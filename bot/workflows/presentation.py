@@ -24,7 +24,7 @@ from rules.diff import Hunk, hunks
 from rules.errors import InputError
 from rules.finding import Finding
 
-_ADVISORY = "This repository runs kernelgate in advisory mode, so the check holds nothing up."
+_ADVISORY = "This repository runs kernelgate in advisory mode, so the check does not block a merge."
 _QUIET_FETCH_ATTEMPTS = 3
 _TITLE_LENGTH = 200
 

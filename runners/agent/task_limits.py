@@ -48,7 +48,7 @@ def run(function: TaskFunction, task: dict[str, Any], bench: Bench, connection: 
         while not outcome and not connection.wait(ram.safe_for, [alive]):
             pids, seconds = descendants.below(os.getpid()), time.monotonic() - started
             outcome = ram.excess(pids) or _excess(bench, pids, seconds, task["description"]["timeout"]) or disk.excess()
-        # A failure that a full disk may have caused must not be laid to the code.
+        # A failure that a full disk may have caused must not be blamed on the code.
         outcome = outcome or disk.excess() or _read(report)
     finally:
         if bench.sandbox.name == "wrapper":
