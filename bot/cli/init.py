@@ -80,7 +80,7 @@ def init(
         f"Benchmarks: {starter.enabled} on, {starter.commented_out} for you to choose or finish, "
         f"{starter.other_scripts} other scripts that need a pattern or a case file.\n"
         "Next: read it, and commit it to the default branch. The static rules need no more than that.\n"
-        "Python kernels need no entry: they are measured through the repository's own tests and scripts.\n"
+        "Python kernels and extensions need no entry: they are measured through their own tests and scripts.\n"
         "To give one a reference, or to pin its shapes, begin a case file: kernelgate init --add MODULE.py\n"
         "To build, run and add an existing benchmark: kernelgate init --try --add FILE\n"
         "To see the rows that the policy reads, after any edit: kernelgate init --try"

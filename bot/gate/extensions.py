@@ -8,34 +8,28 @@ from pathlib import PurePosixPath
 
 from rules.change import Change
 from rules.changed.functions import ChangedFunction
-from rules.git import Repository, decode
+from rules.git import decode
 
 IN_PLACE = "python setup.py build_ext --inplace"
 SIGN_IN_SETUP = "ext_modules"
 _UNITS = (".c", ".cc", ".cpp", ".cxx", ".cu", ".hip")
 _FEW_UNITS = 12
 _MOST_BUILDS = 4
-_MOST_READ = 50
+_MOST_PATHS = 100
+_LOAD = re.compile(r"(?:(?<![\w.])|extension\.)load(?:_inline)?\(")
 
 
 def found_build(change: Change, functions: Sequence[ChangedFunction]) -> str | None:
     """From the base's files. A large extension may take hours, so it is built only for a change to compiled code."""
-    repo, changed = change.repo, [each.path for each in functions if not each.is_python]
-    files = repo.files(change.base)
-    if not changed and not 0 < sum(path.endswith(_UNITS) for path in files) <= _FEW_UNITS:
-        return None
-    touched = changed or [each.path for each in functions]
-    setups = (path for path in files if posixpath.basename(path) == "setup.py")
-    folders = {posixpath.dirname(path) or "." for path in setups if SIGN_IN_SETUP in _text(repo, change.base, path)}
-    nearest = (
-        next((f for f in (*map(str, PurePosixPath(p).parents), "python") if f in folders), None) for p in touched
-    )
+    compiled = list(dict.fromkeys(each.path for each in functions if not each.is_python))[:_MOST_PATHS]
     steps = [
         IN_PLACE if folder == "." else f"(cd {shlex.quote(f'./{folder}')} && {IN_PLACE})"
-        for folder in sorted(set(filter(None, nearest)))
+        for folder in _with_setup(change, compiled or [each.path for each in functions[:_MOST_PATHS]])
     ]
-    if changed:
-        steps += [_importing(path, files) for path in _loaders(repo, change.base, files, changed)]
+    if compiled:
+        steps += [_importing(change, path) for path in _loaders(change, compiled)[:_MOST_BUILDS]]
+    elif steps and sum(path.endswith(_UNITS) for path in change.repo.files(change.base)) > _FEW_UNITS:
+        return None
     return " && ".join(steps[:_MOST_BUILDS]) or None
 
 
@@ -43,28 +37,47 @@ def has_gpu_sources(change: Change) -> bool:
     return any(path.endswith((".cu", ".hip")) for path in change.repo.files(change.base))
 
 
-def _loaders(repo: Repository, commit: str, files: Collection[str], changed: Sequence[str]) -> list[str]:
-    """The files that call `cpp_extension.load`: those that name a changed file, or else the nearest first."""
-    if not any(path.endswith(".py") for path in files):
-        return []
-    pattern = ("grep", "-lwFIz", "--no-textconv", "cpp_extension", commit, "--", "*.py")
-    _, listing, _ = repo.call(*pattern, env={"GIT_LITERAL_PATHSPECS": "0"})
-    listed = (entry.partition(":")[2] for entry in decode(listing).split("\0"))
-    candidates = [path for path in listed if path in files and posixpath.basename(path) != "setup.py"]
-    texts = {path: _text(repo, commit, path) for path in candidates[:_MOST_READ]}
-    loaders = [path for path, text in texts.items() if re.search(r"(?:(?<![\w.])|extension\.)load(?:_inline)?\(", text)]
+def _with_setup(change: Change, paths: Sequence[str]) -> list[str]:
+    """For each path, the nearest folder whose setup.py builds extensions."""
+    near = [
+        [str(folder / "setup.py") for folder in (*PurePosixPath(p).parents, PurePosixPath("python"))] for p in paths
+    ]
+    texts = _texts(change, {path for each in near for path in each})
+    nearest = (next((path for path in each if SIGN_IN_SETUP in texts.get(path, "")), None) for each in near)
+    return sorted({posixpath.dirname(path) or "." for path in nearest if path})
+
+
+def _loaders(change: Change, changed: Sequence[str]) -> list[str]:
+    """The files that call `cpp_extension.load`: those that name a changed file, or else that may include one."""
+    search = ("grep", "-lwFIz", "--no-textconv", "cpp_extension", change.base, "--", "*.py")
+    _, listing, _ = change.repo.call(*search, env={"GIT_LITERAL_PATHSPECS": "0"})
+    listed = (entry.partition(":")[2] for entry in decode(listing).split("\0") if entry)
+    texts = _texts(change, [path for path in listed if posixpath.basename(path) != "setup.py"][:_MOST_PATHS])
+    loaders = [path for path, text in texts.items() if _LOAD.search(text)]
     naming = [path for path in loaders if any(posixpath.basename(each) in texts[path] for each in changed)]
-    return sorted(naming or loaders, key=lambda path: -max(len(posixpath.commonpath([path, each])) for each in changed))
+    return naming or [path for path in loaders if any(_may_load(path, texts[path], each) for each in changed)]
 
 
-def _text(repo: Repository, commit: str, path: str) -> str:
-    return (repo.read(commit, path) or b"").decode(errors="replace")
+def _may_load(loader: str, text: str, source: str) -> bool:
+    """It lies above the source, or names its folder."""
+    folder = PurePosixPath(source).parent
+    return folder.is_relative_to(posixpath.dirname(loader)) or bool(
+        re.search(rf"""["'/]{re.escape(folder.name or ".")}["'/]""", text)
+    )
 
 
-def _importing(path: str, files: Collection[str]) -> str:
+def _texts(change: Change, paths: Collection[str]) -> dict[str, str]:
+    blobs = change.repo.files(change.base, paths) if paths else {}
+    contents = change.repo.blobs(blobs.values()) if blobs else {}
+    return {path: decode(contents[blob]) for path, blob in blobs.items()}
+
+
+def _importing(change: Change, path: str) -> str:
     """What it compiles is kept with the build. If it fails, so will the tests, and they say why."""
     file = PurePosixPath(path.removesuffix(".py"))
-    root = next((each.parent for each in reversed(file.parents[:-1]) if f"{each}/__init__.py" in files), file.parent)
+    marks = {str(folder / "__init__.py"): folder.parent for folder in reversed(file.parents[:-1])}
+    present = change.repo.files(change.base, marks) if marks else {}
+    root = next((above for mark, above in marks.items() if mark in present), file.parent)
     module = ".".join(file.relative_to(root).parts).removesuffix(".__init__")
-    code = f"import sys; sys.path.insert(0, {str(root)!r}); __import__({module!r})"
-    return f"{{ python -c {shlex.quote(code)} || true; }}"
+    code = "import sys; sys.path.insert(0, sys.argv.pop()); __import__(sys.argv.pop())"
+    return f"{{ python -c {shlex.join([code, module, str(root)])} || true; }}"

@@ -40,3 +40,8 @@ def test_only_the_module_that_loads_the_changed_file_is_imported(repo):
     package = {"src/pkg/__init__.py": "", "src/pkg/jit.py": LOAD % "k.cu", "src/pkg/other.py": LOAD % "other.cu"}
     build = found(repo, {**package, "src/pkg/k.cu": KERNEL}, "src/pkg/k.cu")
     assert "pkg.jit" in build and "pkg.other" not in build
+
+
+@pytest.mark.parametrize(("header", "is_built"), [("csrc/k.cuh", True), ("pkg/k.cuh", True), ("other/k.cuh", False)])
+def test_a_header_is_built_by_a_module_that_lies_above_it_or_names_its_folder(repo, header, is_built):
+    assert bool(found(repo, {"pkg/jit.py": LOAD % "../csrc/all.cu", header: KERNEL}, header)) == is_built
