@@ -21,6 +21,7 @@ _LONGEST_SPELT = 12  # words and signs; a longer label is the row's name
 _FIGURE = re.compile(r"(?<![\w.,])\d+(?:,\d{3})*(?:\.\d+)?(?:e[-+]?\d+)?(?![\d.])")
 _VALUE = r"(?P<value>\d[\d.,e+-]*)"
 _TOKEN = re.compile(r"[A-Za-z_]\w*|\d+(?:\.\d+)?|\S")
+_STATED = re.compile(r"(?im)^\W*(?:all )?(?:times|timings|results|values)(?: are)? in (.+)")
 _COUNTS = ("runs", "iterations", "iters", "reps", "samples")
 
 
@@ -51,15 +52,21 @@ def _fields(text: str) -> Iterator[Settings]:
 def _columns(lines: Sequence[str]) -> Iterator[Settings]:
     headers = [line for line in lines if not re.search(r"\d\.\d", line)]
     cells = (cell.strip() for line in headers for cell in re.split(r"[,;\t|│┃]|\s{2,}", line))
-    for column in _by_worth([cell for cell in dict.fromkeys(cells) if len(cell) < 40 and not _FIGURE.search(cell)])[:5]:
+    names = [cell for cell in dict.fromkeys(cells) if len(cell) < 40 and not _FIGURE.search(cell)]
+    # Where only a title or a footer has the unit, the first column that holds measurements is taken.
+    stated = "" if _by_worth(names) else next(filter(None, map(unit_at, _STATED.findall("\n".join(lines)))), "")
+    for column in list(filter(None, names))[:20] if stated else _by_worth(names)[:5]:
         for table in tables("\n".join(lines), column, ())[:1]:
             left = table.headings[: table.headings.index(column)]
             labels = [name for name in left if name and not unit_in(name) and name.casefold() not in _COUNTS]
             keys = [
                 name for name in labels if not any(re.fullmatch(r"\d+\.\d+", row[name]) for row in table.rows.values())
             ]
+            if stated and not any(re.fullmatch(r"[\d,]*\d[.,]\d+", row[column]) for row in table.rows.values()):
+                continue
             if len(table.headings) > 1:
-                yield {"format": "csv", "column": column, **({"keys": keys} if keys[1:] else {})}
+                more = {"keys": keys} if keys[1:] else {}
+                yield {"format": "csv", "column": column, **more, **({"unit": stated} if stated else {})}
 
 
 def _patterns(lines: Sequence[str]) -> Iterator[Settings]:

@@ -24,6 +24,10 @@ from tests.support.outputs import SAMPLES, values
             ["op=a n=1", "op=a n=2"],
         ),
         ("N     std_ms   mean_ms\n8     0.1   1.0\n16    0.1   2.0", ["N=8", "N=16"]),
+        (
+            "op   n   ours   torch\na    8   1000.0   5.5\nb    8   2000.0   6.5\n\nTimes are in microseconds (us).",
+            ["op=a n=8", "op=b n=8"],
+        ),
         ('{"op": "a", "gbps": 3.5, "ms": 1.0}\n{"op": "b", "gbps": 4.5, "ms": 2.0}', ["op=a", "op=b"]),
     ],
 )
