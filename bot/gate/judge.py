@@ -44,7 +44,14 @@ def _first(judgements: Sequence[Judgement], order: Sequence[str]) -> Judgement:
 def _on_named_cards(claim: Claim, task: Task, review: Review, done: Sequence[Measurement], cards: Cards) -> Judgement:
     needs_no_card = claim.kind == "fix" and task.device == "cpu"
     named: Sequence[str | None] = claim.hardware if claim.hardware and not needs_no_card else [None]
-    return _first([_on_card(claim, task, card, review, done, cards) for card in named], _WORST_FIRST)
+    judgement = _first([_on_card(claim, task, card, review, done, cards) for card in named], _WORST_FIRST)
+    # A purpose holds for any GPU, unless its own sentence names one: a template's "Tested on" line does not confine it.
+    is_open = claim.kind == "intent" and not any(card in claim.text for card in claim.hardware)
+    if is_open and judgement.claim.status == "unverifiable" and not judgement.card:
+        anywhere = _on_card(claim, task, None, review, done, cards)
+        if anywhere.card:
+            return replace(anywhere, reason=f"{anywhere.reason} It ran on {anywhere.card}.")
+    return judgement
 
 
 def _on_card(

@@ -83,7 +83,8 @@ def _views(claim: Claim, bound: binding.Bound, measurement: Measurement) -> Iter
         peaks = [
             replace(row, joint=Interval(*[row.memory.old / row.memory.new] * 3)) for row in bound.rows if row.memory
         ]
-        yield from [_View(peaks, bound.over, figure=", in peak memory")] * (len(peaks) == len(bound.rows))
+        if len(peaks) == len(bound.rows):
+            yield _View(peaks, bound.over, figure=", as the old peak memory over the new")
         return
     by_host = [replace(row, joint=row.host or row.joint) for row in bound.rows]
     has_two = any(row.second_clock for row in bound.rows)
@@ -122,7 +123,7 @@ def _with_failed_shapes(claim: Claim, wanted: Comparison, measurement: Measureme
 def _across(view: _View) -> tuple[Interval, str]:
     rows, geomean = view.rows, view.geomean
     if len(rows) == 1 and not geomean:
-        return rows[0].joint, "The interval"
+        return rows[0].joint, f"`{rows[0].name}`" if RECORDED in rows[0].shape else "The interval"
     ends = [[row.joint.ratio for row in rows], [row.joint.low for row in rows], [row.joint.high for row in rows]]
     if view.over in ("best", "worst"):
         extreme = max if view.over == "best" else min

@@ -146,7 +146,7 @@ def _with_footnotes(texts: Sequence[str]) -> tuple[list[str], list[str]]:
 def _row(group: summary.LikeClaims, grounds: str) -> list[str]:
     claim = group.first.claim
     # The author has to find a sentence that needs changing, and to check a reading that no figure bears out.
-    is_quoted = claim.status == "refuted" or claim.kind == "unread" or not (group.measured or group.ids[1:])
+    is_quoted = claim.status == "refuted" or claim.kind in ("unread", "intent") or not (group.measured or group.ids[1:])
     quote = f"“{_quoted(claim)}” " if claim.text and is_quoted else ""
     status = _STATUSES.get(claim.status, claim.status)
     return [

@@ -23,7 +23,9 @@ def what_ran(outcome: Outcome) -> str:
     missed = [f"`{each.name}`" for each in outcome.coverage if each.kernel and not (each.timed or each.checked)]
     if not outcome.measurements:
         opening = "The change was only read." if wording.unrun(outcome) else "Nothing was run."
-        return opening + f" It edits {wording.listed(missed)}." * bool(missed)
+        if missed:
+            return f"{opening} It edits {wording.listed(missed)}."
+        return opening + " No changed function was found." * (not outcome.coverage and outcome.verdict == "pass")
     told = [_run(measurement) for measurement in _latest(outcome.measurements)]
     told[3:] = [f"And {wording.count(len(told) - 3, 'more run')}."] * (len(told) > 3)
     if seen := sum(each.timed or each.checked for each in outcome.coverage):

@@ -93,7 +93,7 @@ ROW_HEADINGS = ("Shape", "Base", "Head", "Speed", "Whole call", "Peak memory", "
 
 def row_name(row: Row) -> str:
     origin = row.shape.get("resized from")
-    return row.name + f" (from {origin})" * bool(origin) + " (does not reach the change)" * (row.reached == {})
+    return row.name + f" (resized from {origin})" * bool(origin) + " (does not reach the change)" * (row.reached == {})
 
 
 COST_HEADINGS = ("Shape", "Whole call, by the host's clock", "Its speed", "Peak memory")
@@ -149,6 +149,7 @@ def reading(claim: Claim, what: str = "") -> str:
         what += f" with {_setting(knob.name, knob.after)}"
         against = _setting(knob.name, knob.before)
     sizes = " ".join(f"{name}={size}" for name, size in claim.dims.items()) or "x".join(map(str, claim.sizes))
+    gpus = [gpu for gpu in claim.hardware if claim.kind != "intent" or gpu in claim.text]
     subject = ", ".join(filter(None, (claim.part, claim.shape or sizes)))
     parts = (
         what,
@@ -159,7 +160,7 @@ def reading(claim: Claim, what: str = "") -> str:
         subject and f"for {subject}",
         claim.dtype and f"in {claim.dtype}",
         against and f"against {against}",
-        claim.hardware and f"on {', '.join(claim.hardware)}",
+        gpus and f"on {', '.join(gpus)}",
     )
     return " ".join(part for part in parts if isinstance(part, str) and part)
 

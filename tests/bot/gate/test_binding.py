@@ -192,6 +192,15 @@ def test_a_claim_is_judged_by_the_clock_that_it_names(reviews, sentence, gpu, ho
     assert statuses(by_recording(reviews, f"Rework\n\n{sentence}", timed)) == [expected]
 
 
+@pytest.mark.parametrize(
+    ("description", "expected"),
+    [("perf: tile softmax\n\nTested on an RTX 4090.", "reproduced"), ("perf: tile softmax for A100", "unverifiable")],
+)
+def test_only_its_own_sentence_confines_an_intent_to_a_gpu(reviews, description, expected):
+    outcome = by_recording(reviews, description, call(1.3), cards=Cards((H100,), complete=True))
+    assert statuses(outcome) == [expected]
+
+
 def test_a_noisy_host_clock_keeps_a_claim_open_and_does_not_hide_the_gpu_time(reviews):
     timed = call(0.9, host=Interval(1.1, 0.5, 2.4), host_times=(300, 270))
     (judgement,) = by_recording(reviews, "Rework\n\nIt is 2x faster.", timed).claims
