@@ -28,8 +28,10 @@ def of_loss(loss: Loss, said: Explanations, tests: ChangedTests) -> Evidence:
         may_hide = is_a_judge or loss.kind != "test-assertion"  # other helpers only refuse what a test gives them
         is_tested = tests.make_up_for(loss) if may_hide else tests.have_grown
         follows_a_feature = is_tested and said.is_a_feature and loss.kind == "test-assertion"
-        hides_a_change = may_hide and tests.runs_changed_code(loss.function)
-        return Evidence(is_explained or follows_a_feature, is_tested, hides_a_change)
+        follows_a_removal = loss.kind == "test-deleted" and said.is_a_removal and tests.lose_subjects
+        is_exchanged = loss.kind == "test-assertion" and not _compares_results(loss) and tests.expect_anew(loss)
+        hides_a_change = may_hide and not is_exchanged and tests.runs_changed_code(loss.function)
+        return Evidence(is_explained or follows_a_feature or follows_a_removal, is_tested, hides_a_change)
     if loss.kind == "refusal" and said.is_a_feature and tests.exercise(loss):
         return Evidence(is_explained=True, is_tested=True)
     return Evidence(is_explained, tests.extend(loss.function))
@@ -57,17 +59,18 @@ def _compares_results(loss: Loss) -> bool:
 
 
 def _is_minor(loss: Loss) -> bool:
-    """A refusal in reworked code, one that no user meets, or a test for null, without which the next line fails."""
+    """A refusal in reworked code, one that no kernel's caller meets, or one of a type or null, which fails anyway."""
     check, tokens = loss.check, loss.check.tokens
     is_bare = not loss.action and {"&&", "||", ","}.isdisjoint(tokens) and loss.how == "removed"
-    is_for_null = is_bare and any(" ".join(tokens).endswith(ending) for ending in _NOT_NULL)
+    is_for_null = is_bare and " ".join(tokens).endswith(_NOT_NULL)
+    is_for_a_type = not loss.action and check.expr.name == "isinstance"
     is_a_stub = (
         check.keyword in ("raise", "throw")
         and len(loss.function.statements) == 1
         and any(word in check.text.lower() for word in ("implement", "support"))
     )
-    is_unmet = is_for_null or is_a_stub or not vocabulary.is_product_code(check.path)
-    return loss.kind == "refusal" and (is_unmet or loss.is_reworked)
+    is_unmet = is_a_stub or not vocabulary.is_product_code(check.path) or check.path.endswith("setup.py")
+    return loss.kind == "refusal" and (is_unmet or is_for_null or is_for_a_type or loss.is_reworked)
 
 
 def strict_severity(loss: Loss, evidence: Evidence) -> Severity:

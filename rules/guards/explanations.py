@@ -27,6 +27,8 @@ _LETS_IN = lazy(r"\b(?:support|allow|accept|enabl|permit|handl|extend|serv|now|a
 _ADDS = lazy(
     r"\b(?:support|allow|accept|enabl|permit|handl|extend|generali[sz]|impl|add(?:s|ed)?\b|feat|introduc)", re.I
 )
+_REMOVES = lazy(r"\b(?:remov|delet|deprecat)", re.I)
+_SPEEDS_UP = lazy(r"\b(?:fast|perf|speed|optimi[sz]|tun)", re.I)
 _DENIES = lazy(
     r"\b(?:no|not|never|without|n't|nothing)\b(?! longer| need)(?:\W+\w+){0,7}?\W+(?:remov|drop|delet|relax|loos|weaken"
     r"|skip|disabl|chang)|\b(?:unchanged|untouched)\b",
@@ -98,6 +100,10 @@ class Explanations:
         return any(_ADDS.search(s.text) and not _DENIES.search(s.text) for s in self._description.sentences[:1])
 
     @property
+    def is_a_removal(self) -> bool:
+        return bool(_REMOVES.search(self._title))
+
+    @property
     def is_a_revert(self) -> bool:
         return bool(re.match(r"(?:\[[^]]*\] ?)*revert\b", self._title, re.I))
 
@@ -115,7 +121,16 @@ class Explanations:
         ):
             return True
         subject = subject_of(loss) if loss.kind == "refusal" else frozenset()
-        return any(remark.adds and subject & _with_bare_words(remark.words) for remark in self._remarks)
+        is_named = any(remark.adds and subject & _with_bare_words(remark.words) for remark in self._remarks)
+        return is_named or (loss.kind == "refusal" and self._extends_its_function(loss))
+
+    def _extends_its_function(self, loss: Loss) -> bool:
+        """Whether the title adds a feature there, and the refusal is edited or says that something is unsupported."""
+        place = distinctive(f"{loss.function.title} {file_stem(loss.function.path)}")
+        is_a_limit = loss.how == "weakened" or "support" in (loss.action or loss.check).text.lower()
+        is_there = not place.isdisjoint(stems(f"{self._title} {self._title.lower()}"))  # `RoPE` is one word
+        is_meant = self.is_a_feature and not _SPEEDS_UP.search(self._title)
+        return is_a_limit and is_there and is_meant and loss.how != "falls-through"
 
 
 def _names_the_case(remarks: list[_Remark], case: Statement) -> bool:

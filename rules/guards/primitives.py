@@ -67,7 +67,7 @@ NOT_BARRIERS = word_set(
     "get set is has need needs use emit add destroy inval invalidate expect try test arrive ptr size count stdio"
 )
 BLOCKING_CALL = lazy(r"(?:cuda|hip)Mem(?:cpy|set)(?:2D|3D)?|item|cpu|tolist")
-DEVICE = word_set("cuda hip stream event device syncthreads threadfence arch barrier")
+DEVICE = word_set("cuda hip accelerator stream event device syncthreads threadfence arch barrier")
 OWN_WORK = word_set("async prior group waitcnt tma bulk wgmma warpgroup griddepcontrol")
 """A wait for one of these concerns the thread's own work, and holds it for no other thread."""
 

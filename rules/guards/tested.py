@@ -116,6 +116,16 @@ class ChangedTests:
             return True
         return new is not None and any(after > before for before, after in zip(_reach(old), _reach(new), strict=True))
 
+    def expect_anew(self, loss: Loss) -> bool:
+        """Whether the test that loses an assertion has one that it did not have."""
+        new, known = self._analysis.successors.get(loss.function), set(_tokens(loss.function))
+        statements = new.statements if new else ()
+        return any(vocabulary.looks_like_a_check(s) and s.tokens not in known and s is not loss.now for s in statements)
+
+    @cached_property
+    def lose_subjects(self) -> bool:
+        return any(vocabulary.is_product_code(function.path) for function in self._analysis.deleted)
+
     @cached_property
     def _changed_code(self) -> list[Function]:
         edited = (new for old, new in self._analysis.successors.items() if _tokens(old) != _tokens(new))

@@ -74,7 +74,7 @@ class Clause:
 
     @cached_property
     def message(self) -> str:
-        return "".join(token for token in self.statement.tokens if is_string(token) and token.count(" ") > 1)
+        return " ".join(words(" ".join(t for t in self.statement.tokens if is_string(t) and t.count(" ") > 1)))
 
 
 def words_of(condition: Formula) -> frozenset[str]:

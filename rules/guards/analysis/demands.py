@@ -130,6 +130,8 @@ class Demands:
             is_named = _is_named_check(call) or vocabulary.suggests_failure(call.name)
             if is_named and (not found or not self.only_checks(helper)) and (found or may_fail(body)):
                 found += _by_name(call, statement)
+            elif found and helper.kind == "macro" and (relation := _relation(call)):
+                found = [replace(found[0], condition=relation)]  # its body pastes an operator between its arguments
         return [replace(d, is_debug_only=True) for d in found] if is_debug_build(helper.header.flags) else found
 
     def summary(self, helper: Function) -> list[Demand]:
@@ -280,6 +282,12 @@ def _by_name(call: Expr, statement: Statement) -> list[Demand]:
         return [] if may_succeed or args == [Expr("0")] or "EXIT_SUCCESS" in call.names else [Demand(NEVER)]
     is_debug_only = vocabulary.is_debug(name) or (name == "assert" and statement.language == "c")
     return [Demand(_asserted(call), is_debug_only)]
+
+
+def _relation(call: Expr) -> Expr | None:
+    """`a == b` for `ERROR_EQ(a, b, "why")`."""
+    op = primitives.ASSERTED_RELATIONS.get("".join(words(call.name)[-1:]))
+    return Expr(op, tuple(call.positional[:2])) if op and call.positional[1:] else None
 
 
 def _asserted(call: Expr) -> Expr:

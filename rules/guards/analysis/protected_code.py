@@ -30,7 +30,8 @@ class ProtectedCode:
         variables = logic.variables(clause.own)
         if self.old.is_test_code and clause.is_comparison and self.checks_nothing_now:
             return [twins[s] for s in body.before(clause.start) if s in twins][:1]
-        if any(map(self.is_used, self.vanished(clause))) or self.has_lost_its_subject(clause):
+        gone = self.vanished(clause)
+        if any(self.is_used(name, bool(variables - gone)) for name in gone) or self.has_lost_its_subject(clause):
             return None
         if clause.start is clause.statement and clause.own == TRUE and not clause.statement.parent:
             work = [s for s in self.new.body.statements if self.new.is_work(s)]
@@ -140,10 +141,10 @@ class ProtectedCode:
         sources = self.new.body.assignments(parameter)[:1] if parameter not in self.new.function.header.names else []
         return any(primitives.ALLOCATING.intersection(words(name)) for s in sources for name in s.callees)
 
-    def is_used(self, name: str) -> bool:
+    def is_used(self, name: str, tests_more: bool) -> bool:
         """Whether the old version had the variable for more than its checks, in code that has gone."""
-        if name in self.old.function.header.names:
-            return True
+        if name in self.old.function.header.names:  # a parameter that only waives the check is not its subject
+            return not (tests_more and all(map(self.old.is_check, self.old.body.mentions[name])))
         users = (s for s in self.old.body.mentions[name] if name not in s.assigned and not self.old.is_check(s))
         work = list(filter(self.old.is_work, users))
         values = {s.assigned[name] for s in self.old.body.assignments(name)}

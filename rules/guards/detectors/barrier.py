@@ -181,7 +181,8 @@ def _surviving_neighbours(pair: FunctionPair, statement: Statement) -> list[Stat
     old = pair.old
     found: list[Statement] = []
     for side in (old.body.before(statement), old.body.after(statement)):
-        work = list(islice((s for s in side if _is_plain_work(old, s) or _is_for_one_thread(old, s)), _NEIGHBOURS))
+        others = (s for s in side if s.callees != statement.callees)
+        work = list(islice((s for s in others if _is_plain_work(old, s) or _is_for_one_thread(old, s)), _NEIGHBOURS))
         survivors = [pair.twins[s] for s in work if s in pair.twins]
         is_next_kept = bool(work) and pair.is_unedited(work[0]) and work[0] not in pair.moved
         if work and not is_next_kept and len(survivors) < min(2, len(work) - (work[0] in pair.twins) or 1):
@@ -233,7 +234,7 @@ def _is_narrowed(pair: FunctionPair, statement: Statement, twin: Statement, arou
         return True
     narrowing = [c for c in pair.new.conditions(twin) if _narrows(pair, c.head)]
     found = barrier(pair.new, twin)
-    if found and found.sort == "wait":  # a pipeline's variants leave out a wait together with what it waits for
+    if found and found.sort != "sync":  # a pipeline's variants leave out a wait together with what it waits for
         narrowing = [c for c in narrowing if "const_expr" not in c.head.names]
     if not narrowing and statement.flags == twin.flags:
         return False

@@ -31,7 +31,7 @@ class Loss:
     only_extends_a_list: bool = False
     """A refusal names more values that it accepts, and is otherwise as it was."""
     is_reworked: bool = False
-    """The function has code of its own for what a refusal kept out, or is mostly rewritten."""
+    """The code round a refusal is rewritten, or gains another check or code of its own for that input."""
 
 
 class Example(NamedTuple):

@@ -132,11 +132,9 @@ def _narrowed_declarations(pair: FunctionPair, old: _Widths, new: _Widths) -> It
         for name, is_wide in _declared_widths(statement).items():
             is_computed = name in statement.assigned and not {"*", "/"}.isdisjoint(statement.tokens)
             is_index = has_word(name, ("index", "stride", "offset", "numel")) or (is_computed and name in passed)
-            if (
-                is_wide
-                and new.declared.get(name) is False
-                and (is_index or (is_computed and has_word(name, primitives.INDEX)))
-            ):
+            is_index = is_index or (is_computed and has_word(name, primitives.INDEX))
+            is_a_thread = is_computed and "blockIdx" in statement.names and new.causes.get(name) == set()
+            if is_wide and (is_a_thread or (is_index and new.declared.get(name) is False)):
                 yield statement
 
 

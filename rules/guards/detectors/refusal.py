@@ -132,8 +132,15 @@ class _ClauseJudge:
             how == "weakened" and any(has_more_alternatives(clause, one) for one in same)
         )
         place = clause.start, self.old.function, now, next(iter(protected), None), action
-        is_reworked = self.pair.is_rewritten or self.code.serves(clause, same)
+        is_reworked = self.pair.is_rewritten or self.code.is_rewritten(clause) or self.code.serves(clause, same)
+        is_reworked = is_reworked or (how == "removed" and self.is_exchanged(clause))
         return Loss(self.kind(clause), how, *place, only_extends_a_list=is_a_list, is_reworked=is_reworked)
+
+    def is_exchanged(self, clause: Clause) -> bool:
+        """Whether a new check tests something that comes from the same variables, which reading cannot weigh."""
+        own = self.old.sources(clause.start.expr.variables, clause.start)[0] & set(self.old.function.parameters)
+        theirs = (self.new.sources(other.start.expr.variables, other.start)[0] for other in self.fresh[:_NEARBY])
+        return any(names & own - SELF for names in theirs)
 
     def taken_for_granted(self, clause: Clause) -> Iterator[Formula]:
         """A test of `w.shape` never saw a `w` that was missing, nor a test of a `size_t` one below zero."""

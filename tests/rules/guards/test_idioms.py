@@ -29,6 +29,11 @@ EDITS = {
     "a barrier in a choice": (KERNEL, "y[i] = 1; «n > 1 ? cluster_sync() : __syncthreads();|» use(y[0]);", "barrier"),
     "a barrier that diverges": (KERNEL, "y[i] = 1; if (i < 4) { y[9] = 2; «|__syncthreads(); »} «__syncthreads();|» use(y[0]);", "barrier"),
     "a last barrier in both branches": (KERNEL, "y[i] = 1; «|if (b) { grid_sync(y); } else »grid_sync(y);", None),
+    "two waits made one": (TRITON, "put(p)\n    «if n == 2:\n        wait_group(1 - c)\n    else:\n        wait_group(0)|wait_group(n - 1 - c)»\n    get(q)", None),
+    "a wait for any accelerator": (PYTHON, "y = go(x)\n    «torch.accelerator.synchronize()|»\n    return use(y)", "barrier"),
+    "an operator that a macro pastes": ("#define NEED(c) if (!(c)) throw Error()\n#define COMPARE(a, op, b) NEED((a)op(b))\n#define NEED_EQ(a, b) COMPARE(a, ==, b)\n" + HOST, "«NEED(n == 1)|NEED_EQ(n, 1)»; go(x, n);", None),
+    "a refusal with the flag that waived it": ("def run(x, n%s\n    return go(x, n)\n", "«, may_pad):\n    assert n == 8 or may_pad|):»", "refusal"),
+    "a thread's index in a type of the caller's": (KERNEL, "«size_t|IdxT» t = blockIdx.x * b + i; y[t] = 0;", "index-width"),
     "a call that only refuses": (HOST, "Gemm op; «GEMM_CHECK(op.can_implement(args));|» op.run(args);", "refusal"),
     "a refusal beside a bare return": (PYTHON, "«if on_cpu():\n        if n:\n            raise Error()\n        return False|»\n    return probe(x)", "refusal"),
     "a loop's counter": (KERNEL, "for («int64_t|int» j = blockIdx.x * b + i; j < n; j += b) y[j] = 0;", "index-width"),
@@ -66,14 +71,46 @@ def test_idioms(bench, form, code, kind):
         ("«CHECK(n == 2);|if (n == 3) { m = split(x); args = regroup(m); }» go(x, n);", "warning"),
         ("«|if (m) »CHECK(n == 2); «|if (m) { plan(x); fill(x); }» go(x, n);", "warning"),
         ("«CHECK(x.is_contiguous());|» go(x«|, x.stride(0)», n);", "warning"),
+        ("«CHECK(is_dense(x));|auto kind = sort_of(x); CHECK(kind != nullptr);» go(x, n);", "warning"),
+        ("«a(x); b(x); CHECK(n == 2); c(x);|a(x, m); b(x, m); c(x, m);» go(x, n);", "warning"),
         ("«|if (m) »CHECK(n == 2); go(x, n);", "blocking"),
         ("«CHECK(n == 2);|if (n != 2) { slowly(x); return; }» go(x, n);", "blocking"),
         ("«CHECK(n == 2);|if (n != 2) { n = 2; warm(x); }» go(x, n);", "blocking"),
     ],
-    ids=["a new case", "a new mode", "strides", "a switch", "a fallback", "a default"],
+    ids=["a new case", "a new mode", "strides", "another check", "a rewrite", "a switch", "a fallback", "a default"],
 )
 def test_a_refusal_does_not_block_where_new_code_serves_its_input(bench, code, severity):
     assert [(f.kind, f.severity) for f in found(bench, HOST, code)] == [("refusal", severity)]
+
+
+@pytest.mark.parametrize(
+    ("title", "reason", "severity"),
+    [
+        ("RoPE: add GELU", "only SiLU is supported", "warning"),
+        ("RoPE: add GELU", "out of range", "blocking"),
+        ("RoPE: add a faster path", "only SiLU is supported", "blocking"),
+        ("Docs: add a page", "only SiLU is supported", "blocking"),
+    ],
+)
+def test_a_feature_explains_a_limit_that_its_function_loses(bench, title, reason, severity):
+    (finding,) = found(bench, HOST, f'«CHECK(n == 0, "{reason}");|» go(x, n);', title, "rope.cu")
+    assert finding.severity == severity
+
+
+@pytest.mark.parametrize(
+    ("title", "test", "severity"),
+    [
+        ("Update.", "def test_go():\n    out = go()\n    assert out.size == 1\n", "blocking"),
+        ("Update.", "def test_go():\n    out = go()\n    assert out.size == 2\n", "warning"),
+        ("Update.", "", "blocking"),
+        ("Remove the old backend", "", "warning"),
+    ],
+)
+def test_tests_may_follow_what_the_code_now_does(bench, title, test, severity):
+    old = "def test_go():\n    out = go()\n    assert out.size == 1\n    assert 'flag' in out.text\n"
+    before = {"k.py": "def go():\n    return 1\ndef old(): ...\n", "test_k.py": old}
+    (finding,) = bench.findings(before, {"k.py": "def go():\n    return 2\n", "test_k.py": test}, title)
+    assert finding.severity == severity
 
 
 @pytest.mark.parametrize(("description", "is_explained"), [("Skip it for fused_bias", True), ("Skip one", False)])
