@@ -90,7 +90,7 @@ def main() -> int:
         multiprocessing.get_context("spawn").Pool(1) as sender,
         TemporaryDirectory() as folder,
         GitHub(Path(folder, "github")) as github,
-        Server(github, Path(folder, "server")) as server,
+        Server(github, Path(folder, "server"), afresh=True) as server,
     ):
         files = {path: text for n in numbers for path, text in source(n, arguments.functions, False).items()}
         project = github.create_repository(files)

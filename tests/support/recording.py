@@ -43,12 +43,12 @@ def rebench(repo, base, head, description="Tidy up", *options, policy=QUICK):
     """`base` and `head` are files to commit. The policy only makes the run shorter."""
     files = {**base, **({".github/kernelgate.yml": policy} if policy else {})}
     commits = [repo.commit({path: text and dedent(text) for path, text in each.items()}) for each in (files, head)]
-    return run(repo, *commits, description, *options)
+    return run(repo, *commits, description, *options, afresh=False)
 
 
-def run(repo, base, head, description="Tidy up", *options):
+def run(repo, base, head, description="Tidy up", *options, afresh=True):
     arguments = ["rebench", "--repo", repo.path, "--base", base, "--head", head, "--body", "-", "--format", "json"]
-    done = kernelgate(*arguments, *options, stdin=description)
+    done = kernelgate(*arguments, *options, stdin=description, afresh=afresh)
     assert done.returncode in (0, 1) and done.stdout, done.stderr
     return json.loads(done.stdout) | {"progress": done.stderr}
 

@@ -13,6 +13,7 @@ from sqlalchemy import NullPool, create_engine
 
 from bot.store.database import sessions
 from bot.store.runs import Runs
+from tests.support.forked import Forked
 from tests.support.processes import ancestors, wait_until
 from tests.support.servers import free_port
 from tests.support.tools import KERNELGATE, ROOT
@@ -21,7 +22,8 @@ from tests.support.tools import KERNELGATE, ROOT
 class Server:
     """`config` is what config.yml would hold. Without it, the server has only the environment."""
 
-    def __init__(self, github, folder, config=None, env=None):
+    def __init__(self, github, folder, config=None, env=None, afresh=False):
+        self._afresh = afresh
         self.github, self.folder, self.port = github, Path(folder), free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.data_dir, self.log_file = self.folder / "data", self.folder / "server.log"
@@ -50,15 +52,15 @@ class Server:
 
     def start(self):
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("KERNELGATE_")}
+        env = inherited | {"no_proxy": "127.0.0.1,localhost"} | self.env
+        args = ["serve", "--port", str(self.port), *self.options]
         with self.log_file.open("a") as log:
-            self.process = subprocess.Popen(
-                [*KERNELGATE, "serve", "--port", str(self.port), *self.options],
-                cwd=ROOT,
-                env=inherited | {"no_proxy": "127.0.0.1,localhost"} | self.env,
-                stdout=log,
-                stderr=log,
-                start_new_session=True,
-            )
+            if self._afresh:
+                options = {"stdout": log, "stderr": log, "start_new_session": True}
+                self.process = subprocess.Popen([*KERNELGATE, *args], cwd=ROOT, env=env, **options)
+            else:
+                self.process = Forked(args, ROOT, env, os.devnull, self.log_file, self.log_file)
+        self._afresh = True  # a restart reads what this one stores
         wait_until(self._is_up, "the server to start")
 
     def _is_up(self):

@@ -5,24 +5,27 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
+
+from tests.support.forked import Forked
 
 ROOT = Path(__file__).parents[2]
 KERNELGATE = [sys.executable, "-m", "bot"]
 
 
-def kernelgate(*args, stdin=None, env=None):
-    """Run the command in a process of its own."""
-    return subprocess.run(
-        [*KERNELGATE, *map(str, args)],
-        cwd=ROOT,
-        input=stdin,
-        env=os.environ | (env or {}),
-        capture_output=True,
-        text=True,
-        timeout=300,
-    )
+def kernelgate(*args, stdin=None, env=None, afresh=False):
+    """Run the command in a process of its own. forked.py says when that must start `afresh`."""
+    args, env = list(map(str, args)), os.environ | (env or {})
+    if afresh:
+        command = [*KERNELGATE, *args]
+        return subprocess.run(command, cwd=ROOT, input=stdin, env=env, capture_output=True, text=True, timeout=300)
+    with TemporaryDirectory() as folder:
+        given, stdout, stderr = (Path(folder, name) for name in ("stdin", "stdout", "stderr"))
+        given.write_text(stdin or "")
+        status = Forked(args, ROOT, env, given, stdout, stderr).wait(300)
+        return subprocess.CompletedProcess(args, status, stdout.read_text(), stderr.read_text())
 
 
 def unavailable(reason):

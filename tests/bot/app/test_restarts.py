@@ -27,7 +27,7 @@ def test_work_survives_a_kill_and_a_stop_and_missed_deliveries_are_caught_up(own
 
         github.faults.append(Fault("POST", r"/issues/2/comments$", status=None, then=server.kill))
         interrupted = project.open_pull({kernels.KERNEL: f"// Leaner.\n{kernels.UNCHECKED}"})
-        wait_until(lambda: server.process.returncode, "the kill")
+        wait_until(server.process.poll, "the kill")
         waived.comment(f"/waive {finding} The caller checks.")  # nobody is there to hear this
         github.held = []
         never_told = project.open_pull(kernels.ENDLESS, author="regular")

@@ -74,7 +74,7 @@ def test_drift_sets_the_gain_beside_the_claims_and_names_the_commit_that_lost_it
         0.625,
     )
 
-    again = kernelgate(*command, env={"XDG_CACHE_HOME": str(tmp_path)})
+    again = kernelgate(*command, env={"XDG_CACHE_HOME": str(tmp_path)}, afresh=True)
     assert f"runs at 0.625x (exact) since `{culprit[:10]}` (#4)" in again.stdout
     assert "Measuring" not in again.stderr
 

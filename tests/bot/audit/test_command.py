@@ -18,7 +18,9 @@ def story(tmp_path_factory):
     (folder / "prs.json").write_text(campaign.as_listed(prs))
 
     def run(*args):
-        return kernelgate("audit", "--repo", repo.path, "--base", "main", "--prs", folder / "prs.json", *args)
+        return kernelgate(
+            "audit", "--repo", repo.path, "--base", "main", "--prs", folder / "prs.json", *args, afresh=True
+        )
 
     def snapshot():
         return {path: path.read_bytes() for path in repo.path.rglob("*") if path.is_file()}

@@ -2,12 +2,16 @@ import os
 import pty
 import subprocess
 import tomllib
+from functools import partial
 
 import pytest
 from typer.main import get_command
 
 from bot.cli.main import COMMANDS, application
-from tests.support.tools import KERNELGATE, ROOT, kernelgate
+from tests.support import tools
+from tests.support.tools import KERNELGATE, ROOT
+
+kernelgate = partial(tools.kernelgate, afresh=True)
 
 
 def test_help_lists_every_command():
