@@ -63,7 +63,12 @@ class FunctionCode:
         return self.name.rpartition(".")[2]
 
     def mentions(self, names: frozenset[str] | set[str]) -> bool:
-        return any(name.encode() in self.source for name in names) and any(line.names & names for line in self.body)
+        present = (name for name in map(str.encode, names) if name in self.source)
+        return any(name in self._words for name in present) and any(line.names & names for line in self.body)
+
+    @cached_property
+    def _words(self) -> frozenset[bytes]:
+        return frozenset(re.findall(rb"[\w\x80-\xff]+", self.source))
 
 
 @dataclass(frozen=True)
@@ -168,14 +173,15 @@ def _body(nodes: Sequence[ast.AST], branch: Lines | None, place: str = "") -> It
 
 def _line(node: ast.AST, branch: Lines | None, place: str = "") -> CodeLine:
     code, parts = _flattened(node)
-    names = {
-        part.id if isinstance(part, ast.Name) else part.attr
-        for part in parts
-        if isinstance(part, ast.Name | ast.Attribute)
-    }
-    binds = {part.id for part in parts if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Store)}
+    variables = [part for part in parts if type(part) is ast.Name]
+    names = {part.id for part in variables} | {part.attr for part in parts if type(part) is ast.Attribute}
+    stored = [part for part in variables if type(part.ctx) is ast.Store]
+    # A comprehension's variables are its own.
+    own = {each for part in parts if type(part) is ast.comprehension for each in ast.walk(part.target)}
+    binds = frozenset(part.id for part in stored if part not in own)
     computes = not isinstance(node, (*_CONDITIONAL, ast.Raise, ast.Assert))
-    return CodeLine(code, _extent(node), frozenset(names - binds), frozenset(binds), branch, computes, place)
+    uses = frozenset(names).difference(part.id for part in stored)
+    return CodeLine(code, _extent(node), uses, binds, branch, computes, place)
 
 
 def _imports(node: ast.Import | ast.ImportFrom, conditions: str) -> Iterator[CodeLine]:
@@ -190,6 +196,8 @@ def _imports(node: ast.Import | ast.ImportFrom, conditions: str) -> Iterator[Cod
 
 
 def _blocks(node: ast.AST) -> dict[str, list[ast.AST]]:
+    if not (hasattr(node, "body") or isinstance(node, ast.Match)):
+        return {}
     fields = {role: getattr(node, role, None) for role in ("body", "handlers", "cases", "orelse", "finalbody")}
     return {role: block for role, block in fields.items() if isinstance(block, list) and block}
 
@@ -206,9 +214,12 @@ def _flattened(node: ast.AST) -> tuple[str, list[ast.AST]]:
     words += node.names if isinstance(node, ast.Global | ast.Nonlocal) else []
     for part in parts:  # which grows as their children are found
         words.append(type(part).__name__)
+        if type(part) is ast.Name:  # most are
+            words.append(part.id)
+            continue
         for role in part._fields:
             value = getattr(part, role)
-            for item in value if isinstance(value, list) else (value,):
+            for item in value if type(value) is list else () if role == "ctx" else (value,):
                 if isinstance(item, ast.AST):
                     parts.append(item)
                     words.append(role)

@@ -52,6 +52,11 @@ def changed(repo, old, new):
     return {each.id: each for each in changed_functions(change, change.files, lambda path: path.startswith("tests/"))}
 
 
+def test_a_comprehensions_variable_is_no_constant(repo):
+    source = "SIZES = [n * %d for n in (1, 2)]\ndef first():\n    return SIZES[0]\ndef half(n):\n    return n // 2\n"
+    assert list(changed(repo, {"ops.py": source % 2}, {"ops.py": source % 4})) == ["ops.py::first"]
+
+
 def edited(repo, old, new):
     assert old in OPS
     return {each.name: each for each in changed(repo, {"ops.py": OPS}, {"ops.py": OPS.replace(old, new)}).values()}
