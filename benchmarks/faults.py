@@ -276,8 +276,7 @@ def main() -> int:
         project = github.create_repository(kernels.files(trusted_authors=[_TRUSTED]))
         people = People(project, random.Random(arguments.seed))
         failures = make_unreliable(github, arguments.failures, random.Random(arguments.seed))
-        env = {"KERNELGATE_RUNNER_DIR": f"{folder}/runner"}
-        server = Server(github, Path(folder, "server"), _CONFIG, env, afresh=True)
+        server = Server(github, Path(folder, "server"), _CONFIG, afresh=True)
         mishaps = Mishaps(server, project, random.Random(arguments.seed))
         found = mishaps.found
         with disk.small_disk(server.data_dir, _DISK_MB), server:

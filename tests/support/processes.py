@@ -1,5 +1,6 @@
 """Watching a job's processes from outside."""
 
+import os
 import random
 import time
 from contextlib import suppress
@@ -16,8 +17,8 @@ def wait_until(condition, explain="", seconds=120):
 
 
 def arguments(pid):
-    with suppress(OSError):
-        return Path(f"/proc/{pid}/cmdline").read_text(errors="replace").split("\0")[:-1]
+    with suppress(OSError), open(f"/proc/{pid}/cmdline", "rb", buffering=0) as file:
+        return file.read().decode(errors="replace").split("\0")[:-1]
     return []
 
 
@@ -35,7 +36,7 @@ class Sleeper:
         self.with_daemon = f"(setsid {self.command} >/dev/null 2>&1 &); {self.command}"
 
     def pids(self):
-        everything = (int(path.name) for path in Path("/proc").glob("[0-9]*"))
+        everything = map(int, filter(str.isdigit, os.listdir("/proc")))
         return [pid for pid in everything if arguments(pid) == self.command.split()]
 
     def started(self, count=1):

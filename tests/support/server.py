@@ -13,8 +13,9 @@ from sqlalchemy import NullPool, create_engine
 
 from bot.store.database import sessions
 from bot.store.runs import Runs
+from runners.agent.descendants import below
 from tests.support.forked import Forked
-from tests.support.processes import ancestors, wait_until
+from tests.support.processes import wait_until
 from tests.support.servers import free_port
 from tests.support.tools import KERNELGATE, ROOT
 
@@ -39,6 +40,8 @@ class Server:
             "KERNELGATE_WEBHOOK_SECRET": github.webhook_secret,
             "KERNELGATE_GITHUB_URL": github.url,
             "KERNELGATE_DATA_DIR": str(self.data_dir),
+            # In the default folder, its jobs would wait for any other on this machine.
+            "KERNELGATE_RUNNER_DIR": str(self.folder / "runner"),
             **(env or {}),
         }
         github.webhook_url = f"{self.url}/webhook"
@@ -90,10 +93,9 @@ class Server:
     def descendants(self):
         """The command line of each process that it has started, with that one's folder in /proc."""
         found = {}
-        for folder in Path("/proc").glob("[0-9]*"):
+        for pid in below(self.process.pid):
             with suppress(OSError):
-                if self.process.pid in ancestors(int(folder.name)):
-                    found[(folder / "cmdline").read_bytes()] = folder
+                found[Path(f"/proc/{pid}/cmdline").read_bytes()] = Path(f"/proc/{pid}")
         return found
 
     def runs(self, pull):

@@ -13,6 +13,7 @@ def github(tmp_path, monkeypatch):
     with GitHub(tmp_path / "github") as github:
         monkeypatch.setenv("KERNELGATE_GITHUB_URL", github.url)
         monkeypatch.setenv("KERNELGATE_DATA_DIR", str(tmp_path / "data"))
+        monkeypatch.setenv("KERNELGATE_RUNNER_DIR", str(tmp_path / "runner"))
         monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
         monkeypatch.setenv("GITHUB_TOKEN", github.issue_token())
         monkeypatch.delenv("GH_TOKEN", raising=False)
