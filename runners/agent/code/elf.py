@@ -1,15 +1,17 @@
 """As much of 64-bit little-endian ELF as programs, cubins and AMD code objects need."""
 
 import struct
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 MAGIC = b"\x7fELF\x02\x01"
-DAMAGED = (struct.error, IndexError, ValueError, OverflowError)
+DAMAGED = (struct.error, IndexError, ValueError, OverflowError, zlib.error)
 """What reading a file that is no sound ELF raises."""
 
 _SYMTAB, _DYNAMIC, _NOBITS, _DYNSYM = 2, 6, 8, 11
-_ALLOC = 2
+_ALLOC, _COMPRESSED = 2, 0x800
+_COMPRESSION_HEADER = 24
 _NEEDED = 1
 _FUNCTION = 2
 
@@ -24,6 +26,7 @@ class ElfSection:
     size: int
     link: int
     data: memoryview
+    is_compressed: bool
 
 
 @dataclass(frozen=True)
@@ -42,12 +45,27 @@ class Elf:
         headers = [struct.unpack_from("<IIQQQQI", data, table + number * width) for number in range(count)]
         contents = [data[start : start + size * (kind != _NOBITS)] for _, kind, _, _, start, size, _ in headers]
         self.sections = [
-            ElfSection(_text(contents[names], name), kind, bool(flags & _ALLOC), address, start, size, link, content)
+            ElfSection(
+                _text(contents[names], name),
+                kind,
+                bool(flags & _ALLOC),
+                address,
+                start,
+                size,
+                link,
+                content,
+                bool(flags & _COMPRESSED),
+            )
             for (name, kind, flags, address, start, size, link), content in zip(headers, contents, strict=True)
         ]
 
     def section(self, name: str) -> memoryview:
         return next((section.data for section in self.sections if section.name == name), memoryview(b""))
+
+    def unpacked(self, name: str) -> bytes:
+        """A section of debugging data, which a linker may compress."""
+        is_compressed = any(each.name == name and each.is_compressed for each in self.sections)
+        return zlib.decompress(self.section(name)[_COMPRESSION_HEADER:]) if is_compressed else bytes(self.section(name))
 
     def symbols(self, *, dynamic: bool = False) -> Iterator[Symbol]:
         for table in (section for section in self.sections if section.kind == (_DYNSYM if dynamic else _SYMTAB)):

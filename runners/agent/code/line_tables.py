@@ -4,19 +4,23 @@ import os
 import shlex
 
 _FOLDER = "compilers"
-_FLAGS = {"NVCC_APPEND_FLAGS": "-lineinfo", "HIPCC_COMPILE_FLAGS_APPEND": "-g1"}
+# nvcc may find its host compiler by a way of its own.
+_FLAGS = {"NVCC_APPEND_FLAGS": "-lineinfo -Xcompiler -g", "HIPCC_COMPILE_FLAGS_APPEND": "-g1"}
+_CHOSEN = ("CC", "CXX")
 # Each takes its own folder off the path, where ccache would find it again. `strip` leaves a file as it is.
 _WRITE = r"""
 mkdir -p "$HOME/{folder}"
-for name in cc c++ gcc g++ clang clang++ $(cc -dumpmachine 2>/dev/null | sed 's/.*/&-gcc &-g++/') strip; do
-  real=$(command -v $name) || continue
+for name in cc c++ gcc g++ clang clang++ $(cc -dumpmachine 2>/dev/null | sed 's/.*/&-gcc &-g++/') strip "$CC" "$CXX"; do
+  real=$(command -v "$name") && [ -f "$real" ] || continue
   last='exec "$real" "$@" -g1'
-  if [ $name = strip ]; then last='case " $* " in *" -o"*) exec "$real" "$@";; esac'
+  if [ "$name" = strip ]; then last='case " $* " in *" -o"*) exec "$real" "$@";; esac'
   elif "$real" -gstatement-frontiers -E -x c /dev/null >/dev/null 2>&1; then last="$last -gstatement-frontiers"
   fi
-  printf '#!/bin/sh\nreal="%s" PATH="%s"\n%s\n' "$real" "$PATH" "$last" > "$HOME/{folder}/$name"
-  chmod +x "$HOME/{folder}/$name"
+  printf '#!/bin/sh\nreal="%s" PATH="%s"\n%s\n' "$real" "$PATH" "$last" > "$HOME/{folder}/${{name##*/}}"
+  chmod +x "$HOME/{folder}/${{name##*/}}"
 done
+[ ! -f "$CC" ] || CC="$HOME/{folder}/${{CC##*/}}"
+[ ! -f "$CXX" ] || CXX="$HOME/{folder}/${{CXX##*/}}"
 export PATH="$HOME/{folder}:$PATH" {flags}
 """
 
@@ -30,5 +34,7 @@ def before_build() -> str:
 def go_on() -> None:
     """In a process on a tree that was built so, since it may compile more as it runs."""
     if os.path.isdir(folder := os.path.expanduser(f"~/{_FOLDER}")):
-        os.environ["PATH"] = f"{folder}:{os.environ.get('PATH', os.defpath)}"
-        os.environ.update({name: f"{os.environ.get(name, '')} {flag}" for name, flag in _FLAGS.items()})
+        env = os.environ
+        env["PATH"] = f"{folder}:{env.get('PATH', os.defpath)}"
+        env.update({name: f"{env.get(name, '')} {flag}" for name, flag in _FLAGS.items()})
+        env.update({n: f"{folder}/{os.path.basename(env[n])}" for n in _CHOSEN if os.path.isfile(env.get(n, ""))})

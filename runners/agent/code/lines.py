@@ -54,8 +54,8 @@ class _Cursor:
 
 def line_runs(program: Elf, wanted: Callable[[str], str | None]) -> Iterator[LineRun]:
     """With the rows of those source files for which `wanted` gives a path. Raises one of `elf.DAMAGED`."""
-    data, end = bytes(program.section(".debug_line")), 0
-    strings = {form: bytes(program.section(name)) for form, name in _STRING_SECTIONS.items()}
+    data, end = program.unpacked(".debug_line"), 0
+    strings = {form: program.unpacked(name) for form, name in _STRING_SECTIONS.items()}
     while end < len(data):
         cursor = _Cursor(data, end)
         end += 4 + cursor.fixed(4)

@@ -5,6 +5,7 @@ import json
 import os
 import random
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -34,6 +35,7 @@ template <int N> __global__ void scale(float *x) { x[0] = N > 1 ? twice(x[1]) : 
 __global__ void other(float *x) { x[0] = 3; }
 template __global__ void scale<1>(float *);
 template __global__ void scale<2>(float *);
+extern "C" int launch(float *x) { other<<<1, 1>>>(x); return cudaGetLastError(); }
 """
 # It stands in for CUPTI, which needs a GPU.
 CUPTI = """
@@ -71,15 +73,15 @@ def seen(folder, path, source, build, lines, *calls):
     (tree := folder / "tree").mkdir()
     (tree / path).write_text(source)
     (tree / "cupti.c").write_text(CUPTI)
-    env = {**os.environ, "HOME": str(folder), "PYTHONPATH": str(Path(__file__).parents[3])}
+    env = {**os.environ, "HOME": str(folder), "CXX": shutil.which("c++"), "PYTHONPATH": str(Path(__file__).parents[3])}
     subprocess.run(line_tables.before_build() + build, shell=True, cwd=tree, env=env, check=True)
     command = [sys.executable, "-c", WATCH, json.dumps([path, lines, calls])]
     return json.loads(subprocess.run(command, cwd=tree, env=env, check=True, stdout=subprocess.PIPE).stdout)
 
 
-@pytest.mark.parametrize("flags", ["-O0", "-O3 -g0 -gdwarf-4 -fvisibility-inlines-hidden"])
+@pytest.mark.parametrize("flags", ["-O0", "-O3 -g0 -gdwarf-4 -gz"])
 def test_an_inlined_function_is_seen_only_in_the_calls_that_run_it(tmp_path, flags):
-    build = f"c++ {flags} -shared -fPIC -pthread host.cpp -o built.so && strip built.so"
+    build = f"$CXX {flags} -shared -fPIC -pthread host.cpp -o built.so && strip built.so"
     calls = [f"library.run(ctypes.c_long({n}))" for n in (9, 77, 5, 1)]
     found = seen(tmp_path, "host.cpp", HOST, build, {"usual": 2, "rare": 3, "in_thread": 4}, *calls)
     assert found == [["usual"], ["rare"], ["in_thread", "usual"], [], []]
@@ -87,12 +89,22 @@ def test_an_inlined_function_is_seen_only_in_the_calls_that_run_it(tmp_path, fla
 
 def test_a_device_function_is_seen_in_the_kernels_that_it_is_compiled_into(tmp_path):
     require("nvcc")
-    build = "nvcc -O3 -shared -Xcompiler -fPIC k.cu -o built.so && cc -shared -fPIC cupti.c -o libcupti.so"
+    build = f"nvcc -ccbin {shutil.which('gcc')} -O3 -shared -Xcompiler -fPIC k.cu -o built.so"
+    build += " && cc -shared -fPIC cupti.c -o libcupti.so"
     calls = [
         f"cupti.launch(b'{name}')" for name in ("_Z5scaleILi2EEvPf", "_Z5scaleILi1EEvPf", "_Z5otherPf", "elsewhere")
     ]
-    found = seen(tmp_path, "k.cu", DEVICE, build, {"twice": 1, "scale": 2, "other": 3}, *calls)
-    assert found == [["scale", "twice"], ["scale"], ["other"], [], []]
+    found = seen(
+        tmp_path,
+        "k.cu",
+        DEVICE,
+        build,
+        {"twice": 1, "scale": 2, "other": 3, "launch": 6},
+        *calls,
+        "library.launch(None)",
+    )
+    assert found[:4] == [["scale", "twice"], ["scale"], ["other"], []]
+    assert "launch" in found[4] and not found[5]
 
 
 @pytest.mark.parametrize("version", [3, 5])

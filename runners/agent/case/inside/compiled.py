@@ -31,7 +31,7 @@ Line = tuple[str, int]
 Span = tuple[str, int, int]
 """A path, with a first and a last line."""
 
-_MAPPING = re.compile(r"^(\w+)-\w+ \S+ 0+ \S+ \d+ +(/.*\.so[.\d]*)$", re.M)
+_MAPPING = re.compile(r"^(\w+)-\w+ ...p 0+ \S+ \d+ +(/.*\.so[.\d]*)$", re.M)
 
 
 class CompiledReach:
@@ -144,7 +144,9 @@ class _Library:
         rows: dict[tuple[int, Span], list[tuple[int, int]]] = defaultdict(list)
         known = set(starts)
         # Code that the linker has dropped keeps its rows, at addresses that mean nothing.
-        for run in (run for run in line_runs(program, self._in_tree) if run.start in known):
+        for run in (
+            run for run in line_runs(program, self._in_tree) if starts and starts[0] <= run.start <= starts[-1]
+        ):
             for address, path, line in run.rows:
                 for span in (span for span in self._spans if span[0] == path and span[1] <= line <= span[2]):
                     if address in known or not _is_kernel(span):
