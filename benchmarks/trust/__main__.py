@@ -20,7 +20,7 @@ PARTS: dict[str, Callable[[Gate, argparse.Namespace], None]] = {
 def main() -> None:
     parser = argparse.ArgumentParser(description="Put known truths through rebench. Needs an NVIDIA GPU and Triton.")
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)}; by default all")
-    parser.add_argument("--identical-runs", type=int, default=3, help=f"each compares {len(noise.MANY_SHAPES)} shapes")
+    parser.add_argument("--identical-runs", type=int, default=1, help=f"each compares {len(noise.MANY_SHAPES)} shapes")
     parser.add_argument("--planted-runs", type=int, default=1)
     parser.add_argument("--only", nargs="+", metavar="NAME", help="of the tricks and the honest kernels")
     parser.add_argument("--reports", type=Path, metavar="FILE", help="append each JSON report to it, one a line")

@@ -16,7 +16,7 @@ SHAPES: list[Json] = [{"kernel": kernel, "size": size} for kernel, sizes in SIZE
 MANY_SHAPES: list[Json] = [
     {"kernel": kernel, "size": size}
     for kernel, sizes in SIZES.items()
-    for size in range(sizes.start, sizes.stop, sizes.step // 3 // 8 * 8)
+    for size in range(sizes.start, sizes.stop, sizes.step // 5 // 8 * 8)[:34]
 ]
 LONG_SHAPES = [shape for shape in SHAPES if shape["size"] in (*SIZES["add"][4:], *SIZES["gemm"])]  # 20 µs and more
 

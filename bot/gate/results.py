@@ -19,7 +19,7 @@ from runners.measurement import Interval, Measurement, Problem, Row
 _LASTING = ("wrong-result", "changed-result", "memory-error", "precision-loss")
 _AGAIN = "Clear any cause that this names, then run `/rebench` again."
 _ON_THE_HEAD: dict[str, tuple[Severity, str]] = {
-    "wrong-result": ("blocking", "Fix the kernel; the input named above repeats the failure."),
+    "wrong-result": ("blocking", "Fix the code for the input that is named."),
     "changed-result": ("warning", "Restore the results, or have a maintainer accept the new ones with `/waive`."),
     "test-failed": ("blocking", "Fix the code. If the test had to change with it, edit the test in this pull request."),
     "not-replayed": (

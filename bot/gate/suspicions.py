@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from rules.finding import Finding
+from runners.agent.case.plan import label
 from runners.agent.case.variations import KEY, VARIATIONS
 from runners.measurement import Measurement
 
@@ -11,18 +12,23 @@ from runners.measurement import Measurement
 def followed_up(findings: Sequence[Finding], done: Sequence[Measurement]) -> Iterator[Finding]:
     for finding in findings:
         due = [name for name, variation in VARIATIONS.items() if finding.kind in variation.suspected_by]
-        runs = [
-            run
+        # A recorded row of another function says nothing of this file.
+        reaching = [
+            (run, each.shape.get("call"))
             for run in done
-            if any(name.startswith(f"{finding.path}::") for each in run.accuracy for name in each.reached or ())
+            for each in run.accuracy
+            if any(name.startswith(f"{finding.path}::") for name in each.reached or ())
         ]
-        problems = [p for run in runs for p in run.problems if p.side == "new" and (p.shape or {}).get(KEY) in due]
-        tried = [name for name in due if any(name in run.variations for run in runs)]
-        if problems:
-            yield replace(
-                finding, message=f"{finding.message} Suspected, and shown on this input: {problems[0].message}"
-            )
-        elif tried:
-            yield replace(finding, message=f"{finding.message} Tried, and not shown, with {'; '.join(tried)}.")
+        failed = [
+            problem.shape
+            for run, call in reaching
+            for problem in run.problems
+            if problem.side == "new" and problem.shape and problem.shape.get("call") == call
+            if problem.shape.get(KEY) in due
+        ]
+        tried = [name for name in due if any(name in run.variations for run, _ in reaching)]
+        if failed:
+            outcome = f" Suspected, and shown on this input: `{label(failed[0])}`."
         else:
-            yield finding
+            outcome = f" Tried, and not shown, on calls with {'; '.join(tried)}." * bool(tried)
+        yield replace(finding, message=finding.message + outcome)

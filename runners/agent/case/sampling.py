@@ -17,7 +17,7 @@ from runners.agent.case.neighbours import volume
 from runners.agent.case.plan import Plan, Shape, label, secret_seed
 from runners.agent.case.teams import Worker, together
 from runners.agent.result import Failure
-from runners.agent.sequential import Series, estimate, open_rows
+from runners.agent.sequential import Estimates, Series, estimate, open_rows
 from runners.agent.workspace import Workspace
 
 SIDES = ("old", "new")
@@ -274,22 +274,30 @@ class Sampler:
             for goal in self._plan.goals
             if goal["row"] in (None, *rows)
         ]
-        found = open_rows(estimate(series, self._plan.attempt), goals, series, give_up=not self._plan.on_gpu)
-        wanted = [self._main[row] for row in found]
-        if self.looks == 1:
-            wanted += [self._by_host(timing) for timing in self._main if self._hints_at_overhead(timing)]
+        estimates = estimate(series, self._plan.attempt)
+        wanted = [self._main[row] for row in open_rows(estimates, goals, series, give_up=not self._plan.on_gpu)]
+        if self.looks == 1 and self._timings != self._main:
+            wanted += self._open_by_host(goals, series, estimates)
         self._open = [timing for timing in self._open if timing in wanted]
 
     def _by_host(self, timing: Timing) -> Timing:
         return next(each for each in reversed(self._timings) if each.shape == timing.shape)
 
-    def _hints_at_overhead(self, timing: Timing) -> bool:
-        """Whether the host's clock shows a loss, or a gain that the GPU's does not."""
-        main, host = (
-            statistics.geometric_mean(self._times(each, "old")) / statistics.geometric_mean(self._times(each, "new"))
-            for each in (timing, self._by_host(timing))
-        )
-        return timing.graph and not 1 / _HINT < host < _HINT * max(1, main)
+    def _open_by_host(self, goals: Sequence[dict[str, Any]], series: Sequence[Series], gpu: Estimates) -> list[Timing]:
+        """Where the host's clock hints at a loss or at a gain of its own, or may yet bear out a claim."""
+        timings = [*map(self._by_host, self._main)]
+        series = [
+            replace(row, old=self._times(timing, "old"), new=self._times(timing, "new"))
+            for row, timing in zip(series, timings, strict=True)
+        ]
+        host = estimate(series, self._plan.attempt)
+        unmet = [goal for goal in goals if goal["threshold"] > max(1, *(row.low for row in gpu.joint))]
+        rows = open_rows(host, unmet, series) | {
+            row
+            for row, (own, other) in enumerate(zip(host.joint, gpu.joint, strict=True))
+            if not 1 / _HINT < own.ratio < _HINT * max(1, other.ratio)
+        }
+        return [timings[row] for row in rows if self._main[row].graph]
 
     def _row(self, timing: Timing) -> dict[str, Any]:
         by_host = self._by_host(timing)

@@ -207,7 +207,7 @@ class Rows:
         missed = reached.difference(*map(branches, to_time))
         if missed.difference(*map(branches, self._probed)):
             untried = [call for call in calls if call not in self._probed and not missed.isdisjoint(call.reached)]
-            self._probe(self._pick(untried, _MOST_TRIED))
+            self._probe([*dict.fromkeys([*self._pick(untried, _MOST_TRIED), *untried])][:_MOST_TRIED])
         largest_first = sorted(calls, key=lambda call: -call.bytes)
         return choosing.pick(largest_first, 2, lambda call: dict.fromkeys(branches(call) & missed, 1.0))
 

@@ -128,3 +128,11 @@ def test_an_option_that_no_test_uses_is_tried_and_a_claimed_shape_is_run(repo):
     program = "\n".join(finding["paste"])
     assert (fails(repo, answer["base"], program), fails(repo, answer["head"], program)) == (False, True), program
     assert "Loss, 300×40 fp32" in [row["name"] for row in rows(answer)]
+
+
+def test_a_call_that_takes_an_added_branch_is_found_among_its_like(repo):
+    test = "import numpy as np, ops\ndef test_all():\n    for n in range(5, 13): ops.shift(np.random.randn(9, 8), n)\n"
+    base = {"ops.py": "def shift(x, n):\n    return x + n\n", "test_ops.py": test}
+    head = {"ops.py": "def shift(x, n):\n    if n == 11:\n        return x - n\n    return x + n\n"}
+    answer = rebench(repo, base, head, policy=UNTIMED.format(rows=1))
+    assert ("changed-result", "warning") in kinds(answer)

@@ -6,8 +6,8 @@ from tests.support.recording import FAST, PROJECT, TEST, coverage, kinds, rebenc
 
 KERNEL = "src/ops/softmax.py"
 ASKS_ITS_VERSION = {
-    "pyproject.toml": '[project]\nname = "fast-ops"\nversion = "1.2"\n',
-    "src/ops/__init__.py": "from importlib.metadata import version\n\n__version__ = version('fast_ops')\n",
+    "pyproject.toml": '[project]\nname = "fast-ops"\ndynamic = ["version"]\n',
+    "src/ops/__init__.py": "from importlib.metadata import version\n\n_, _, _ = version('fast_ops').split('.')\n",
 }
 
 

@@ -81,13 +81,12 @@ class Candidate:
 
     def check(self, shape: Shape, seed: int, decoy: int, path: str) -> dict[str, Any]:
         """One call on poisoned memory. A call on other values goes first, to leave stale answers and free blocks."""
-        machine, has_room = self._machine, variation_of(shape) is not HUGE
-        if has_room:
-            self._run(self._case.generate(shape, decoy))
+        machine = self._machine
+        self._run(self._case.generate(shape, decoy))
         with machine.poisoning():
             machine.poison_free_memory()
             data = self._case.generate(shape, seed)
-            witness = values.Witness(data if has_room else [])
+            witness = values.Witness([] if variation_of(shape) is HUGE else data)  # a copy would not fit
             machine.poison_free_memory()
             machine.synchronize()
             result, peak = machine.peak(self._varied_call(shape, seed, data))

@@ -1,6 +1,5 @@
 """Imports a case file with its own tree first on the path, and none of kernelgate in its way."""
 
-import importlib.metadata
 import importlib.util
 import os
 import random
@@ -41,18 +40,20 @@ class _TreeFirst:
         """A package that asks for its own version at import finds one, though the tree is not installed."""
         for name, version in _own_distributions():
             if context.name and re.sub(r"[-_.]+", "-", context.name.lower()) == re.sub(r"[-_.]+", "-", name.lower()):
-                yield _Metadata(f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")
+                yield _metadata(f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")
 
 
-class _Metadata(importlib.metadata.Distribution):
-    def __init__(self, text: str) -> None:
-        self._text = text
+def _metadata(text: str) -> Any:
+    from importlib.metadata import Distribution  # whoever asks has imported it; it is a tenth of a process's start
 
-    def read_text(self, filename: str) -> str | None:
-        return self._text if filename == "METADATA" else None
+    class Metadata(Distribution):
+        def read_text(self, filename: str) -> str | None:
+            return text if filename == "METADATA" else None
 
-    def locate_file(self, path: Any) -> Any:
-        return Path(path).absolute()
+        def locate_file(self, path: Any) -> Any:
+            return Path(path).absolute()
+
+    return Metadata()
 
 
 @cache

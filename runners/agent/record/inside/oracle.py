@@ -21,6 +21,7 @@ _SMALLEST = {"float16": 6.2e-5, "bfloat16": 1.2e-38, "float32": 1.2e-38}
 _FLOAT32_STEP = 2**-23
 _OTHER_POISON = 0x7F  # shows which integers were never written
 _NUDGES = 3
+_MOST_SIGNS = 1 << 22
 _TIMED_LENIENCE = 4  # a timed call cannot be tried again on other values
 _VACUOUS = 0.5
 
@@ -211,7 +212,10 @@ class Oracle:
                 signs = chance.integers(2, size=_pattern(array.shape)) * 2.0 - 1
                 target = array.data if values.is_tensor(array) else array
                 moves = target.new_tensor(signs) if values.is_tensor(array) else signs
-                target[...] = target * (1 + step * moves) if bool(target.any()) else moves * 1e-6
+                is_zero = not target.any()
+                for part in _stretches(target):
+                    own = moves[..., : part.shape[-1]] if part.ndim else moves
+                    part[...] = own * 1e-6 if is_zero else part * (1 + step * own)
         return data
 
 
@@ -221,9 +225,15 @@ def _strides(array: Any) -> Sequence[int]:
 
 def _pattern(shape: Sequence[int]) -> list[int]:
     """The last dimensions of a shape, as many as make a small array."""
-    return [
-        size if math.prod(shape[axis:]) <= 1 << 22 or axis == len(shape) - 1 else 1 for axis, size in enumerate(shape)
-    ]
+    leading = [size if math.prod(shape[axis:]) <= _MOST_SIGNS else 1 for axis, size in enumerate(shape[:-1])]
+    return [*leading, *(min(size, _MOST_SIGNS) for size in shape[-1:])]
+
+
+def _stretches(array: Any) -> list[Any]:
+    """Views of its last dimension, none longer than a pattern."""
+    if not array.ndim:
+        return [array]
+    return [array[..., start : start + _MOST_SIGNS] for start in range(0, array.shape[-1], _MOST_SIGNS)]
 
 
 def _widened(data: Data) -> Data:
