@@ -9,8 +9,10 @@ from rules.guards.detectors.detector import PROTECTION, Loss
 from rules.guards.detectors.table import DETECTORS
 from rules.guards.explanations import Explanations
 from rules.guards.tested import ChangedTests
+from rules.patterns import lazy
 
 _NOT_NULL = ("is not None", "!= None )", "has_value ( ) )")
+_PACKAGING = lazy(r"(?:^|/)(?:setup\.py$|packaging/|scripts/)")
 
 
 class Evidence(NamedTuple):
@@ -29,12 +31,13 @@ def of_loss(loss: Loss, said: Explanations, tests: ChangedTests) -> Evidence:
         is_tested = tests.make_up_for(loss) if may_hide else tests.have_grown
         follows_a_feature = is_tested and said.is_a_feature and loss.kind == "test-assertion"
         follows_a_removal = loss.kind == "test-deleted" and said.is_a_removal and tests.lose_subjects
-        is_exchanged = loss.kind == "test-assertion" and not _compares_results(loss) and tests.expect_anew(loss)
+        is_exchanged = loss.kind == "test-assertion" and not _compares_results(loss) and tests.move_on(loss)
         hides_a_change = may_hide and not is_exchanged and tests.runs_changed_code(loss.function)
         return Evidence(is_explained or follows_a_feature or follows_a_removal, is_tested, hides_a_change)
     if loss.kind == "refusal" and said.is_a_feature and tests.exercise(loss):
         return Evidence(is_explained=True, is_tested=True)
-    return Evidence(is_explained, tests.extend(loss.function))
+    is_extended = (loss.kind, loss.how) == ("refusal", "weakened") and said.is_a_feature and tests.have_grown
+    return Evidence(is_explained, is_extended or tests.extend(loss.function))
 
 
 def severity(loss: Loss, evidence: Evidence) -> Severity:
@@ -59,18 +62,16 @@ def _compares_results(loss: Loss) -> bool:
 
 
 def _is_minor(loss: Loss) -> bool:
-    """A refusal in reworked code, one that no kernel's caller meets, or one of a type or null, which fails anyway."""
+    """A loss in reworked code; a refusal that no kernel's caller meets, or of a type or null, which fails anyway."""
     check, tokens = loss.check, loss.check.tokens
     is_bare = not loss.action and {"&&", "||", ","}.isdisjoint(tokens) and loss.how == "removed"
     is_for_null = is_bare and " ".join(tokens).endswith(_NOT_NULL)
     is_for_a_type = not loss.action and check.expr.name == "isinstance"
-    is_a_stub = (
-        check.keyword in ("raise", "throw")
-        and len(loss.function.statements) == 1
-        and any(word in check.text.lower() for word in ("implement", "support"))
-    )
-    is_unmet = is_a_stub or not vocabulary.is_product_code(check.path) or check.path.endswith("setup.py")
-    return loss.kind == "refusal" and (is_unmet or is_for_null or is_for_a_type or loss.is_reworked)
+    always_fails = check.keyword in ("raise", "throw") or tokens[1:3] == ("(", "false")
+    is_a_stub = always_fails and len(loss.function.statements) == 1
+    is_unmet = is_a_stub or not vocabulary.is_product_code(check.path) or bool(_PACKAGING.search(check.path))
+    is_slight = loss.kind == "refusal" and (is_unmet or is_for_null or is_for_a_type)
+    return is_slight or (loss.is_reworked and loss.kind in ("refusal", "barrier"))
 
 
 def strict_severity(loss: Loss, evidence: Evidence) -> Severity:

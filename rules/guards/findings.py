@@ -85,6 +85,7 @@ def _finding(id: str, group: list[Loss], severity: Severity, shown: Evidence, an
         wording.standing(first, severity, shown),
     )
     places = dict.fromkeys(Location(loss.check.path, loss.check.line) for loss in group)
+    quotes = dict.fromkeys(tuple(wording.evidence(loss)) for loss in group)
     wants_a_reason = DETECTORS[first.kind].to_explain and not shown.is_explained and severity != "note"
     return Finding(
         id,
@@ -96,7 +97,7 @@ def _finding(id: str, group: list[Loss], severity: Severity, shown: Evidence, an
         first.check.path,
         first.check.line,
         also=tuple(places)[1:],
-        evidence=tuple(line for loss in group[:_MOST_QUOTED] for line in wording.evidence(loss)),
+        evidence=tuple(line for quote in list(quotes)[:_MOST_QUOTED] for line in quote),
         paste=(f"Removes-check: {id} {REASON_PLACEHOLDER}",) if wants_a_reason else (),
     )
 

@@ -116,10 +116,13 @@ class ChangedTests:
             return True
         return new is not None and any(after > before for before, after in zip(_reach(old), _reach(new), strict=True))
 
-    def expect_anew(self, loss: Loss) -> bool:
-        """Whether the test that loses an assertion has one that it did not have."""
+    def move_on(self, loss: Loss) -> bool:
+        """Whether the test that loses an assertion has a new one, or no longer has the variable that it was about."""
         new, known = self._analysis.successors.get(loss.function), set(_tokens(loss.function))
         statements = new.statements if new else ()
+        own = loss.check.names & {name for s in loss.function.statements for name in s.targets}
+        if own and not any(own & s.names for s in statements):
+            return True
         return any(vocabulary.looks_like_a_check(s) and s.tokens not in known and s is not loss.now for s in statements)
 
     @cached_property

@@ -142,7 +142,7 @@ class Body:
 
     def assignments(self, name: str) -> list[Statement]:
         if name not in self._assignments:
-            self._assignments[name] = [s for s in self.mentions[name] if "=" in s.text and name in s.assigned]
+            self._assignments[name] = [s for s in self.mentions[name] if "=" in s.text and name in s.targets]
         return self._assignments[name]
 
     def definition(self, name: str, use: Statement) -> Statement | None:

@@ -74,7 +74,8 @@ class Statement:
         """The variables that it sets. The common `T x = …` needs no reading of the expression."""
         lead = self.tokens[:4]
         at = lead.index("=") if "=" in lead else 0
-        is_simple = at and "," not in self.tokens and self.role == "plain" and all(map(is_name, lead[:at]))
+        is_one = self.language == "python" or "," not in self.tokens
+        is_simple = at and is_one and self.role == "plain" and all(map(is_name, lead[:at]))
         return frozenset(lead[at - 1 : at] if is_simple and not self.keyword else self.assigned)
 
     @cached_property

@@ -42,7 +42,7 @@ def is_status_test(side: FunctionSide, clause: Clause) -> bool:
     if any("success" in name.lower() for name in start.names | logic.names(clause.own)):
         return True
     if start.language == "python":
-        return False
+        return any(vocabulary.acts_on_the_device(name) for name in start.callees)
     if any(vocabulary.is_action(call.name) for call in clause.calls):
         return True
     if any(primitives.STATUS.intersection(words(name)) and s.callees for s in sources for name in s.assigned):

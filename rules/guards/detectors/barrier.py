@@ -112,7 +112,15 @@ def _lost(pair: FunctionPair) -> Iterator[Loss]:
                 yield Loss("barrier", "conditional", statement, pair.old.function, twin, around[-1])
         elif not _is_replaced(pair, statement, lost, around, used) and not _has_moved_out(pair, statement):
             how: How = "weakened" if now else "removed"
-            yield Loss("barrier", how, statement, pair.old.function, twin if now else None, around[-1])
+            place = statement, pair.old.function, twin if now else None, around[-1]
+            yield Loss("barrier", how, *place, is_reworked=not now and _signals_otherwise(pair, statement, lost))
+
+
+def _signals_otherwise(pair: FunctionPair, statement: Statement, lost: Barrier) -> bool:
+    """Whether a pipeline is rearranged: what it waited on has gone, or the function signals at a new place."""
+    is_gone = lost.sort == "wait" and any(map(pair.old.has_variable, statement.expr.variables - pair.new.body.names))
+    placed = (*pair.added, *(pair.twins[s] for s in (*pair.moved, *pair.unsettled) if s in pair.twins))
+    return pair.old.is_kernel and (is_gone or any(map(_is_a_signal, placed)))
 
 
 def _phases(side: FunctionSide, statement: Statement) -> tuple[list[Statement], list[Statement]]:
@@ -163,10 +171,13 @@ def _crossings(pair: FunctionPair) -> Iterator[Loss]:
                     yield Loss("barrier", "removed", statement, old.function, protects=pair.twins[read])
 
 
+def _is_a_signal(statement: Statement) -> bool:
+    return any({"record", "arrive", "commit"}.intersection(words(name)) for name in statement.callees)
+
+
 def _is_plain_work(side: FunctionSide, statement: Statement) -> bool:
     """Neither a barrier nor the signal that one waits for."""
-    signals = any({"record", "arrive", "commit"}.intersection(words(name)) for name in statement.callees)
-    return side.is_work(statement) and not signals and not _by_name(statement)
+    return side.is_work(statement) and not _is_a_signal(statement) and not _by_name(statement)
 
 
 def _is_for_one_thread(side: FunctionSide, statement: Statement) -> bool:

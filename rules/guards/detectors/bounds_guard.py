@@ -184,8 +184,6 @@ def _lost_guards(pair: FunctionPair, access: Statement, twin: Statement, reporte
             continue
         weaker = [g for g in fresh if _is_weaker(g.holds, guard.holds)]
         is_same_access = pair.is_unedited(access) or index_variables(access) == index_variables(twin)
-        if _no_longer_bears_on(pair, guard, access, twin):
-            continue
         if weaker:
             is_shifted = not pair.redefined.isdisjoint(index_variables(access) & logic.variables(guard.holds))
             if _is_waived_for_whole_tiles(weaker[0].holds, guard.holds):
@@ -197,6 +195,8 @@ def _lost_guards(pair: FunctionPair, access: Statement, twin: Statement, reporte
             or _is_replaced(pair, guard, twin, fresh)
             or _has_moved(pair, guard)
         ):
+            continue
+        if _no_longer_bears_on(pair, guard, access, twin):
             continue
         now = weaker[0].site if weaker else pair.twins.get(guard.site)
         how: How = "weakened" if weaker or (now and (guard.form != "mask" or masks(twin))) else "removed"

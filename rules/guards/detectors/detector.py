@@ -31,7 +31,7 @@ class Loss:
     only_extends_a_list: bool = False
     """A refusal names more values that it accepts, and is otherwise as it was."""
     is_reworked: bool = False
-    """The code round a refusal is rewritten, or gains another check or code of its own for that input."""
+    """The code round it is rewritten, or gains something that may serve in its place."""
 
 
 class Example(NamedTuple):

@@ -26,6 +26,7 @@ EDITS = {
     "a loop macro": (KERNEL, "«if (b < n)|GRID_LOOP(b, n)» { y[b] = 0; }", None),
     "a warp's role": (KERNEL, "if (i == 7) { fetch(map); } else if (i «< 2|== 2») { y[i] = 0; }", None),
     "a guard that moves inwards": (KERNEL, "if (b < n« && i < 8|») { y[b] = 1; «|if (i < 8) »y[n + i] = 0; }", None),
+    "a checked call that goes": (PYTHON, "go(x)\n    «hip_check(hip.hipMemcpyAsync(x, n))|»\n    return use(x, n)", None),
     "a barrier in a choice": (KERNEL, "y[i] = 1; «n > 1 ? cluster_sync() : __syncthreads();|» use(y[0]);", "barrier"),
     "a barrier that diverges": (KERNEL, "y[i] = 1; if (i < 4) { y[9] = 2; «|__syncthreads(); »} «__syncthreads();|» use(y[0]);", "barrier"),
     "a last barrier in both branches": (KERNEL, "y[i] = 1; «|if (b) { grid_sync(y); } else »grid_sync(y);", None),
@@ -81,6 +82,26 @@ def test_idioms(bench, form, code, kind):
 )
 def test_a_refusal_does_not_block_where_new_code_serves_its_input(bench, code, severity):
     assert [(f.kind, f.severity) for f in found(bench, HOST, code)] == [("refusal", severity)]
+
+
+@pytest.mark.parametrize(
+    ("path", "form", "code", "severity"),
+    [
+        ("k.cu", KERNEL, "y[i] = 1; «__syncthreads();|» use(y[0]); «|bar_arrive(b);»", "warning"),
+        ("k.cu", KERNEL, "«auto full = at(b);|» y[i] = 1; «wait_for(full);|» use(y[0]);", "warning"),
+        ("k.cu", KERNEL, "y[i] = 1; «wait_for(b);|» use(y[0]);", "blocking"),
+        ("k.cu", HOST, '«CHECK(false, "later");|go(x, n);»', "warning"),
+        ("packaging/version.py", PYTHON, "«assert n == 1|»\n    return go(x, n)", "warning"),
+    ],
+    ids=["a new signal", "another pipeline", "a wait alone", "a stub", "packaging"],
+)
+def test_what_reading_cannot_weigh_does_not_block(bench, path, form, code, severity):
+    assert [finding.severity for finding in found(bench, form, code, path=path)] == [severity]
+
+
+def test_like_losses_are_quoted_once(bench):
+    (finding,) = found(bench, KERNEL, "y[i] = 1; «__syncthreads();|» a(y[0]); y[i] = 2; «__syncthreads();|» c(y[0]);")
+    assert finding.evidence == ("- __syncthreads()",)
 
 
 @pytest.mark.parametrize(
