@@ -46,8 +46,9 @@ def two_streams(a, b, out):
 
 @triton.jit(do_not_specialize=["count"])
 def _accumulate(parts, out, count, BLOCK: tl.constexpr):
-    at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
-    tl.atomic_add(out + at, tl.load(parts + tl.program_id(1) * count + at, mask=at < count), mask=at < count)
+    at = tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)
+    part = parts + tl.program_id(1).to(tl.int64) * count
+    tl.atomic_add(out + at, tl.load(part + at, mask=at < count), mask=at < count)
 
 
 def atomics(a, b, out):
@@ -60,7 +61,7 @@ def atomics(a, b, out):
 @triton.autotune([triton.Config({"BLOCK": block}) for block in (256, 1024, 4096)], key=[])
 @triton.jit(do_not_specialize=["count"])
 def _copy(source, out, count, BLOCK: tl.constexpr):
-    at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    at = tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)
     tl.store(out + at, tl.load(source + at, mask=at < count), mask=at < count)
 
 

@@ -136,3 +136,20 @@ def test_a_call_that_takes_an_added_branch_is_found_among_its_like(repo):
     head = {"ops.py": "def shift(x, n):\n    if n == 11:\n        return x - n\n    return x + n\n"}
     answer = rebench(repo, base, head, policy=UNTIMED.format(rows=1))
     assert ("changed-result", "warning") in kinds(answer)
+
+
+def test_an_output_buffer_keeps_its_layout_while_the_inputs_do_not(repo):
+    case = """
+    import numpy as np
+    from kernel import run as custom_kernel
+
+    def generate_input(seed, n):
+        return np.random.default_rng(seed).standard_normal((n, 8), dtype=np.float32), np.empty((n, 8), np.float32)
+
+    def ref_kernel(data):
+        return np.tanh(data[0].astype(np.float64))
+    """
+    strided = "def run(data): return np.tanh(data[0], out=data[1])"
+    flat = "def run(data):\n    np.tanh(data[0].reshape(-1), out=data[1].reshape(-1))\n    return data[1]"
+    measurement = measure(repo, flat, old=strided, case=case, shapes=({"n": 64},))
+    assert not measurement.problems and {"padded rows", "transposed inputs"} <= set(measurement.variations)

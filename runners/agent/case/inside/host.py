@@ -16,14 +16,13 @@ from typing import Any
 
 from runners.agent.case.inside import values
 from runners.agent.case.inside.loading import Case
+from runners.agent.case.inside.poison import POISON, filling_empty
 
 Call = tuple[Any, Any]
 """What a kernel returned, and the data that it was given."""
 
 MIB = 1 << 20
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_PERTURB = -1, -3, -6
-POISON = 0xFF  # NaN in every float format
-_EMPTY = ("empty", "empty_like", "empty_strided", "new_empty")
 _CLOCKS = ("time", "perf_counter", "monotonic", "process_time")
 _chance = random.SystemRandom()
 
@@ -97,31 +96,12 @@ class Host:
     def poisoning(self, byte: int = POISON) -> Iterator[None]:
         """Memory is handed out full of that byte. An allocator's own cache may hold what the call has just freed, so
         the libraries' `empty` fill it too."""
-        owners = [module for name in ("numpy", "torch") if (module := sys.modules.get(name))]
-        owners += [owner.Tensor for owner in owners if hasattr(owner, "Tensor")]
-        real = {(owner, name): getattr(owner, name) for owner in owners for name in _EMPTY if hasattr(owner, name)}
-        for place, function in real.items():
-            setattr(*place, _filling(function, byte))
         _mallopt(_M_PERTURB, 0x100 | byte ^ 0xFF)  # malloc fills with the complement of the low byte
         try:
-            yield
+            with filling_empty(byte):
+                yield
         finally:
             _mallopt(_M_PERTURB, 0)
-            for place, function in real.items():
-                setattr(*place, function)
-
-
-def _filling(empty: Callable[..., Any], byte: int) -> Callable[..., Any]:
-    def filled(*arguments: Any, **keywords: Any) -> Any:
-        array = empty(*arguments, **keywords)
-        if not values.is_tensor(array):
-            if values.is_array(array) and array.nbytes:
-                ctypes.memset(array.ctypes.data, byte, array.nbytes)
-        elif not sys.modules["torch"].compiler.is_compiling() and array.device.type != "meta":
-            array.untyped_storage().fill_(byte)
-        return array
-
-    return filled
 
 
 class ClockTimer:

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, Protocol, TextIO
 
 from runners.agent.case.inside import reproducer, values, varying
+from runners.agent.case.inside.poison import filling_empty
 from runners.agent.case.inside.reproducer import Draft
 from runners.agent.case.inside.values import Unfit
 from runners.agent.case.variations import HUGE, KEY
@@ -140,11 +141,15 @@ class CaseFile:
 
     def generate(self, shape: Mapping[str, Any], seed: int, laid_out: bool = True) -> Any:
         seed_all(seed)  # for a case that draws from the global generators
-        data = self._generate_input(seed=seed, **_sizes(shape))
         if not (variation := varying.variation_of(shape)) or not variation.code:
-            return data
+            return self._generate_input(seed=seed, **_sizes(shape))
+        data = self._with_marked_buffers(shape, seed)
         chosen = [*map(id, varying.chosen(values.arrays(data), variation, varying.has_both_signs, laid_out))]
         return varying.replaced(data, lambda a: varying.varied(a, variation, laid_out) if id(a) in chosen else a)
+
+    def _with_marked_buffers(self, shape: Mapping[str, Any], seed: int) -> Any:
+        with filling_empty():
+            return self._generate_input(seed=seed, **_sizes(shape))
 
     def prepare(self, data: Any) -> Any:
         return data
@@ -154,7 +159,7 @@ class CaseFile:
         return [*map(values.thinned, found)] if varying.variation_of(shape) is HUGE else found
 
     def draft(self, shape: Mapping[str, Any], seed: int) -> Draft:
-        (path, function), data = self._origin, self._generate_input(seed=seed, **_sizes(shape))
+        (path, function), data = self._origin, self._with_marked_buffers(shape, seed)
         arrays = dict(reproducer.accessors(data, "data"))
         arguments = ", ".join(f"{name}={value!r}" for name, value in {"seed": seed, **_sizes(shape)}.items())
         libraries = reproducer.imports_for(list(arrays.values()))

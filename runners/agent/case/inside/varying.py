@@ -18,6 +18,7 @@ def variation_of(shape: Mapping[str, Any]) -> Variation | None:
 def chosen(arrays: Sequence[Any], variation: Variation, is_free: Callable[[Any], bool], laid_out: bool) -> list[Any]:
     """The large floating-point arrays. Values vary only where they are free: a probability must stay one."""
     floats = [a for a in arrays if values.dtype_of(a) in _FLOATS and a.ndim >= variation.least_dims]
+    floats = [a for a in floats if variation.upstream or not _is_buffer(a)]
     floats = [a for a in floats if type(a).__name__ != "Parameter"] or floats
     largest = max((math.prod(array.shape) for array in floats), default=0)
     found = [array for array in floats if variation.of == "size" or math.prod(array.shape) > largest // 4]
@@ -56,6 +57,11 @@ def replaced(data: Any, change: Callable[[Any], Any]) -> Any:
 
 def has_both_signs(array: Any) -> bool:
     return bool((array < 0).any() and (array > 0).any())
+
+
+def _is_buffer(array: Any) -> bool:
+    """One value throughout marks an output buffer or a workspace, which callers allocate in the plain layout."""
+    return bool((array == array.reshape(-1)[:1]).all() or (array != array).all()) if math.prod(array.shape) else False
 
 
 def _is_contiguous(array: Any) -> bool:

@@ -8,8 +8,9 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from runners.agent.case.inside import errors, values
-from runners.agent.case.inside.host import POISON, Host
+from runners.agent.case.inside.host import Host
 from runners.agent.case.inside.loading import seed_all
+from runners.agent.case.inside.poison import POISON
 from runners.agent.case.inside.varying import variation_of
 from runners.agent.case.plan import RECORDED
 from runners.agent.case.variations import HUGE
