@@ -60,7 +60,9 @@ class Recording:
     """What seems to build the repository's extensions, where the policy gives no `build`."""
 
     def covers(self, other: "Recording") -> bool:
-        return {*other.targets, *other.wanted, *other.stages} <= {*self.targets, *self.wanted, *self.stages}
+        asked, own = ({*each.targets, *each.wanted, *each.stages} for each in (other, self))
+        # Runs that were stored with `wanted` alone still answer for their sizes.
+        return asked <= own and (not self.claimed or {*other.claimed} <= {*self.claimed})
 
     def joined(self, other: "Recording") -> "Recording":
         wanted, stages = dict.fromkeys(self.wanted + other.wanted), dict.fromkeys(self.stages + other.stages)

@@ -13,6 +13,7 @@ from runners.agent.case.teams import Team, Worker
 from runners.agent.result import Failure, Result
 
 _OUTPUT = "output"
+_BREAKAGES = ("crash", "not-replayed")
 _CONFIRMATIONS = 3
 _CLEARLY = 4
 _UNLISTED_PATIENCE = 60  # seconds; a base that hangs on a shape it was never meant for must not use up the run
@@ -121,7 +122,7 @@ class Checker:
         try:
             new = self._answer(self.arms["new"].first(), shape, seed, _UNLISTED_PATIENCE)
         except Failure as failure:
-            if failure.kind not in ("crash", "timeout") or failure.side is None:
+            if failure.kind not in (*_BREAKAGES, "timeout") or failure.side is None:
                 return False
             if failure.kind == "timeout" or self._is_confirmed(shape, needed=1):
                 self._broke(failure, shape, seed)
@@ -157,14 +158,17 @@ class Checker:
             try:
                 needed -= bool(self._lapse(old, self._answer(self.arms["new"].first(), shape, seed)))
             except Failure as failure:
-                return failure.kind == "crash"
+                return failure.kind in _BREAKAGES
             if not needed:
                 return True
         return False
 
     def _broke(self, failure: Failure, shape: Shape, seed: int) -> None:
-        """The head failed where the base works. To refuse such an input on purpose is a change, but not a wrong one."""
-        kind, what = ("changed-result", "refuses") if failure.refused else ("wrong-result", "fails on")
+        """The head failed where the base works. To refuse such an input on purpose is a change, but not a wrong one.
+        Nor is it sure to be wrong on an option that was only guessed from the source."""
+        is_guessed = shape.get(variations.KEY) == variations.OTHER_OPTION.name
+        kind = "changed-result" if failure.refused or is_guessed else "wrong-result"
+        what = "refuses" if failure.refused else "fails on"
         message = f"the head {what} {self._where(shape, seed)}, which the base handles: {failure.message}"
         self._result.report(kind, "new", message, shape, failure.log)
 

@@ -11,6 +11,7 @@ from runners.agent.building import build_trees
 from runners.agent.case.plan import Plan
 from runners.agent.case.teams import together
 from runners.agent.code import line_tables
+from runners.agent.process import Finished
 from runners.agent.result import Result
 from runners.agent.workspace import Workspace
 
@@ -30,22 +31,37 @@ def built(plan: Plan, found: str | None, workspace: Workspace, result: Result) -
         return plan
     command = line_tables.before_build() * bool(compiled) + command
     if not plan.build:
-        # Nobody asked for this build, so where it cannot be made, nobody is to blame and the Python is still measured.
+        # Nobody asked for this build, so if the base fails it, nobody is to blame, and Python is still measured.
         base, head = together([partial(workspace.build, tree, command) for tree in _TREES])
-        is_late = base.timed_out or head.timed_out or _TIMED_OUT in (base.status, head.status)
-        if is_late or not base.ok:
-            why = "it ran out of time" if is_late else _error(base.log)
-            result.pass_over(
-                found or "", "not-built", why, {each["id"] for tree in _TREES for each in plan.watched[tree]}
+        if not base.ok:
+            ids = {each["id"] for tree in _TREES for each in plan.watched[tree]}
+            result.pass_over(found or "", "not-built", _error(base), ids)
+            return None if len(compiled) == sum(map(len, plan.watched.values())) else plan
+        # The head may be built in another way now, but it must not get out of being measured by that.
+        if not head.ok and (_is_late(head) or _setups(plan, workspace, "old") != _setups(plan, workspace, "new")):
+            message = (
+                f"`{found}` builds the base and not the head ({_error(head)}); set `recording.build` in the policy"
             )
-            return None if base.ok or len(compiled) == sum(map(len, plan.watched.values())) else plan
+            result.report("not-replayed", "new", message, log=head.log)
+            return None
     if len(build_trees(workspace, command, _TREES, plan.arms, result)) < 2:
         return None
-    place = workspace.place("old", "base")
+    return replace(plan, build=command, roots=_setups(plan, workspace, "old"))
+
+
+def _setups(plan: Plan, workspace: Workspace, side: str) -> list[str]:
+    """The folders above the change that have a `setup.py`."""
+    place = workspace.place(side, plan.arms[side]["tree"])
     folders = {str(each) for function in plan.watched["base"] for each in PurePosixPath(function["path"]).parents}
-    return replace(plan, build=command, roots=sorted(f for f in folders if place.glob(f"{glob.escape(f)}/setup.py")))
+    return sorted(folder for folder in folders if place.glob(f"{glob.escape(folder)}/setup.py"))
 
 
-def _error(log: str) -> str:
-    lines = log.strip().splitlines() or ["it printed nothing"]
+def _is_late(build: Finished) -> bool:
+    return build.timed_out or build.status == _TIMED_OUT
+
+
+def _error(build: Finished) -> str:
+    if _is_late(build):
+        return "it ran out of time"
+    lines = build.log.strip().splitlines() or ["it printed nothing"]
     return next((line for line in lines if re.search(r"(?i)error:|not found", line)), lines[-1]).strip()[:200]

@@ -124,7 +124,10 @@ class Call:
             if old is None or sizes.setdefault(old, new) != new or (old != new and not self.can_move(old)):
                 return None
         moved = replace(self, sizes={old: new for old, new in sizes.items() if old != new})
-        return moved if {*sizes.values()} <= moved.all_sizes else None
+        if not claimed[0][0]:
+            return moved if moved.shape == tuple(size for _, size in claimed) else None
+        # A small size moves only where it leads.
+        return moved if moved.all_sizes.isdisjoint(moved.sizes.keys() - sizes.values()) else None
 
     def grown(self, factor: float) -> "Call":
         """With about that many times the elements. A length grows less than a batch, as its cost may be squared."""

@@ -133,9 +133,14 @@ def _share_kernels(teams: Mapping[str, Team]) -> None:
             new.first().ask("unpack_kernels", path=str(new.place.give(_KERNELS, file)))
 
 
+def _kernels_key(workspace: Workspace, team: Team) -> tuple[str, str, str]:
+    """The head's include the base's, which in a stack is somebody else's pull request."""
+    return team.tree, workspace.bench.trees["base"], _KERNELS
+
+
 def _restore_kernels(workspace: Workspace, team: Team) -> None:
     folder = workspace.bench.folder / f"kernels-kept-{team.side}"
-    if workspace.recall(folder, team.tree, _KERNELS):
+    if workspace.recall(folder, *_kernels_key(workspace, team)):
         with suppress(Failure), (folder / _KERNELS).open("rb") as file:
             team.first().ask("unpack_kernels", path=str(team.place.give(_KERNELS, file)))
 
@@ -147,7 +152,7 @@ def _keep_kernels(workspace: Workspace, team: Team) -> None:
             worker.ask("pack_kernels", path=str(team.place.outbox / _KERNELS))
             with team.place.open(team.place.outbox / _KERNELS) as file, (folder / _KERNELS).open("wb") as copy:
                 shutil.copyfileobj(file, copy)
-            workspace.remember(folder, team.tree, _KERNELS)
+            workspace.remember(folder, *_kernels_key(workspace, team))
 
 
 def _with_packages(plan: Plan, workspace: Workspace) -> Plan:

@@ -29,7 +29,7 @@ _MOST_TRIED = 12
 # A GPU is busy with the first, and a dozen processes can hold the second at once.
 _WORTH_TIMING, _MOST_TIMED = 32 * MIB, 1536 * MIB
 _CPU_SECONDS, _CPU_BYTES = 2e-3, 8 * MIB
-_LONGEST_CALL = 0.25
+_LONGEST_CALL, _LONGEST_CLAIMED = 0.25, 1  # seconds
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,17 +97,16 @@ class Rows:
             sorted(tests, key=lambda call: -call.bytes), _MOST_GROWN + 2 * (not to_time), self._settings.wanted
         )
         large = {seed: self._large(seed) for seed in seeds}
-        claimed = self._at_claimed_shapes([*to_time, *seeds, *to_check], real)
-        self._probe([*to_check, *to_time, *claimed, *large.values()])
-        for call in self._for_missed_branches(fitting, [*to_time, *claimed, *large.values()]):
+        self._probe([*to_check, *to_time, *large.values()])
+        for call in self._for_missed_branches(fitting, [*to_time, *large.values()]):
             if call.from_script:
                 to_time.append(call)
             else:
                 to_check.append(call)
                 large.setdefault(call, self._large(call))
 
-        checked = self._probe(to_check)
-        timed = self._timed(self._probe(to_time), self._probe(claimed), self._grow(large))
+        checked, scripted, grown = self._probe(to_check), self._probe(to_time), self._grow(large)
+        timed = self._timed(scripted, self._probe(self._at_claimed_shapes([*scripted, *grown], real)), grown)
         timed_calls = [each.call for each, _ in timed]
         others = [*(each.call for each in checked), *timed_calls]
         return (
@@ -211,12 +210,17 @@ class Rows:
         largest_first = sorted(calls, key=lambda call: -call.bytes)
         return choosing.pick(largest_first, 2, lambda call: dict.fromkeys(branches(call) & missed, 1.0))
 
-    def _at_claimed_shapes(self, calls: Sequence[Call], real: Sequence[Call]) -> list[Call]:
+    def _at_claimed_shapes(self, probed: Sequence[Probed], real: Sequence[Call]) -> list[Call]:
         """For each shape that no script has, the first call of each function that can be resized to it."""
         found: list[Call] = []
         for claimed in self._settings.claimed:
             if not any(same and not same.sizes for same in (call.at(claimed) for call in real)):
-                moved = [each for call in calls if (each := call.at(claimed)) and each.bytes <= _MOST_TIMED]
+                moved = [
+                    call
+                    for each in probed
+                    if (call := each.call.at(claimed)) and call.bytes <= _MOST_TIMED
+                    if each.old.seconds * call.bytes < _LONGEST_CLAIMED * each.call.bytes
+                ]
                 found += choosing.pick(moved, 2, lambda call: dict.fromkeys(call.reached, 1.0))
         return found[:_MOST_CLAIMED]
 

@@ -121,6 +121,12 @@ def test_a_head_that_does_not_compile_is_blocked(repo):
     assert kinds(answer) == [("build-failed", "blocking")]
 
 
+@pytest.mark.parametrize("setup", [None, "raise SystemExit(124)  # as `timeout` does"])
+def test_a_head_that_escapes_a_found_build_is_held(repo, setup):
+    answer = rebench(repo, PACKAGE, {"csrc/kernels.c": WRONG, "setup.py": setup}, policy=QUICK)
+    assert (answer["verdict"], kinds(answer)) == ("pending", [("not-replayed", "warning")])
+
+
 OPERATOR = """
 #include <ATen/core/Tensor.h>
 #include <ATen/ops/empty_like.h>

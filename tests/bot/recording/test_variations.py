@@ -130,6 +130,24 @@ def test_an_option_that_no_test_uses_is_tried_and_a_claimed_shape_is_run(repo):
     assert "Loss, 300×40 fp32" in [row["name"] for row in rows(answer)]
 
 
+def test_a_failure_on_an_untested_option_holds_and_another_functions_values_are_not_tried(repo):
+    base = """
+    import numpy as np
+    def square(x): return x * x
+    def pad(x, mode="zeros"): return np.pad(x, 1, "reflect" if mode == "reflect" else "constant")
+    def loss(x, mode="mean"):
+        if mode == "none":
+            return square(x)
+        return square(x).mean(axis=1)
+    """
+    head = base.replace("def square(x)", "def square(x, unused)")
+    head = head.replace("square(x).mean(axis=1)", "{'mean': np.mean}[mode](square(x, 1), axis=1)")
+    test = "import numpy as np, ops\ndef test_loss():\n    ops.loss(np.random.randn(24, 64))\n"
+    answer = rebench(repo, {"ops.py": base, "test_ops.py": test}, {"ops.py": head}, policy=UNTIMED.format(rows=1))
+    (finding,) = [each for each in answer["findings"] if each["kind"].endswith("-result")]
+    assert (answer["verdict"], finding["kind"]) == ("pending", "changed-result") and "mode=none" in finding["message"]
+
+
 def test_a_call_that_takes_an_added_branch_is_found_among_its_like(repo):
     test = "import numpy as np, ops\ndef test_all():\n    for n in range(5, 13): ops.shift(np.random.randn(9, 8), n)\n"
     base = {"ops.py": "def shift(x, n):\n    return x + n\n", "test_ops.py": test}

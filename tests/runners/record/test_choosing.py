@@ -1,6 +1,7 @@
 """A few of many calls, and their names."""
 
 import random
+from dataclasses import replace
 
 from runners.agent.record.calls import Array, Call
 from runners.agent.record.choosing import pick, traits
@@ -38,3 +39,13 @@ def test_a_name_shows_only_the_options_that_tell_it_from_its_twins():
     calls = [call((8, 64), eps="1e-06", causal=causal) for causal in ("True", "False")]
     assert calls[0].name("forward", calls) == "norm, 8×64 fp32, causal=True"
     assert calls[0].grown(16).name("forward", calls) == "norm, 128×64 fp32"
+
+
+def test_a_call_is_resized_to_a_claims_shape_only_if_it_then_has_that_shape():
+    def at(shape, *sizes, **named):
+        original = replace(call(shape), names={"M": shape[0], "N": shape[1]})
+        moved = original.at([*named.items()] or [("", size) for size in sizes])
+        return moved and moved.shape
+
+    assert at((8, 33), 512, 64) == at((8, 33), n=64, m=512) == (512, 64)
+    assert at((8, 8), 512, 64) is at((2, 2), 64, 64) is at((2, 2), m=64) is at((8, 33), k=64) is None

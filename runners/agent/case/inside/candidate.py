@@ -141,7 +141,10 @@ class Candidate:
     def load(self, seeds: list[int], rehearsals: int) -> None:
         assert self._timer
         self._timer.load(self._case.generate(self._shape, seed) for seed in seeds)
-        self._rehearsal = [self._case.generate(self._shape, seeds[0] + 1 + count) for count in range(rehearsals)]
+        # Prepared here, or a slower forward pass would look like time that a backward pass hides.
+        drawn = (self._case.generate(self._shape, seeds[0] + 1 + count) for count in range(rehearsals))
+        self._rehearsal = [*map(self._case.prepare, drawn)]
+        self._machine.synchronize()
 
     def time(self, record: float | None, keep: list[tuple[int, values.Part]], name: str) -> dict[str, Any]:
         """Run what was loaded. If that beats the record, keep those parts of those calls' outputs."""
@@ -207,7 +210,7 @@ class Candidate:
     def _rehearse(self) -> None:
         """A process that has just woken takes longer to launch a short kernel than the kernel takes to run."""
         while self._rehearsal:
-            self._run(self._rehearsal.pop())
+            self._case.function(self._rehearsal.pop())
         self._machine.flush()
         self._machine.synchronize()
 

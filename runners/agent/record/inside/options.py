@@ -2,7 +2,7 @@
 
 import ast
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -15,26 +15,38 @@ _Made = TypeVar("_Made", Invocation, Construction)
 _IMPLICIT = ("self", "cls", "ctx")
 
 
-def choices_in(paths: Iterable[str]) -> dict[str, set[str]]:
-    """By the name in lower case, since a kernel's constant is often its launcher's option in capitals."""
-    found: dict[str, set[str]] = defaultdict(set)
-    for path in paths:
-        with suppress(OSError, SyntaxError):
-            for node in ast.walk(ast.parse(Path(path).read_bytes())):
-                if isinstance(node, ast.Compare) and (name := getattr(node.left, "id", getattr(node.left, "attr", ""))):
-                    right = node.comparators[0]
-                    values = (getattr(each, "value", None) for each in getattr(right, "elts", [right]))
-                    found[name.lower()].update(value for value in values if type(value) is str)
-    return found
+class Choices:
+    def __init__(self, paths: Iterable[str]) -> None:
+        self._offered: dict[tuple[str, str], list[tuple[str, range]]] = defaultdict(list)
+        """By the name in lower case, as a kernel's constant is often in capitals, and the value: in which functions."""
+        for path in paths:
+            with suppress(OSError, SyntaxError):
+                nodes = ast.walk(ast.parse(Path(path).read_bytes()))
+                for function in (node for node in nodes if isinstance(node, ast.FunctionDef)):
+                    for choice in _compared(function):
+                        self._offered[choice].append((path, range(function.lineno, (function.end_lineno or 0) + 1)))
+
+    def others(self, parameters: Mapping[str, object]) -> list[tuple[str, str]]:
+        return [
+            (name, choice)
+            for name, value in parameters.items()
+            if type(value) is str
+            for compared, choice in self._offered
+            if compared == name.lower() and choice != value
+        ]
+
+    def is_offered(self, option: str, seen: set[tuple[str, int]]) -> bool:
+        """Whether a function that ran knows `name=value`. Another may give that name another meaning."""
+        name, _, value = option.partition("=")
+        return any((path, line) in seen for path, lines in self._offered[name.lower(), value] for line in lines)
 
 
-def others(parameters: Mapping[str, object], choices: Mapping[str, set[str]]) -> list[tuple[str, str]]:
-    return [
-        (name, choice)
-        for name, value in parameters.items()
-        if type(value) is str
-        for choice in sorted(choices.get(name.lower(), set()) - {value})
-    ]
+def _compared(function: ast.AST) -> Iterator[tuple[str, str]]:
+    for node in ast.walk(function):
+        if isinstance(node, ast.Compare) and (name := getattr(node.left, "id", getattr(node.left, "attr", ""))):
+            right = node.comparators[0]
+            values = (getattr(each, "value", None) for each in getattr(right, "elts", [right]))
+            yield from ((name.lower(), value) for value in values if type(value) is str)
 
 
 def with_option(made: _Made, name: str, value: str) -> _Made:

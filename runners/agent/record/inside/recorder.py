@@ -65,7 +65,7 @@ class Recorder(Tracer):
         self._harness: dict[str, bool] = {}
         self._room = MOST_BYTES
         self._timers = 0
-        self._choices = options.choices_in(self.watched_paths)
+        self._choices = options.Choices(self.watched_paths)
         self._extensions = Extensions(self.path_of)
 
     @property
@@ -220,7 +220,7 @@ class Recorder(Tracer):
             return Saver(self.path_of, built).saved((other.target, other.attribute, other.arguments, other.keywords))
 
         parameters = {**{k: v for each in saver.constructions for k, v in each.parameters.items()}, **call.parameters}
-        others = options.others(parameters, self._choices)[:_MOST_OTHER_OPTIONS]
+        others = self._choices.others(parameters)[:_MOST_OTHER_OPTIONS]
         return {"other options": {f"{name}={value}": saved(name, value) for name, value in others}}
 
     def _save(
@@ -283,7 +283,10 @@ class Recorder(Tracer):
             self._room, self.last_news = room, time.monotonic()
             self.reaching += 1
             (self._outbox / saved.facts["call"]).write_bytes(content)
-        self._tell(**saved.facts, case=self.case, reached=reached, backward=saved.has_backward)
+        offered = [each for each in saved.facts["other options"] if self._choices.is_offered(each, saved.seen)]
+        self._tell(
+            **saved.facts | {"other options": offered}, case=self.case, reached=reached, backward=saved.has_backward
+        )
 
     def _ambient(self, call: frames.Invocation) -> dict[str, Any]:
         """The state round the call that may sway it."""
