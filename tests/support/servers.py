@@ -1,14 +1,16 @@
 """Real sshd, Slurm and PostgreSQL, started for a test on loopback or in a network namespace of their own."""
 
 import getpass
+import itertools
 import os
+import random
 import shlex
 import shutil
 import socket
 import subprocess
 import sys
 import tempfile
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from glob import glob
 from pathlib import Path
@@ -19,9 +21,16 @@ from tests.support.tools import require, unavailable
 SYSTEM_PATH = f"{os.environ['PATH']}:/usr/sbin:/sbin"
 
 
+# Below those that the kernel hands out, and apart for each worker, so that none is taken before its server starts.
+_FIRST_PORT = 20_000 + 500 * (int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 24)
+_ports = itertools.cycle(random.sample(range(_FIRST_PORT, _FIRST_PORT + 500), 500))
+
+
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    for port in itertools.islice(_ports, 500):
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise OSError("no port is free")
 
 
 def _listens(port):
