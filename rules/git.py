@@ -116,6 +116,12 @@ class Repository:
         rows = (row.split("\t", 1) for row in listing.split("\0") if row)
         return {path: entry.split()[2] for entry, path in rows if entry.split()[1] == "blob"}
 
+    def grep(self, commit: str, *options: str, among: str = "*") -> list[str]:
+        """The commit's text files that match, of those that the glob `among` names."""
+        search = ("grep", "-lIz", "--no-textconv", *options, commit, "--", among)
+        _, listing, _ = self.call(*search, env={"GIT_LITERAL_PATHSPECS": "0"})
+        return [hit.removeprefix(f"{commit}:") for hit in decode(listing).split("\0") if hit]
+
     def follow(self, commit: str, path: str) -> str | None:
         """The blob at a path, through any symbolic links, if that is a file of the same commit."""
         if path.startswith(("/", "..")) or not path.isprintable():

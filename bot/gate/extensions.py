@@ -49,9 +49,7 @@ def _with_setup(change: Change, paths: Sequence[str]) -> list[str]:
 
 def _loaders(change: Change, changed: Sequence[str]) -> list[str]:
     """The files that call `cpp_extension.load`: those that name a changed file, or else that may include one."""
-    search = ("grep", "-lwFIz", "--no-textconv", "cpp_extension", change.base, "--", "*.py")
-    _, listing, _ = change.repo.call(*search, env={"GIT_LITERAL_PATHSPECS": "0"})
-    listed = (entry.partition(":")[2] for entry in decode(listing).split("\0") if entry)
+    listed = change.repo.grep(change.base, "-wF", "cpp_extension", among="*.py")
     texts = _texts(change, [path for path in listed if posixpath.basename(path) != "setup.py"][:_MOST_PATHS])
     loaders = [path for path, text in texts.items() if _LOAD.search(text)]
     naming = [path for path in loaders if any(posixpath.basename(each) in texts[path] for each in changed)]

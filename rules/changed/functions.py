@@ -269,9 +269,7 @@ def _mentioning(change: Change, constants: dict[str, set[str]], is_wanted: Calla
     if not names:
         return {}
     patterns = [word for name in names for word in ("-e", name)]
-    _, listing, _ = change.repo.call("grep", "-lwFIz", "--no-textconv", *patterns, change.head)
-    listed = (entry.partition(":")[2] for entry in listing.decode(errors="surrogateescape").split("\0"))
-    paths = [path for path in listed if is_wanted(path)]
+    paths = [path for path in change.repo.grep(change.head, "-wF", *patterns) if is_wanted(path)]
     blobs = change.repo.files(change.head, paths[: 20 * _MOST_IMPORTERS]) if paths else {}
     contents = change.repo.blobs(blobs.values())
     return {path: contents[blob] for path, blob in blobs.items()}

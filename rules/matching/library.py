@@ -8,7 +8,6 @@ from contextlib import suppress
 from functools import cached_property, lru_cache
 
 from rules.change import Change
-from rules.git import decode
 from rules.patterns import lazy
 from rules.source.files import MOST_BYTES, functions_of
 from rules.source.languages import language_of
@@ -66,8 +65,8 @@ class UntouchedFiles:
     def _anywhere(self, macro: str) -> list[Function]:
         """A launch macro is worth a search of the whole tree: to miss its check would block the change."""
         head = self._change.head
-        _, found, _ = self._change.repo.call("grep", "-lzIwE", f"define[[:blank:]]+{macro}", head)
-        paths = [path for hit in decode(found).split("\0") if (path := hit.removeprefix(f"{head}:")) in self._blobs]
+        found = self._change.repo.grep(head, "-wE", f"define[[:blank:]]+{macro}")
+        paths = [path for path in found if path in self._blobs]
         return [function for path in self._load(paths[:_SHARED_FILES]) for function in self._index(path).get(macro, ())]
 
     def _near(self, path: str) -> Iterator[list[str]]:
