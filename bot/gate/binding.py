@@ -1,6 +1,5 @@
 """Which of a measurement's rows a claim speaks of, and whether that is sure enough to refute it."""
 
-import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from bot.gate.review import Review
 from rules import globs
 from rules.changed.functions import ChangedFunction
 from rules.claims.claim import Claim, Over
+from rules.claims.figures.ratios import geomean
 from rules.claims.scope import pass_in
 from runners.agent.record.calls import STAGES
 from runners.agent.record.layout import is_harness
@@ -196,7 +196,7 @@ def _other_meaning(
     limits = review.policy.thresholds
     enough = max((claim.ratio or 1) ** limits.exponent, limits.margin)
     for group in names.by_kernel(candidates):
-        if group != rows and math.prod(row.joint.ratio ** (1 / len(group)) for row in group) >= enough:
+        if group != rows and geomean([row.joint.ratio for row in group]) >= enough:
             return f"But `{group[0].name}` gains as much as is claimed; if that is what you mean, name it in the claim."
     return ""
 

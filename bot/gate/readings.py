@@ -1,6 +1,5 @@
 """What one measurement says of one claim."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -11,6 +10,7 @@ from bot.gate.outcome import Judgement
 from bot.gate.policy import Thresholds
 from bot.gate.review import Review
 from rules.claims.claim import Claim, Over, Status
+from rules.claims.figures import ratios
 from runners.agent.case.plan import RECORDED
 from runners.job import Comparison, Task, Trial
 from runners.measurement import Interval, Measurement, Row
@@ -131,7 +131,7 @@ def _across(view: _View) -> tuple[Interval, str]:
         what = f"call, `{row.name}`," if RECORDED in row.shape else "shape"
         return Interval(*map(extreme, ends)), f"The {view.over} {what}"
     # Where every row's interval holds, so does the one between the geomeans of their ends.
-    of_ends = Interval(*(math.prod(value ** (1 / len(rows)) for value in values) for values in ends))
+    of_ends = Interval(*map(ratios.geomean, ends))
     return geomean or of_ends, "The geomean" if len(rows) > 1 else "The interval"
 
 

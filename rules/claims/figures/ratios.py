@@ -1,6 +1,7 @@
 """Speed ratios, each with the interval that the rounding of its figures leaves open."""
 
-from collections.abc import Callable, Iterable
+import math
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from rules.claims.claim import Over
@@ -115,3 +116,8 @@ def _bounded(value: float, *limits: float) -> Ratio | None:
         return None
     known = [value, *(limit for limit in limits if limit > 0)]
     return Ratio(value, min(known), max(known))
+
+
+def geomean(ratios: Sequence[float]) -> float:
+    """Importing `statistics` for this would add 5 ms to every review."""
+    return math.prod(math.pow(ratio, 1 / len(ratios)) for ratio in ratios)

@@ -1,12 +1,11 @@
 """Headlines that the description's own figures contradict."""
 
-import math
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from rules.claims.claim import Claim
 from rules.claims.figures.gpus import key, without_form
-from rules.claims.figures.ratios import Ratio
+from rules.claims.figures.ratios import Ratio, geomean
 from rules.claims.figures.roles import Role, role
 from rules.claims.figures.vocabulary import Sense, topic_of
 from rules.claims.reading import FoundClaim
@@ -109,7 +108,7 @@ def _shortfall(claim: Claim, claimed: Ratio, rows: Sequence[FoundClaim]) -> str 
         means = [sum(ratio.high for ratio in table) / len(table) for table in tables]
         if max(means) * _SLACK < least:
             table = tables[means.index(max(means))]
-            return f"the geomean of its own figures is {math.prod(r.value ** (1 / len(table)) for r in table):.3g}x"
+            return f"the geomean of its own figures is {geomean([ratio.value for ratio in table]):.3g}x"
     return None
 
 
