@@ -49,14 +49,12 @@ def added(
     findings: Sequence[Finding],
 ) -> Suite:
     """The suite with recorded calls, and with each case told what to watch for."""
-    python = sorted((each for each in functions if each.can_be_traced), key=lambda each: not each.is_kernel)[
-        :_MOST_WATCHED
-    ]
+    python = _most_telling([each for each in functions if each.can_be_traced])
     settings = policy.recording
     found = extensions.found_build(change, functions) if settings.enabled and functions and not settings.build else None
     # Recorded calls see into compiled code too, where they have a way to build it.
-    recorded = [*python, *(each for each in functions if not each.is_python and (settings.build or found))]
-    recorded = sorted(recorded, key=lambda each: not each.is_kernel)[:_MOST_WATCHED]
+    built = [each for each in functions if not each.is_python] if settings.build or found else []
+    recorded = _most_telling([*python, *built])
     suspicions = tuple(sorted({finding.kind for finding in findings if finding.rule == "guards"}))
     ours, theirs = dict(suite.trusted), dict(suite.supplied)
     if settings.enabled and any(each.head for each in recorded) and NAME not in ours:
@@ -85,6 +83,10 @@ def added(
         return _with_targets({**entries, **told, **compiled.told(entries, functions)}, functions, suite.trusted, ())
 
     return Suite(watching(ours), watching(theirs))
+
+
+def _most_telling(functions: Sequence[ChangedFunction]) -> list[ChangedFunction]:
+    return sorted(functions, key=lambda each: not each.is_kernel)[:_MOST_WATCHED]
 
 
 def _watched(functions: Sequence[ChangedFunction]) -> dict[str, tuple[Watched, ...]]:

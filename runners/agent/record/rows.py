@@ -2,7 +2,7 @@
 
 import itertools
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import Any
 from runners.agent.case import probing, variations, varied
 from runners.agent.case.plan import RECORDED, Plan, Shape
 from runners.agent.case.probing import Probe
-from runners.agent.case.teams import Team, Worker, together
+from runners.agent.case.teams import Team, together
 from runners.agent.case.variations import Variation
 from runners.agent.record import choosing
 from runners.agent.record.calls import LISTING, RESIZED, STAGES, Call, written
@@ -87,7 +87,7 @@ class Rows:
         calls = _with_backward(recordings[-1].calls or recordings[0].calls)
         fitting = [call for call in calls if call.bytes <= _MOST_TIMED]
         if not fitting:
-            calls = fitting = [_shrunk(min(calls, key=lambda call: call.bytes))]
+            fitting = [_shrunk(min(calls, key=lambda call: call.bytes))]
         tests, scripts = ([call for call in fitting if call.from_script == kind] for kind in (False, True))
         to_check = self._pick(sorted(tests or scripts, key=lambda call: call.bytes), _MOST_CHECKED if tests else 2)
         scripts.sort(key=lambda call: -call.bytes)
@@ -109,11 +109,14 @@ class Rows:
         timed = self._timed(scripted, self._probe(self._at_claimed_shapes([*scripted, *grown], real)), grown)
         timed_calls = [each.call for each, _ in timed]
         others = [*(each.call for each in checked), *timed_calls]
-        return (
-            [self._row(each, "full" if each.call.backward else "forward", others) for each in checked
-             if each.call.backward or each.call not in timed_calls],
-            [self._row(each, stage, others) for each, stage in timed],
-        )  # fmt: skip
+        only_checked = [
+            self._row(each, "full" if each.call.backward else "forward", others)
+            for each in checked
+            if each.call.backward or each.call not in timed_calls
+        ]
+        also_timed = [self._row(each, stage, others) for each, stage in timed]
+        self._publish()
+        return only_checked, also_timed
 
     def check(self, row: CallRow) -> bool:
         """One call tells that a function's results differ."""
@@ -294,10 +297,9 @@ class Rows:
             for call in calls
         ]
         self._publish()
-        jobs = [partial(probing.probe, self._plan, shape) for shape in shapes]
-        olds, news, *_ = together(self._first_calls(jobs, shapes[0]) if not self._probed else self._spread(jobs))
+        olds, news = self._on_each_side(shapes)
         found: dict[Call, Probed] = {}
-        for call, job, old, new in zip(calls, jobs, olds, news, strict=False):
+        for call, shape, old, new in zip(calls, shapes, olds, news, strict=True):
             if isinstance(old, Failure):
                 if other := self._other_way(call, old):
                     found.update((call, each) for each in self._probe([other]))
@@ -306,7 +308,7 @@ class Rows:
                     self._result.pass_over(call.source, cause, f"`{call.name('forward')}`: {old.message}", call.reached)
                 continue
             if isinstance(new, Failure) and new.kind == "out-of-memory":  # perhaps only in the crowd
-                (new,) = self._teams[1].spread([job])
+                (new,) = self._teams[1].spread([partial(probing.probe, self._plan, shape)])
             if isinstance(new, Failure):
                 self._head_failed(call, old, new)
             elif new.reached():
@@ -315,14 +317,16 @@ class Rows:
                 self._result.pass_over(call.source, "not-called", "", old.reached())
         return found
 
-    def _spread(self, jobs: Sequence[Callable[[Worker], Probe]]) -> list[Callable[[], Any]]:
-        return [partial(team.spread, jobs) for team in self._teams[:2]]
-
-    def _first_calls(self, jobs: Sequence[Callable[[Worker], Probe]], shape: Shape) -> list[Callable[[], Any]]:
-        """A process's first call imports its modules, which takes seconds, so all of them make one at once."""
-        spare = [jobs[0]] * (len(self._teams[0].living()) - len(jobs))
-        expect = partial(self._teams[2].spread, [lambda worker: worker.ask("expect", shape=shape, seed=0)])
-        return [*self._spread([*jobs, *spare]), *[expect] * self._plan.on_gpu]
+    def _on_each_side(self, shapes: Sequence[Shape]) -> list[list[Probe | Failure]]:
+        old, new, reference = self._teams
+        jobs = [partial(probing.probe, self._plan, shape) for shape in shapes]
+        meanwhile = []
+        if not self._probed:  # a first call imports its modules, which takes seconds, so all processes make one now
+            jobs += jobs[:1] * (len(old.living()) - len(jobs))
+            if self._plan.on_gpu:
+                meanwhile = [partial(reference.spread, [lambda worker: worker.ask("expect", shape=shapes[0], seed=0)])]
+        outcomes = together([partial(old.spread, jobs), partial(new.spread, jobs), *meanwhile])
+        return [side[: len(shapes)] for side in outcomes[:2]]
 
     def _other_way(self, call: Call, failure: Failure) -> Call | None:
         if failure.kind == "not-replayed" and not call.on_base:
@@ -347,7 +351,6 @@ class Rows:
 
     def _row(self, probed: Probed, stage: str, others: Sequence[Call]) -> CallRow:
         shape = self._define(probed.call, stage, probed.call.name(stage, others), probed.old, probed.new.atomics)
-        self._publish()
         return CallRow(probed.call, probed.old, probed.new, stage, shape)
 
     def _define(self, call: Call, stage: str, name: str, old: Probe | None = None, atomics: bool = False) -> Shape:
