@@ -92,7 +92,11 @@ def test_a_case_file_is_varied_too(repo):
 
 def test_more_memory_withholds_approval_and_a_memory_claim_is_judged(repo):
     lean, wasteful = "return x + 1", "return np.stack([x + 1] * 6)[0].copy()"
-    base, head = (project({"shift": body}) for body in (lean, wasteful))
+    # As on a busy machine, the first calls stall. The row must grow all the same, or the waste is too small to tell.
+    stall = "import time; next(CALLS) < 2 and time.sleep(0.02)\n    "
+    base, head = (project({"shift": stall + body}) for body in (lean, wasteful))
+    for side in (base, head):
+        side["ops.py"] += "import itertools\nCALLS = itertools.count()\n"
     policy = "recording: {rows: 1, processes: 2}\nthresholds: {recorded: 0.001}"
     answer = rebench(repo, base, head, "Uses 2x less peak memory", policy=policy)
     assert ("memory-regression", "warning") in kinds(answer)

@@ -17,6 +17,7 @@ from runners.agent.case.variations import COLD_TUNER, HUGE, REPEATS, SIDE_STREAM
 
 Shape = Mapping[str, Any]
 _MAX_INPUTS = 1024 * MIB
+_PROBE_TIMINGS = 3
 _MOST_REPEATS = 30
 _REPEAT_SECONDS = 0.3
 
@@ -63,10 +64,16 @@ class Candidate:
         prepared, waited = machine.waits(lambda: case.prepare(data))
         result, waits = machine.waits(lambda: case.function(prepared))
         machine.synchronize()
+        seconds = [perf_counter() - began]
+        # On the CPU this time sets the row's size, and one stall would leave it too small to show anything.
+        while not machine.memory and len(seconds) < _PROBE_TIMINGS and sum(seconds) < _REPEAT_SECONDS:
+            again, began = case.generate(shape, seed + 1), perf_counter()
+            self._run(again)
+            seconds.append(perf_counter() - began)
         arrays = values.arrays(data)
         return {
             "reached": [*reached, tracer.reached()],
-            "seconds": perf_counter() - began,
+            "seconds": min(seconds),
             "waits": [waited, waits],
             "on_gpu": all(values.is_tensor(array) and array.is_cuda for array in arrays),
             "bytes": size_of(data),
