@@ -153,6 +153,38 @@ def test_cuda_functions_and_files_that_do_not_parse(repo):
     }
 
 
+UNROLLED = """\
+#include <a.h>
+constexpr int DEPTH = 4;
+__global__ __launch_bounds__(64)
+__cluster_dims__(2)
+void add(float* x) {
+#pragma unroll DEPTH
+    for (int i = 0; i < 8; ++i) x[i] += 1;
+    for (int i = 0; i < 8; ++i) x[i] *= 2;
+}
+int same() { return 0; }
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_changed"),
+    [
+        ("unroll DEPTH", "unroll 16384", True),
+        ("#pragma unroll DEPTH\n", "", True),
+        ("DEPTH = 4", "DEPTH = 2", True),
+        ("+= 1;\n", "+= 1;\n#pragma unroll\n", True),
+        ("__cluster_dims__(2)", "#ifdef CLUSTERS\n__cluster_dims__(2)\n#endif", True),
+        ("#pragma unroll DEPTH", "  # pragma  unroll DEPTH  // measured", False),
+        ("\n", "\r\n", False),
+        ("<a.h>", "<b.h>", False),
+    ],
+)
+def test_a_directive_is_part_of_its_function(repo, old, new, is_changed):
+    found = changed(repo, {"add.cu": UNROLLED}, {"add.cu": UNROLLED.replace(old, new)})
+    assert list(found) == ["add.cu::add"] * is_changed
+
+
 def test_two_functions_have_the_same_outline_only_if_they_have_the_same_syntax_tree():
     chance = random.Random(0)
     simple = ["x = 1", "x += 1", "import a", "from a import b", "from c import b", "global p", "global q", "return x"]
