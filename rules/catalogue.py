@@ -79,7 +79,7 @@ _BY_RULE: dict[Rule, list[FindingKind]] = {
         ("runner-failed", "warning", "The runner gave no answer."),
         ("not-measured", "warning", "A benchmark is due, and has not been run."),
         ("not-reached", "warning", "No measured call ran a changed kernel."),
-        ("not-replayed", "warning", "A call that reached the change on the base cannot be made on the head."),
+        ("not-replayed", "warning", "A call or test that reached the change on the base does not run on the head."),
         ("not-checked", "warning", "A changed kernel was timed, and gave nothing to compare."),
         ("supplied-benchmark", "warning", "The pull request's own benchmark was run."),
     ),

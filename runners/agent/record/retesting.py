@@ -1,6 +1,7 @@
 """Runs on the head the trusted tests that passed on the base and reached the change."""
 
 import json
+import re
 import signal
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -15,6 +16,9 @@ from runners.agent.result import Result
 from runners.agent.workspace import Workspace
 
 _MOST_CASES = 8
+# A skip may hide a failure, and a new `conftest.py` can add one without touching a trusted file.
+_NOT_PASSED = {"failed": ("test-failed", "fails"), "skipped": ("not-replayed", "is skipped")}
+_OUR_DOING = re.compile("out of memory|ran out of time")  # other processes share the machine
 
 
 class Retester:
@@ -59,11 +63,12 @@ class Retester:
             return
         # A test that only sometimes fails, or only after another, says nothing about the change.
         again, on_base = together([partial(self._rerun, path, tree, list(failed)) for tree in ("head", "base")])
-        if steady := [case for case in failed if case in again and case not in on_base]:
-            others = f", and so do {len(steady) - 1} more of its file's cases" * (len(steady) > 1)
-            reason, log = (str(again[steady[0]].get(key, "")) for key in ("reason", "log"))
-            message = f"`{steady[0][:200]}` passes on the base and fails on the head{others}: {reason[:200]}"
-            result.report("test-failed", "new", message, {"test": path}, log[-4000:])
+        for outcome, (kind, verb) in _NOT_PASSED.items():
+            if steady := [c for c in failed if c in again and again[c]["outcome"] == outcome and c not in on_base]:
+                others = f", like {len(steady) - 1} more of its file's cases" * (len(steady) > 1)
+                reason, log = (str(again[steady[0]].get(key, "")) for key in ("reason", "log"))
+                message = f"`{steady[0][:200]}` passes on the base and {verb} on the head{others}: {reason[:200]}"
+                result.report(kind, "new", message, {"test": path}, log[-4000:])
 
     def _spawn(self, path: str, tree: str) -> Process:
         name = self._places.setdefault(path, f"test-{len(self._places)}")
@@ -78,11 +83,10 @@ class Retester:
     def _failures(self, process: Process, cases: Sequence[str]) -> dict[str, Mapping[str, Any]]:
         events, finished = orders.finish(self._workspace, process, 2 * self._patience)
         found = {str(event.get("case")): event for event in events if "outcome" in event}
-        ending = next((event for event in events if event.get("ended") == "failed"), None)
+        ending = next((event for event in events if event.get("ended")), None)
         if not ending and not finished.ok and not finished.timed_out:
             ending = {"reason": "the process crashed", "log": finished.log}
         if ending and (unfinished := next((case for case in cases if case not in found), None)):
-            found[unfinished] = {**ending, "outcome": "failed"}
-        failed = (case for case in cases if found.get(case, {}).get("outcome") == "failed")
-        # Other processes share the GPU's memory.
-        return {case: found[case] for case in failed if "out of memory" not in str(found[case].get("reason"))}
+            found[unfinished] = {**ending, "outcome": ending.get("ended", "failed")}
+        failed = (case for case in cases if str(found.get(case, {}).get("outcome")) in _NOT_PASSED)
+        return {case: found[case] for case in failed if not _OUR_DOING.search(str(found[case].get("reason")))}
