@@ -43,9 +43,10 @@ def decide(
 ) -> Decision:
     """Give it only what has not been waived."""
     statuses = [judgement.claim.status for judgement in claims]
-    blocking = sum(finding.severity == "blocking" for finding in findings)
+    blocking = [f"`{finding.kind}`" for finding in findings if finding.severity == "blocking"]
     if blocking or "refuted" in statuses:
-        counts = (_count(blocking, "blocking finding"), _count(statuses.count("refuted"), "refuted claim"))
+        named = f"{_count(len(blocking), 'blocking finding')} ({', '.join(dict.fromkeys(blocking))})" * bool(blocking)
+        counts = (named, _count(statuses.count("refuted"), "refuted claim"))
         return Decision("blocked", f"Clear {' and '.join(filter(None, counts))}, then push again.")
 
     # Nobody set recording up, so until it has been allowed to run it holds nothing: an upgrade must freeze no merge.

@@ -20,7 +20,7 @@ def test_a_clean_pull_request_gets_a_green_check_and_no_comment(project, settle)
 def test_the_comment_leads_with_the_verdict_and_links_to_a_private_page(project, server, settle):
     pull = project.open_pull(kernels.LOSES_CHECK, body=kernels.CLAIM)
     settle()
-    parts = ["Blocked", "Clear 1 blocking finding", "launch-check", "### Claims", "[Evidence]"]
+    parts = ["Blocked", "Clear 1 blocking finding (`launch-check`)", "### Claims", "[Evidence]"]
     assert sorted(parts, key=pull.summary.index) == parts
 
     (path,) = re.findall(rf"\({server.url}(/evidence/[0-9a-f]{{48}})\)", pull.summary)
