@@ -17,6 +17,7 @@ from bot.gate.policy import Policy
 from bot.gate.review import Review, Subject
 from bot.gate.verdict import decide, in_force
 from rules.catalogue import with_severities
+from rules.claims.read import without_code
 from rules.git import Repository
 from runners.measurement import Measurement
 
@@ -40,10 +41,11 @@ def review(repo: Repository, subject: Subject, policy: Policy) -> Review:
     findings += suite.notes(benchmarks, all_files) + suite.check_edited_policy(change, all_files)
     functions = recording.changed(change, all_files, policy)
     benchmarks = recording.added(benchmarks, change, all_files, functions, policy, trusted, findings)
-    if not recording.alters_code(functions, all_files, benchmarks):
-        claims = tuple(claim for claim in claims if claim.kind not in ("intent", "unread"))
     findings = with_severities(findings, policy.severities)
-    return Review(change, policy, trusted, tuple(findings), claims, benchmarks, functions)
+    reviewed = Review(change, policy, trusted, tuple(findings), claims, benchmarks, functions)
+    if (kept := without_code(claims, change.description)) != claims and not recording.alters_code(reviewed, all_files):
+        return replace(reviewed, claims=kept)
+    return reviewed
 
 
 def conclude(

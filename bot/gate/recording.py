@@ -1,7 +1,7 @@
 """Recorded calls as one more benchmark of the suite. It covers the changed functions that configured ones leave."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from bot.gate import compiled, extensions
@@ -11,7 +11,7 @@ from bot.gate.review import Review
 from bot.gate.suite import Entry, Suite
 from rules import globs
 from rules.change import Change
-from rules.changed.functions import ChangedFunction, changed_functions
+from rules.changed.functions import ChangedFunction, changed_functions, edits_declarations
 from rules.diff import ChangedFile, changed_files
 from rules.finding import Finding
 from rules.source.languages import language_of
@@ -28,15 +28,23 @@ _NO_CODE = re.compile(
 
 
 def changed(change: Change, files: Sequence[ChangedFile], policy: Policy) -> tuple[ChangedFunction, ...]:
+    return changed_functions(change, files, _tells_harness(policy))
+
+
+def _tells_harness(policy: Policy) -> Callable[[str], bool]:
     cases = {benchmark.case for benchmark in policy.benchmarks.values()}
-    return changed_functions(change, files, lambda path: path in cases or is_harness(path, policy.recording.folders))
+    return lambda path: path in cases or is_harness(path, policy.recording.folders)
 
 
-def alters_code(functions: Sequence[ChangedFunction], files: Sequence[ChangedFile], suite: Suite) -> bool:
+def alters_code(review: Review, files: Sequence[ChangedFile]) -> bool:
     """A build file, a table of tunings or a submodule may change speed as well as a function may."""
     others = (file.path for file in files if not (language_of(file.path) or is_harness(file.path)))
-    due = any(entry.due for entry in suite.trusted.values())
-    return bool(functions) or due or not all(map(_NO_CODE.search, others))
+    return (
+        bool(review.functions)
+        or any(entry.due for entry in review.suite.trusted.values())
+        or not all(map(_NO_CODE.search, others))
+        or edits_declarations(review.change, files, _tells_harness(review.policy))
+    )
 
 
 def added(

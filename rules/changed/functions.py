@@ -7,13 +7,15 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from rules.change import Change
-from rules.changed.outline import GPU_LIBRARY, WHOLE_FILE, CodeLine, FileOutline, FunctionCode, Lines, outline
+from rules.changed.outline import GPU_LIBRARY, WHOLE_FILE, CodeLine, FileOutline, FunctionCode, Lines, c_tokens, outline
 from rules.diff import ChangedFile, Version
 from rules.source.files import MOST_BYTES
 from rules.source.languages import language_of
+from rules.source.program import Unreadable
 
 _MOST_IMPORTERS = 20
 _MOST_EXPORTS = 50
+_METADATA = {"__all__", "__version__"}
 _HEADER = re.compile(r"\.(?:h|hh|hpp|hxx|cuh|inl)$")
 
 
@@ -58,6 +60,7 @@ class ChangedFunction:
 @dataclass(frozen=True)
 class _Side:
     path: str
+    content: bytes
     outline: FileOutline
     uses_gpu: bool
 
@@ -80,15 +83,10 @@ def changed_functions(
     change: Change, files: Sequence[ChangedFile], is_harness: Callable[[str], bool]
 ) -> tuple[ChangedFunction, ...]:
     """`is_harness` tells tests and benchmarks, which are left out."""
-
-    def is_source(version: Version | None) -> bool:
-        return bool(version and version.is_regular and language_of(version.path) and not is_harness(version.path))
-
-    pairs = [[version if is_source(version) else None for version in (file.old, file.new)] for file in files]
     found: dict[str, ChangedFunction] = {}
     exported: dict[str, set[str]] = {}
     in_headers: dict[str, set[str]] = {}
-    for old, new in _sides(change, [pair for pair in pairs if any(pair)]):
+    for old, new in _sides(change, files, is_harness):
         rebound = _rebound(old, new)
         found |= {function.id: function for function in _compare(old, new, rebound)}
         if rebound and language_of(new.path) != "python":
@@ -101,7 +99,30 @@ def changed_functions(
     return tuple(found.values())
 
 
-def _sides(change: Change, pairs: Sequence[Sequence[Version | None]]) -> Iterator[tuple[_Side, _Side]]:
+def edits_declarations(change: Change, files: Sequence[ChangedFile], is_harness: Callable[[str], bool]) -> bool:
+    """Code outside functions, such as a type's alignment or a table, that no function is seen to use."""
+
+    def code(side: _Side) -> Sequence[str]:
+        if language_of(side.path) != "python":
+            return c_tokens(side.content)
+        return [line.conditions + line.code for line in side.outline.top_level if _METADATA.isdisjoint(line.binds)]
+
+    try:
+        return any(
+            old.content != new.content and code(old) != code(new) for old, new in _sides(change, files, is_harness)
+        )
+    except Unreadable:
+        return True
+
+
+def _sides(
+    change: Change, files: Sequence[ChangedFile], is_harness: Callable[[str], bool]
+) -> Iterator[tuple[_Side, _Side]]:
+    def is_source(version: Version | None) -> bool:
+        return bool(version and version.is_regular and language_of(version.path) and not is_harness(version.path))
+
+    versions = ([version if is_source(version) else None for version in (file.old, file.new)] for file in files)
+    pairs = [pair for pair in versions if any(pair)]
     blobs = [version.blob for pair in pairs for version in pair if version]
     sizes = change.repo.sizes(blobs) if blobs else {}
     contents = change.repo.blobs(blob for blob in blobs if sizes[blob] <= MOST_BYTES)
@@ -115,7 +136,7 @@ def _sides(change: Change, pairs: Sequence[Sequence[Version | None]]) -> Iterato
 
 
 def _side(path: str, content: bytes) -> _Side:
-    return _Side(path, outline(path, content), bool(GPU_LIBRARY.search(content)))
+    return _Side(path, content, outline(path, content), bool(GPU_LIBRARY.search(content)))
 
 
 def _rebound(old: _Side, new: _Side) -> set[str]:
@@ -132,7 +153,7 @@ def _rebound(old: _Side, new: _Side) -> set[str]:
 
     before, after = bindings(old), bindings(new)
     names = {name for name in before.keys() & after.keys() if before[name] != after[name]}
-    return new.using(names - {"__all__", "__version__"})
+    return new.using(names - _METADATA)
 
 
 def _compare(old: _Side, new: _Side, rebound: set[str]) -> Iterator[ChangedFunction]:

@@ -48,6 +48,18 @@ def read(description: str) -> tuple[Claim, ...]:
     return tuple({claim.id: claim for claim in map(identified, claims)}.values())
 
 
+def without_code(claims: Sequence[Claim], description: str) -> tuple[Claim, ...]:
+    """Those that stand if the change alters no code. What docs and tests say of outputs is then not about it."""
+    idle = ["intent", "unread"]
+    if (
+        claims
+        and intent.is_upkeep(description.strip().partition("\n")[0])
+        and not parse(description).blocks("kernelgate")
+    ):
+        idle.append("accuracy")
+    return tuple(claim for claim in claims if claim.kind not in idle)
+
+
 @lru_cache(maxsize=4)
 def read_prose(description: str) -> list[FoundClaim]:
     parsed = parse(description)

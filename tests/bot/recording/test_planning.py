@@ -15,10 +15,10 @@ SOFTMAX, TESTS = "src/ops/softmax.py", "tests/test_softmax.py"
 KERNEL = "import triton\n\n@triton.jit\ndef add(x):\n    return {}\n"
 
 
-def reviewed(repo, base, head, policy="{}", **subject):
+def reviewed(repo, base, head, policy="{}", description="Tidy", **subject):
     base, head = repo.commit(base), repo.commit(head)
     policy = parse_policy(policy.encode(), "policy")
-    return gate.review(Repository(repo.path), Subject(base, head, "Tidy", **subject), policy)
+    return gate.review(Repository(repo.path), Subject(base, head, description, **subject), policy)
 
 
 def test_a_stacks_base_can_neither_add_a_test_nor_edit_one(repo):
@@ -74,6 +74,29 @@ def test_a_name_that_is_given_to_another_kernel_never_passes(repo):
     review = reviewed(repo, PROJECT | {"add.py": both + "run = add\n"}, {"add.py": both + "run = other\n"})
     assert tasks_of(review) == []
     assert "`run` was not measured: the name now stands for other code" in gate.conclude(review, [], CARDS).next_step
+
+
+TILE, TABLE = "struct Tile { float x[4]; };\n", "__version__ = '1'\nTILES = {64: 4}\n"
+
+
+@pytest.mark.parametrize(
+    ("head", "description", "kinds"),
+    [
+        ({"tile.cuh": TILE.replace("Tile", "alignas(16) Tile")}, "perf: align tiles", ["intent"]),
+        ({"tile.cuh": '#pragma GCC optimize("O3")\n' + TILE}, "perf: raise the level", ["intent"]),
+        ({"table.py": TABLE.replace("4}", "8}")}, "perf: wider tiles", ["intent"]),
+        ({"tile.cuh": "// Faster.\n" + TILE, "table.py": TABLE.replace("'1'", "'2'")}, "perf: explain the tile", []),
+        ({"notes.md": "Done."}, "docs: record the port\n\nIts outputs are bit-identical.", []),
+        (
+            {"table.py": TABLE.replace("4}", "8}")},
+            "docs: record the port\n\nIts outputs are bit-identical.",
+            ["accuracy"],
+        ),
+    ],
+)
+def test_what_a_description_says_counts_wherever_code_is_edited(repo, head, description, kinds):
+    review = reviewed(repo, {"tile.cuh": TILE, "table.py": TABLE}, head, description=description)
+    assert [claim.kind for claim in review.claims] == kinds
 
 
 def test_more_tasks_than_one_run_takes_are_all_carried_out_once(repo):
