@@ -83,8 +83,9 @@ def read_prose(description: str) -> list[FoundClaim]:
         if not _claims_a_change(readings, "speed"):
             listed = {r.claim.text for r in readings if r.claim.kind == "unread" or _is_level(r.claim, title)}
             readings += islice((each for each in intent.read_intent(written) if each.claim.text not in listed), 1)
-    if not is_upkeep and not any(reading.claim.kind in ("speed", "intent", "unread") for reading in readings):
-        readings += islice(unread.read_exhibits(passages, parsed), 1)
+    if not is_housekeeping(title) and not any(each.claim.kind in ("speed", "intent", "unread") for each in readings):
+        exhibits = () if is_upkeep else unread.read_exhibits(passages, parsed)
+        readings += islice(chain(exhibits, intent.read_mentions(written)), 1)
     readings += fixes.read_fixes(sentences)
     if not readings:
         return []

@@ -10,7 +10,7 @@ from rules.description.passages import Sentence
 from rules.patterns import lazy
 
 _SPEED = (
-    r"(?<!low[- ])(?<![\w-])(?:perf(?:ormance|s)?|speed|throughputs?|latency|bandwidth|[tg]flops|stalls"
+    r"(?<![\w-])(?:perf(?:ormance|s)?|speed|throughputs?|(?<!low )latency|bandwidth|[tg]flops|stalls"
     r"|(?<!memory )(?:overheads?|efficiency)|(?:run|kernel|execution|gpu|host|cpu|launch|step|decode|prefill) time)\b"
 )
 _CHANGES = (
@@ -19,11 +19,13 @@ _CHANGES = (
     r"|problem|bug|opt)s?|good|same|brings? back|better|best|higher"
     r"|less|poor|worse|falls(?! back)|fell|loss(?:es)?|fix(?:ed)?)\b"
 )
-_PURPOSE = lazy(
+_COMPARES = (
     r"\b(?:faster|quicker|slower|slow-?downs?|speed(?:s|ing)?[- ]?ups?|sped up|speeds? (?:\w++ ){1,2}up"
     r"|outperform\w*+|more performant|accelerat(?:es|ing)"
     r"|(?:less|(?:third|quarter|fraction) of the) time)\b"
-    rf"|(?:{_CHANGES}|\b(?:fixes|resolves|tun(?:e[ds]?|ing))) (?:[\w./-]++ ){{0,4}}?{_SPEED}"
+)
+_PURPOSE = lazy(
+    rf"{_COMPARES}|(?:{_CHANGES}|\b(?:fixes|resolves|tun(?:e[ds]?|ing))) (?:[\w./-]++ ){{0,4}}?{_SPEED}"
     rf"|{_SPEED}[- ](?:(?:is|was|has|been|also|\w+ly) )*+{_CHANGES}"
     r"|(?:^|(?<=[]:] ))optimi[sz]e[ds]?(?= (?!for ))|^\[?perf(?=[](:])"
     rf"|\bfor {_SPEED}(?=\W*+$|[,)]| (?:reason|in\b|on\b))",
@@ -38,6 +40,31 @@ _TITLE = lazy(
     re.I,
 )
 """Words that say less in a body, which may only be telling how the code works."""
+_ENDS_A_PHRASE = (
+    r"\W*+$|[,;)]| \(| (?:is|was|are|were|has|of|on|in|at|by|for|with|when|as|to|from|and|but|over|due|\w+ed)\b"
+)
+_EFFECT = r"(?:chang|diff|impact|penalt|cost|neutral|hit\b|work\b)"
+_OTHER_WORDS = (
+    r"slow(?:s|ing)?(?![-\"])|speed(?:s|ing)|latencies|performances|performant|fastest|cheaper|expensive|costly|bottlenecks?"
+    r"|inefficien\w++|efficiently|more (?:efficient|optimal|optimi[sz]ed)|to accelerate|kernel runtime|cpu-overhead"
+    r"|(?:wast\w++|unnecessary|redundant) (?:\w++ )?(?:work|time|comput\w++|cycles|bandwidth)"
+    r"|(?<!like to )optimi[sz]e(?= (?!for ))|optimi[sz]ations?(?=:| applied| for )"
+)
+_MENTION = lazy(
+    # With its denial, since "no slowdown" is a claim.
+    rf"(?:\bno (?:\w++ ){{0,3}}?)?(?:{_SPEED}(?={_ENDS_A_PHRASE}|[- ](?:{_EFFECT}|{_CHANGES}))"
+    rf"|{_COMPARES}|\b(?:{_OTHER_WORDS})\b)"
+    rf"|\bwithin (?:\S++ ){{0,3}}noise|\b(?:measurable|noticeable|negligible) {_EFFECT}",
+    re.I,
+)
+"""Speed is spoken of. A word for it that only qualifies another, as in "perf logger", is left out."""
+_IN_A_HEADLINE = lazy(
+    r"(?<![\w-])optimi[sz](?:e|es|ed|ations?)\b(?! for )"
+    r"|\b(?:add|use|enable)s? (?:an? |the )?fast\b(?![- ](?:math|mode))"
+    rf"|{_CHANGES} (?:[\w-]++ ){{0,2}}(?:parallelism|occupancy|utili[sz]ation|spill\w*+|bank conflicts)",
+    re.I,
+)
+_NEAR = 48
 _LONGEST_ITEM = 10
 """In words."""
 _NOT_A_KERNEL = (
@@ -62,19 +89,46 @@ def is_upkeep(title: str) -> bool:
 
 
 def read_intent(sentences: Sequence[Sentence]) -> Iterator[FoundClaim]:
-    """The first of these is the title. A short item of a list is one too: a squashed commit lists its parts."""
-    in_upkeep = bool(sentences) and is_upkeep(sentences[0].text)
-    for sentence in sentences:
-        text = sentence.text
-        is_item = sentence.listed and len(text.split()) <= _LONGEST_ITEM
-        if (in_upkeep and not is_item) or (is_item and is_upkeep(text)):
-            continue
+    """The first of these is the title."""
+    for sentence in _about_the_product(sentences):
         patterns = (_TITLE, _PURPOSE) if sentence.context is sentences[0].context else (_PURPOSE,)
-        if any(_is_of_the_change(sentence, found) for pattern in patterns for found in pattern.finditer(text)):
-            claim = speed_claim(None, Words(text, (text,), sentence.context))
-            yield FoundClaim(replace(claim, kind="intent"), sentence.context)
+        if any(_is_of_the_change(sentence, found) for each in patterns for found in each.finditer(sentence.text)):
+            yield _intent(sentence)
+
+
+def read_mentions(sentences: Sequence[Sentence]) -> Iterator[FoundClaim]:
+    """The widest net, for a description in which nothing else was found: a miss would be a pass."""
+    for sentence in _about_the_product(sentences):
+        is_headline = _is_item(sentence) or sentence.context is sentences[0].context
+        patterns = (_MENTION, _IN_A_HEADLINE) if is_headline else (_MENTION,)
+        found = (match for each in patterns for match in each.finditer(sentence.text))
+        # One word alone is a label in a template.
+        if " " in sentence.text and any(_may_be_of_the_change(sentence, match) for match in found):
+            yield _intent(sentence)
+
+
+def _is_item(sentence: Sentence) -> bool:
+    """A short item of a list is like a title: a squashed commit lists its parts."""
+    return sentence.listed and len(sentence.text.split()) <= _LONGEST_ITEM
+
+
+def _about_the_product(sentences: Sequence[Sentence]) -> Iterator[Sentence]:
+    in_upkeep = bool(sentences) and is_upkeep(sentences[0].text)
+    return (each for each in sentences if not (is_upkeep(each.text) if _is_item(each) else in_upkeep))
 
 
 def _is_of_the_change(sentence: Sentence, found: re.Match[str]) -> bool:
     text, lead = sentence.text, sentence.context.lead
     return not (_OF_SOMETHING_ELSE.match(text, found.end()) or is_about_something_else(text, *found.span(), lead))
+
+
+def _may_be_of_the_change(sentence: Sentence, found: re.Match[str]) -> bool:
+    """Only the words near it can rule it out, and not the pull request that it cites: that may be what is fixed."""
+    before, rest = sentence.text[: found.start()][-_NEAR:], sentence.text[found.start() : found.end() + _NEAR]
+    is_elsewhere = is_about_something_else(before + rest, len(before), len(before + rest), sentence.context.lead)
+    return not (is_elsewhere or _OF_SOMETHING_ELSE.match(sentence.text, found.end()))
+
+
+def _intent(sentence: Sentence) -> FoundClaim:
+    claim = speed_claim(None, Words(sentence.text, (sentence.text,), sentence.context))
+    return FoundClaim(replace(claim, kind="intent"), sentence.context)

@@ -24,6 +24,7 @@ from rules.patterns import lazy
 
 _MOST_RESTATED = 100
 _LONGEST_CAPTION = 160
+_NEAR = 32
 _WIDEST_HEADER = 12
 """In words."""
 _NOWHERE = Context("", "", 0)
@@ -34,11 +35,12 @@ _CONTRAST = lazy(
 )
 _COMPARES = lazy(r"->|→|\b(?:vs|versus|compared|instead of|rather than)\b", re.I)
 _OF_A_SETTING = lazy(
-    r"timeout|interval|sleep|delay|heartbeat|poll|warm-?up|budget|backoff|deadline|threshold|datasheet|vendor"
-    r"|%\|",  # a progress bar
+    r"timeout|interval|sleep|delay|heartbeat|poll|warm-?up|budget|backoff|deadline|threshold|datasheet|vendor",
     re.I,
 )
-_TEST_LOG = lazy(r"\[ *+(?:OK|FAILED|SKIPPED|[-=]++) *+\]|\bpass(?:ed|ing)\b|\bms total\b")
+_PROGRESS = lazy(r"%\||\[ *+(?:OK|FAILED|SKIPPED|[-=]++) *+\].*\d ms\b")
+"""A progress bar, or a line of a test runner's."""
+_TEST_LOG = lazy(r"\[ *+(?:OK|FAILED|SKIPPED) *+\]|\bpass(?:ed|ing)\b|\bms total\b")
 _DECIMAL = lazy(r"(?<![\w.])\d++\.\d++(?![\w.])")
 _COUNT = lazy(r"\d++ ?[x×]")
 _CAPTION = lazy(r"(?:\w++ )?(?:perf(?:ormance)?|speed|benchmarks?|latency|throughput)\b(?!.{40})", re.I)
@@ -70,6 +72,7 @@ def read_unread(passages: Sequence[Passage], found: Sequence[FoundClaim]) -> Ite
 
 def read_exhibits(passages: Sequence[Passage], description: Description) -> Iterator[FoundClaim]:
     """Any figure of speed at all, pasted output and plots. For a description in which nothing else was found."""
+    passages = [each for each in passages if not _PROGRESS.search(_text_of(each))]
     yield from (_unread(passage) for passage in passages if _has_a_timing(passage))
     yield from (_unread(each) for each in passages if isinstance(each, Sentence) and _has_a_loose_figure(each))
     below = dropwhile(lambda each: not (isinstance(each, Sentence) and _CAPTION.match(each.text)), passages)
@@ -92,21 +95,36 @@ def _has_a_timing(passage: Passage) -> bool:
         found = [] if is_tooling(passage.context.lead) else columns(passage)
         return any(figure and _is_timing(figure) for column in found for figure in column.figures)
     text = _BRACKETED.sub(r"\1", without_gpus(passage.text))
-    first = next(filter(_is_timing, tokens(text)), None) if _DIGIT.search(text) else None
-    if not first or _OF_A_SETTING.search(text) or (first.dimension == "time" and _TEST_LOG.search(text)):
-        return False
-    return not is_about_something_else(text, first.start, first.end, passage.context.lead)
+
+    def is_measured(figure: Term) -> bool:
+        near = _around(text, figure)
+        return not (_OF_A_SETTING.search(near) or (figure.dimension == "time" and _TEST_LOG.search(near)))
+
+    first = next(filter(is_measured, filter(_is_timing, tokens(text))), None) if _DIGIT.search(text) else None
+    return first is not None and not is_about_something_else(text, first.start, first.end, passage.context.lead)
+
+
+def _around(text: str, figure: Term) -> str:
+    """A word that is further off says nothing of the figure."""
+    return text[max(figure.start - _NEAR, 0) : figure.end + _NEAR]
 
 
 def _has_a_loose_figure(sentence: Sentence) -> bool:
     """A ratio in a sentence about speed, or about a gain or a cost and nothing else."""
     text, lead = sentence.text, sentence.context.lead
-    words = tokens(text) if _DIGIT.search(text) and not _OF_A_SETTING.search(text) else ()
-    senses = {sense_at(words, at) for at in range(len(words))}
-    is_a_gain = senses & _GAIN_OR_COST or any(word.sign > 0 and _is_a_ratio(word) for word in words)
-    is_of_speed = senses.intersection(_OF_SPEED) or (is_a_gain and Sense.OTHER not in senses)
-    figures = [word for word in words if _is_a_ratio(word) and (senses & DIRECTIONS or not _COUNT.match(word.text))]
-    return bool(is_of_speed) and any(not is_about_something_else(text, f.start, f.end, lead) for f in figures)
+    words = tokens(text) if _DIGIT.search(text) else ()
+    in_order = [sense_at(words, at) for at in range(len(words))]
+    senses = set(in_order)
+
+    def is_of_speed(at: int, figure: Term) -> bool:
+        if _OF_A_SETTING.search(_around(text, figure)) or (_COUNT.match(figure.text) and not senses & DIRECTIONS):
+            return False
+        views = (senses, set(in_order[max(at - 4, 0) : at + 5]))
+        is_a_gain = any((figure.sign > 0 or view & _GAIN_OR_COST) and Sense.OTHER not in view for view in views)
+        return is_a_gain or not senses.isdisjoint(_OF_SPEED)
+
+    figures = (word for at, word in enumerate(words) if _is_a_ratio(word) and is_of_speed(at, word))
+    return any(not is_about_something_else(text, figure.start, figure.end, lead) for figure in figures)
 
 
 def _is_a_ratio(word: Term) -> bool:
@@ -131,7 +149,7 @@ def _sentence_compares(sentence: Sentence, known: Sequence[ratios.Ratio]) -> boo
     if (
         len(timings) > len({word.dimension for word in timings})
         and _CONTRAST.search(text)
-        and not _OF_A_SETTING.search(text)
+        and not (_OF_A_SETTING.search(text) or "%|" in text)
     ):
         figures.append(timings[0])
     if words and MEMORY.search(text) and _COMPARES.search(text):

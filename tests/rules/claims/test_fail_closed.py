@@ -54,6 +54,9 @@ def test_one_word_does_not_hide_a_claim(text):
         "| N | time reduction |\n|-|-|\n| 64 | 20% |",
         "**Performance on A100**\n\nRun with the default flags.\n\n```\nf16 B=8 232.6 304.7\n```",
         "Tiled: 20 us\nPlain: 30 us",
+        "After a warm-up that is long enough for the clocks to settle, a call takes 20 us.",
+        "The build passed on every platform that we have, and a call averages 20 us.",
+        "Where a block holds few elements, as it does for short rows, there was a 40% regression.",
         "Rows that must be masked are 2x faster.",
         "Radix search time drops by 30%.",
         "| N | A | B | C |\n|-|-|-|-|\n| 8 | 3 us | 4 us | 5 us |",
@@ -104,6 +107,31 @@ def test_speed_as_a_purpose_is_an_intent(text):
     assert [(claim.kind, claim.ratio) for claim in read(text)] == [("intent", None)]
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "One thread did the sum, which is very slow.",
+        "The copy on every call was expensive.",
+        "The lock had become a bottleneck.",
+        "Aligned rows allow more efficient loads.",
+        "Zeroing the output is wasted work.",
+        "Short rows had low performance.",
+        "This should be performance neutral.",
+        "It brings no decode slowdown.",
+        "The tail is masked at no measurable cost.",
+        "An A/B run is within the noise.",
+        "It fixes the perf regression reported in #12.",
+        "The compile time of this one is far shorter than it used to be on main, and its throughput is as it was.",
+        "* unroll and optimize the inner loop\n* lint",
+        "* avoid register spills\n* lint",
+    ],
+)
+def test_any_mention_of_speed_is_an_intent_where_nothing_else_was_read(body):
+    assert kinds(f"Rework the scan\n\n{body}") == ["intent"]
+    assert kinds(f"Rework the scan\n\n{body}\n\nIt reaches 160 TFLOPS.") == ["unread"]
+    assert "intent" not in kinds(f"Rework the scan\n\n{body}\n\nIt is 2x faster.")
+
+
 def test_an_outcome_takes_the_place_of_the_intent_and_no_regression_does_not():
     assert kinds("perf: tile the loop\n\nIt is 2x faster.") == ["speed"]
     assert sorted(kinds("perf: tile the loop\n\nNo regression on H100.")) == ["intent", "speed"]
@@ -139,6 +167,9 @@ def test_an_outcome_takes_the_place_of_the_intent_and_no_regression_does_not():
         "Fix the tail\n\nA follow-up will make it 2x faster.",
         "Fix the tail\n\nRaise the timeout from 100 ms to 500 ms.",
         "Fix the tail\n\n```\n[ OK ] Scan.Tail (12 ms)\n[ OK ] Scan.Head (30 ms)\n```",
+        "Fix the tail\n\n```\n[ OK ] ScanWithAVeryLongFixtureName/Tails.OfEveryLengthAndType/3 (12 ms)\n```",
+        "Fix the tail\n\nPerformance\n\nRe-enable slow-accum.",
+        "Fix the tail\n\nThe slow tests are skipped.",
         "Fix the tail\n\n- [ ] Performance improvement\n- [x] Bug fix",
         "Fix the tail\n\nThe page now looks like this:\n\n![](https://example.com/perf.png)",
     ],
