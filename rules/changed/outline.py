@@ -3,7 +3,6 @@
 import ast
 import re
 import warnings
-from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -23,7 +22,6 @@ GPU_LIBRARY = re.compile(
 )
 _GPU_DECORATOR = re.compile(r"(?!(?:numba|nb)\.jit|torch\.jit)(?:\w+\.)*(?:jit|kernel|prim_func|autotune|triton_op)\b")
 _GPU_WORDS = re.compile(rb"\b__(?:global|device)__\b|<<<|\b(?:cu|cuda|hip|hipModule)Launch\w*Kernel")
-_DIRECTIVE = re.compile(rb"[ \t]*#[ \t]*((?:pragma|include|if|el|endif).*?)(?://|/\*|$)")
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _CONDITIONAL = (ast.If, ast.Match, ast.match_case, ast.ExceptHandler)
 
@@ -98,18 +96,11 @@ def c_tokens(content: bytes) -> Tokens:
     return tokenize(preprocess(normalised(content)).uncommented.decode(errors="replace"), "c")
 
 
-def _directives(content: bytes) -> list[CodeLine]:
-    """The parser does not see them, yet `#pragma unroll` changes a kernel as much as a statement does."""
-    rows = ((line, _DIRECTIVE.match(row)) for line, row in enumerate(content.splitlines(), 1) if b"#" in row)
-    found = ((line, tokenize(match[1].decode(errors="replace"), "c")) for line, match in rows if match)
-    return [CodeLine(" ".join(words), (line, line), frozenset(words)) for line, words in found]
-
-
 def _c_outline(path: str, content: bytes) -> FileOutline:
-    directives = _directives(content)
-
     def read(function: Function) -> list[CodeLine]:
         statements = function.statements if function.kind == "scope" else [function.header, *function.statements]
+        if function.directives:  # `#pragma unroll` changes a kernel as much as a statement does
+            statements = sorted([*statements, *function.directives], key=lambda each: each.line)
         return [
             CodeLine(repr((s.role, s.tokens, s.flags)), (s.line, s.line + s.text.count("\n")), s.names, s.targets)
             for s in statements
@@ -117,16 +108,15 @@ def _c_outline(path: str, content: bytes) -> FileOutline:
 
     def definition(function: Function) -> FunctionCode:
         line, source = function.header.line, function.header.text.encode(errors="replace") + function.source
-        lines, on_gpu = (line, line + source.count(b"\n")), bool(_GPU_WORDS.search(source))
-        own = directives[slice(*(bisect_left(directives, end, key=lambda each: each.lines[0]) for end in lines))]
-        source += "".join(f" {each.code}" for each in own).encode()
 
         def body() -> list[CodeLine]:
             try:
-                return sorted([*read(function), *own], key=lambda each: each.lines[0])
+                return read(function)
             except Unreadable:
                 return [CodeLine(source.hex(), (line, line), frozenset())]
 
+        lines, on_gpu = (line, line + source.count(b"\n")), bool(_GPU_WORDS.search(source))
+        source += repr([(each.tokens, each.flags) for each in function.directives]).encode()
         return FunctionCode(function.qualified, lines, source, body, on_gpu=on_gpu, is_macro=function.kind == "macro")
 
     found = functions_of(path, content)

@@ -128,7 +128,10 @@ class _Outliner:
         code = bytes(self.file.code[opening:end])
         read = partial(read_body, self.path, self.file, opening, code, self.shape[opening:end])
         source = code + repr(self.file.flags_within(opening, end)).encode()
-        return Function("function", name, owner, self.statement(start, opening), source, read)
+        head = self.statement(start, opening)
+        directives = [self.statement(at, at, text) for at, text in self.file.directives_within(opening, end)]
+        directives += [self.statement(start + at, 0, b"#if") for at, _ in self.file.flags_within(start, opening)[1:]]
+        return Function("function", name, owner, head, source, read, directives=directives)
 
     def macros(self) -> Iterator[Function]:
         for offset, code, shape in self.file.defines:

@@ -57,6 +57,8 @@ class Preprocessed:
     """The code with its directives still in it."""
     defines: list[tuple[int, bytes, bytes]] = field(default_factory=list)
     """Where each `#define` starts, and its code and shape."""
+    directives: list[tuple[int, bytes]] = field(default_factory=list)
+    """Where each `#pragma` and `#include` starts, and its code."""
     errors: list[int] = field(default_factory=list)
     """Where each `#error` starts."""
     offsets: list[int] = field(default_factory=lambda: [0])
@@ -69,13 +71,15 @@ class Preprocessed:
     def flags(self, offset: int) -> tuple[str, ...]:
         return self.conditions[bisect_right(self.offsets, offset) - 1]
 
+    def directives_within(self, start: int, end: int) -> list[tuple[int, bytes]]:
+        return self.directives[bisect_right(self.directives, (start,)) : bisect_right(self.directives, (end,))]
+
     def flags_within(self, start: int, end: int) -> list[tuple[int, tuple[str, ...]]]:
         first, last = bisect_right(self.offsets, start) - 1, bisect_right(self.offsets, end)
         return [(max(0, self.offsets[at] - start), self.conditions[at]) for at in range(first, last)]
 
 
-def preprocess(text: bytes) -> Preprocessed:
-    text = _SPACED_LAUNCH.sub(b"<<< ", without_jinja(text))
+def _without_comments(text: bytes) -> Preprocessed:
     found = Preprocessed(bytearray(text), bytearray(text), [match.start() for match in re.finditer(rb"\n", text)])
     for match in _COMMENT_OR_STRING.finditer(text):
         start, end = match.span()
@@ -86,8 +90,13 @@ def preprocess(text: bytes) -> Preprocessed:
         elif end - start > 1:
             found.shape[start:end] = b'"' + b" " * (end - start - 2) + b'"'
     found.uncommented = bytes(found.code)
+    return found
+
+
+def preprocess(text: bytes) -> Preprocessed:
+    found = _without_comments(_SPACED_LAUNCH.sub(b"<<< ", without_jinja(text)))
     open_ifs: list[list[_Branch]] = []
-    switches, asserts_end = _Switches(), len(text)
+    switches, asserts_end = _Switches(), len(found.code)
     for match in _DIRECTIVE.finditer(bytes(found.shape)):
         (start, end), word, rest = match.span(), match[1].decode(), match.start(2)
         if word == "define":
@@ -97,6 +106,8 @@ def preprocess(text: bytes) -> Preprocessed:
                 asserts_end = min(asserts_end, end)
         elif word == "undef":
             switches.values.pop(match[2].decode(errors="replace").strip(), None)
+        elif word in ("pragma", "include") and not (open_ifs and open_ifs[-1][-1].is_dead):
+            found.directives.append((start, bytes(found.code[start:end])))
         elif word == "error":
             found.errors.append(start)
         elif word.startswith(("if", "el", "endif")):

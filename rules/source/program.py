@@ -128,6 +128,8 @@ class Function:
     read: Callable[[], list[Statement]] = field(repr=False)
     marks: Sequence[Statement] = ()
     """Its decorators and those of its classes."""
+    directives: Sequence[Statement] = ()
+    """In C, what its statements leave out: its `#pragma`s and `#include`s, and any `#if` within its header."""
 
     @cached_property
     def statements(self) -> list[Statement]:

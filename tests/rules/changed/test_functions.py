@@ -158,10 +158,22 @@ UNROLLED = """\
 constexpr int DEPTH = 4;
 __global__ __launch_bounds__(64)
 __cluster_dims__(2)
-void add(float* x) {
+void add(float* x)
+{
+/*
+#elements is four
+*/
+#if 0
+#pragma unroll 9
+#elif defined(WIDE)
+#pragma unroll /* tuned */ 4
+#endif
+#pragma omp parallel for \\
+    num_threads(8)
 #pragma unroll DEPTH
     for (int i = 0; i < 8; ++i) x[i] += 1;
     for (int i = 0; i < 8; ++i) x[i] *= 2;
+#include "tail.inc"
 }
 int same() { return 0; }
 """
@@ -175,6 +187,13 @@ int same() { return 0; }
         ("DEPTH = 4", "DEPTH = 2", True),
         ("+= 1;\n", "+= 1;\n#pragma unroll\n", True),
         ("__cluster_dims__(2)", "#ifdef CLUSTERS\n__cluster_dims__(2)\n#endif", True),
+        ("/* tuned */ 4", "/* tuned */ 8", True),
+        ("threads(8)", "threads(1)", True),
+        ("tail.inc", "next.inc", True),
+        ("x)\n{", "x) {", False),
+        ("#elements is four", "#pragma unroll", False),
+        ("defined(WIDE)", "defined WIDE", False),
+        ("unroll 9", "unroll 7", False),
         ("#pragma unroll DEPTH", "  # pragma  unroll DEPTH  // measured", False),
         ("\n", "\r\n", False),
         ("<a.h>", "<b.h>", False),
