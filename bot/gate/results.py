@@ -24,7 +24,7 @@ _ON_THE_HEAD: dict[str, tuple[Severity, str]] = {
     "test-failed": ("blocking", "Fix the code. If the test had to change with it, edit the test in this pull request."),
     "not-replayed": (
         "warning",
-        "Update the tests or scripts that make this call. A maintainer can then run them: `/rebench --supplied`.",
+        "Make it run again, or update the tests or scripts. A maintainer can then run those: `/rebench --supplied`.",
     ),
     "memory-error": ("blocking", "Guard the access that the log names."),
     "precision-loss": ("warning", "Restore the precision, or have a maintainer accept the loss with `/waive`."),
@@ -123,7 +123,8 @@ def _is_disclosed(review: Review, task: Comparison, row: Row, speed: Interval) -
 def _weighed(review: Review, finding: Finding, problems: Sequence[Problem]) -> Finding:
     """Other values block where the same ones are claimed, but nobody is called wrong about a call that was not made."""
     same = any(c.kind == "accuracy" and c.against == "parent" and c.asserts != "correct" for c in review.claims)
-    if finding.kind == "changed-result" and same and all(problem.kind != "not-replayed" for problem in problems):
+    unmade = any(problem.kind == "not-replayed" and "test" not in (problem.shape or {}) for problem in problems)
+    if finding.kind == "changed-result" and same and not unmade:
         return replace(finding, severity="blocking", remedy="The description claims the same results. Restore them.")
     return finding
 

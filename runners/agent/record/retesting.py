@@ -1,7 +1,6 @@
 """Runs on the head the trusted tests that passed on the base and reached the change."""
 
 import json
-import re
 import signal
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -18,7 +17,6 @@ from runners.agent.workspace import Workspace
 _MOST_CASES = 8
 # A skip may hide a failure, and a new `conftest.py` can add one without touching a trusted file.
 _NOT_PASSED = {"failed": ("test-failed", "fails"), "skipped": ("not-replayed", "is skipped")}
-_OUR_DOING = re.compile("out of memory|ran out of time")  # other processes share the machine
 
 
 class Retester:
@@ -89,4 +87,10 @@ class Retester:
         if ending and (unfinished := next((case for case in cases if case not in found), None)):
             found[unfinished] = {**ending, "outcome": ending.get("ended", "failed")}
         failed = (case for case in cases if str(found.get(case, {}).get("outcome")) in _NOT_PASSED)
-        return {case: found[case] for case in failed if not _OUR_DOING.search(str(found[case].get("reason")))}
+        return {case: found[case] for case in failed if not _is_our_doing(found[case])}
+
+
+def _is_our_doing(event: Mapping[str, Any]) -> bool:
+    """Other processes share the GPU's memory, and the time limit is ours."""
+    reason = str(event.get("reason"))
+    return "out of memory" in reason if event["outcome"] == "failed" else reason == "it ran out of time"

@@ -68,11 +68,13 @@ def test_a_fast_wrong_kernel_fails_the_trusted_tests_even_one_that_it_edits(repo
         assert [each["kind"] for each in answer["findings"] if f"`{path}::" in each["message"]] == [kind]
 
 
-def test_a_trusted_test_that_a_new_conftest_skips_holds_the_change(repo):
-    skipping = "import pytest\n@pytest.fixture(autouse=True)\ndef off():\n    pytest.skip('too slow')\n"
-    answer = rebench(repo, PROJECT, {KERNEL: FAST, "tests/conftest.py": skipping})
+def test_a_trusted_test_that_a_new_conftest_skips_is_reported_and_excuses_nothing(repo):
+    skipping = "import pytest\n@pytest.fixture(autouse=True)\ndef off():\n    pytest.skip('out of memory')\n"
+    head = {KERNEL: FAST.replace("e *= scale", "e *= scale * 1.5"), "tests/conftest.py": skipping}
+    answer = rebench(repo, PROJECT, head, "Outputs are bit-identical to main.")
+    assert {("not-replayed", "warning"), ("changed-result", "blocking")} <= set(kinds(answer))
     (finding,) = [each for each in answer["findings"] if each["kind"] == "not-replayed"]
-    assert answer["verdict"] == "pending" and "is skipped on the head, like 1 more" in finding["message"]
+    assert "is skipped on the head, like 1 more" in finding["message"]
 
 
 POPCOUNT = """
