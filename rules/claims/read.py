@@ -50,14 +50,17 @@ def read(description: str) -> tuple[Claim, ...]:
 
 def without_code(claims: Sequence[Claim], description: str) -> tuple[Claim, ...]:
     """Those that stand if the change alters no code. What docs and tests say of outputs is then not about it."""
-    idle = ["intent", "unread"]
-    if (
-        claims
-        and intent.is_upkeep(description.strip().partition("\n")[0])
-        and not parse(description).blocks("kernelgate")
-    ):
-        idle.append("accuracy")
-    return tuple(claim for claim in claims if claim.kind not in idle)
+
+    def is_idle(claim: Claim) -> bool:
+        if claim.kind in ("intent", "unread"):
+            return True
+        if parse(description).blocks("kernelgate"):
+            return False
+        if claim.kind == "accuracy":
+            return intent.is_upkeep(description.strip().partition("\n")[0])
+        return claim.ratio == 1 and claim.against == "parent"
+
+    return tuple(claim for claim in claims if not is_idle(claim))
 
 
 @lru_cache(maxsize=4)

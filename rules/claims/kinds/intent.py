@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from rules.claims.figures import ratios
 from rules.claims.reading import FoundClaim, Words, speed_claim
 from rules.description.assertions import is_about_something_else, is_housekeeping
 from rules.description.passages import Sentence
@@ -45,7 +46,8 @@ _ENDS_A_PHRASE = (
 )
 _EFFECT = r"(?:chang|diff|impact|penalt|cost|neutral|hit\b|work\b)"
 _OTHER_WORDS = (
-    r"slow(?:s|ing)?(?![-\"])|speed(?:s|ing)|latencies|performances|performant|fastest|cheaper|expensive|costly|bottlenecks?"
+    r"slow(?:s|ing)?(?![-\"]| path)|speed(?:s|ing)|latencies|performances|performant|fastest(?!-| dim)"
+    r"|cheaper|expensive|costly|bottlenecks?"
     r"|inefficien\w++|efficiently|more (?:efficient|optimal|optimi[sz]ed)|to accelerate|kernel runtime|cpu-overhead"
     r"|(?:wast\w++|unnecessary|redundant) (?:\w++ )?(?:work|time|comput\w++|cycles|bandwidth)"
     r"|(?<!like to )optimi[sz]e(?= (?!for ))|optimi[sz]ations?(?=:| applied| for )"
@@ -54,10 +56,12 @@ _MENTION = lazy(
     # With its denial, since "no slowdown" is a claim.
     rf"(?:\bno (?:\w++ ){{0,3}}?)?(?:{_SPEED}(?={_ENDS_A_PHRASE}|[- ](?:{_EFFECT}|{_CHANGES}))"
     rf"|{_COMPARES}|\b(?:{_OTHER_WORDS})\b)"
-    rf"|\bwithin (?:\S++ ){{0,3}}noise|\b(?:measurable|noticeable|negligible) {_EFFECT}",
+    rf"|\bwithin (?:\S++ ){{0,3}}noise|\b(?:no (?:measurable|noticeable)|negligible) {_EFFECT}",
     re.I,
 )
 """Speed is spoken of. A word for it that only qualifies another, as in "perf logger", is left out."""
+_LEVEL = lazy(r"no |within |negligible |\w++[- ]neutral", re.I)
+_OF_A_TEMPLATE = lazy(r"\S++(?: impact)?$|[\w ]++: (?:n/?a|none|no)\W*+$", re.I)
 _IN_A_HEADLINE = lazy(
     r"(?<![\w-])optimi[sz](?:e|es|ed|ations?)\b(?! for )"
     r"|\b(?:add|use|enable)s? (?:an? |the )?fast\b(?![- ](?:math|mode))"
@@ -102,8 +106,13 @@ def read_mentions(sentences: Sequence[Sentence]) -> Iterator[FoundClaim]:
         is_headline = _is_item(sentence) or sentence.context is sentences[0].context
         patterns = (_MENTION, _IN_A_HEADLINE) if is_headline else (_MENTION,)
         found = (match for each in patterns for match in each.finditer(sentence.text))
-        # One word alone is a label in a template.
-        if " " in sentence.text and any(_may_be_of_the_change(sentence, match) for match in found):
+        first = next((match for match in found if _may_be_of_the_change(sentence, match)), None)
+        if not first or _OF_A_TEMPLATE.match(sentence.text):
+            continue
+        if _LEVEL.match(sentence.text, first.start()):  # an intent would need a gain, which nobody has promised
+            words = Words(sentence.text, (first[0],), sentence.context)
+            yield FoundClaim(speed_claim(ratios.EVEN, words, "worst"), sentence.context, ratios.EVEN)
+        else:
             yield _intent(sentence)
 
 

@@ -38,9 +38,9 @@ _OF_A_SETTING = lazy(
     r"timeout|interval|sleep|delay|heartbeat|poll|warm-?up|budget|backoff|deadline|threshold|datasheet|vendor",
     re.I,
 )
-_PROGRESS = lazy(r"%\||\[ *+(?:OK|FAILED|SKIPPED|[-=]++) *+\].*\d ms\b")
-"""A progress bar, or a line of a test runner's."""
-_TEST_LOG = lazy(r"\[ *+(?:OK|FAILED|SKIPPED) *+\]|\bpass(?:ed|ing)\b|\bms total\b")
+_PROGRESS_BAR = "%|"
+_TEST_RUNNER = lazy(r"\[ *+(?:OK|FAILED|SKIPPED|[-=]++) *+\]")
+_TEST_LOG = lazy(r"\bpass(?:ed|ing)\b|\bms total\b")
 _DECIMAL = lazy(r"(?<![\w.])\d++\.\d++(?![\w.])")
 _COUNT = lazy(r"\d++ ?[x×]")
 _CAPTION = lazy(r"(?:\w++ )?(?:perf(?:ormance)?|speed|benchmarks?|latency|throughput)\b(?!.{40})", re.I)
@@ -72,7 +72,7 @@ def read_unread(passages: Sequence[Passage], found: Sequence[FoundClaim]) -> Ite
 
 def read_exhibits(passages: Sequence[Passage], description: Description) -> Iterator[FoundClaim]:
     """Any figure of speed at all, pasted output and plots. For a description in which nothing else was found."""
-    passages = [each for each in passages if not _PROGRESS.search(_text_of(each))]
+    passages = [each for each in passages if _PROGRESS_BAR not in _text_of(each)]
     yield from (_unread(passage) for passage in passages if _has_a_timing(passage))
     yield from (_unread(each) for each in passages if isinstance(each, Sentence) and _has_a_loose_figure(each))
     below = dropwhile(lambda each: not (isinstance(each, Sentence) and _CAPTION.match(each.text)), passages)
@@ -98,7 +98,8 @@ def _has_a_timing(passage: Passage) -> bool:
 
     def is_measured(figure: Term) -> bool:
         near = _around(text, figure)
-        return not (_OF_A_SETTING.search(near) or (figure.dimension == "time" and _TEST_LOG.search(near)))
+        is_of_a_test = figure.dimension == "time" and (_TEST_LOG.search(near) or _TEST_RUNNER.search(text))
+        return not (is_of_a_test or _OF_A_SETTING.search(near))
 
     first = next(filter(is_measured, filter(_is_timing, tokens(text))), None) if _DIGIT.search(text) else None
     return first is not None and not is_about_something_else(text, first.start, first.end, passage.context.lead)
@@ -149,7 +150,7 @@ def _sentence_compares(sentence: Sentence, known: Sequence[ratios.Ratio]) -> boo
     if (
         len(timings) > len({word.dimension for word in timings})
         and _CONTRAST.search(text)
-        and not (_OF_A_SETTING.search(text) or "%|" in text)
+        and not (_OF_A_SETTING.search(text) or _PROGRESS_BAR in text)
     ):
         figures.append(timings[0])
     if words and MEMORY.search(text) and _COMPARES.search(text):

@@ -86,6 +86,7 @@ TILE, TABLE = "struct Tile { float x[4]; };\n", "__version__ = '1'\nTILES = {64:
         ({"tile.cuh": '#pragma GCC optimize("O3")\n' + TILE}, "perf: raise the level", ["intent"]),
         ({"table.py": TABLE.replace("4}", "8}")}, "perf: wider tiles", ["intent"]),
         ({"tile.cuh": "// Faster.\n" + TILE, "table.py": TABLE.replace("'1'", "'2'")}, "perf: explain the tile", []),
+        ({"notes.md": "Done."}, "Reword a note\n\nNo performance impact expected.", []),
         ({"notes.md": "Done."}, "docs: record the port\n\nIts outputs are bit-identical.", []),
         (
             {"table.py": TABLE.replace("4}", "8}")},

@@ -46,6 +46,7 @@ def test_one_word_does_not_hide_a_claim(text):
         "It now reaches 160 TFLOPS.",
         "Long rows +8-15%.",
         "GEMM: [96.4]TFlop/s",
+        "```\n[ OK ] Bench.Scan 450 GB/s (12 ms)\n```",
         "D=64: 18.2 TFLOPS [OK]",
         "The win over the earlier tiling comes to somewhere near 7%.",
         "Perf ours/cuBLAS: 80%",
@@ -116,10 +117,6 @@ def test_speed_as_a_purpose_is_an_intent(text):
         "Aligned rows allow more efficient loads.",
         "Zeroing the output is wasted work.",
         "Short rows had low performance.",
-        "This should be performance neutral.",
-        "It brings no decode slowdown.",
-        "The tail is masked at no measurable cost.",
-        "An A/B run is within the noise.",
         "It fixes the perf regression reported in #12.",
         "The compile time of this one is far shorter than it used to be on main, and its throughput is as it was.",
         "* unroll and optimize the inner loop\n* lint",
@@ -130,6 +127,20 @@ def test_any_mention_of_speed_is_an_intent_where_nothing_else_was_read(body):
     assert kinds(f"Rework the scan\n\n{body}") == ["intent"]
     assert kinds(f"Rework the scan\n\n{body}\n\nIt reaches 160 TFLOPS.") == ["unread"]
     assert "intent" not in kinds(f"Rework the scan\n\n{body}\n\nIt is 2x faster.")
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "This should be performance neutral.",
+        "It brings no decode slowdown.",
+        "The tail is masked at no measurable cost.",
+        "An A/B run is within the noise.",
+        "No performance impact expected.",
+    ],
+)
+def test_a_mention_that_promises_no_gain_needs_none(body):
+    assert [(claim.kind, claim.ratio) for claim in read(f"Rework the scan\n\n{body}")] == [("speed", 1)]
 
 
 def test_an_outcome_takes_the_place_of_the_intent_and_no_regression_does_not():
@@ -169,6 +180,9 @@ def test_an_outcome_takes_the_place_of_the_intent_and_no_regression_does_not():
         "Fix the tail\n\n```\n[ OK ] Scan.Tail (12 ms)\n[ OK ] Scan.Head (30 ms)\n```",
         "Fix the tail\n\n```\n[ OK ] ScanWithAVeryLongFixtureName/Tails.OfEveryLengthAndType/3 (12 ms)\n```",
         "Fix the tail\n\nPerformance\n\nRe-enable slow-accum.",
+        "Fix the tail\n\nPerformance impact: N/A",
+        "Fix the tail\n\n## Performance Impact\nNone.",
+        "Fix the tail\n\nThe slow path now checks the fastest-varying dimension.",
         "Fix the tail\n\nThe slow tests are skipped.",
         "Fix the tail\n\n- [ ] Performance improvement\n- [x] Bug fix",
         "Fix the tail\n\nThe page now looks like this:\n\n![](https://example.com/perf.png)",
