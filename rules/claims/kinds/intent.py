@@ -54,12 +54,12 @@ _OTHER_WORDS = (
 )
 _MENTION = lazy(
     # With its denial, since "no slowdown" is a claim.
-    rf"(?:\bno (?:\w++ ){{0,3}}?)?(?:{_SPEED}(?={_ENDS_A_PHRASE}|[- ](?:{_EFFECT}|{_CHANGES}))"
+    rf"(?:\bno (?:\w++ ){{0,3}}?)?(?:(?<!\d ){_SPEED}(?={_ENDS_A_PHRASE}|[- ](?:{_EFFECT}|{_CHANGES}))"
     rf"|{_COMPARES}|\b(?:{_OTHER_WORDS})\b)"
     rf"|\bwithin (?:\S++ ){{0,3}}noise|\b(?:no (?:measurable|noticeable)|negligible) {_EFFECT}",
     re.I,
 )
-"""Speed is spoken of. A word for it that only qualifies another, as in "perf logger", is left out."""
+"""Speed is spoken of. A word for it that only qualifies another, as in "perf logger", or is a unit, is left out."""
 _LEVEL = lazy(r"no |within |negligible |\w++[- ]neutral", re.I)
 _OF_A_TEMPLATE = lazy(r"\S++(?: impact)?$|[\w ]++: (?:n/?a|none|no)\W*+$", re.I)
 _IN_A_HEADLINE = lazy(

@@ -164,6 +164,7 @@ def test_an_outcome_takes_the_place_of_the_intent_and_no_regression_does_not():
         "Shrink the test shapes\n\nPeak memory goes from 70 GB to 35 GB.",
         "Sweep more sizes\n\nThe benchmark has about 100x as many points.",
         "Add a perf logger mode",
+        "Add a column to the benchmark\n\n* correct the peak (900 TFLOPS)",
         "perf.py: Take the path as an argument",
         "Documentation for performance tuning",
         "Use short tracebacks\n\nThat gives a 10% speed up of pytest.",
