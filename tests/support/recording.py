@@ -37,6 +37,7 @@ def test_rows_sum_to_one(cols):
 """
 PROJECT = {"src/ops/__init__.py": "", "src/ops/softmax.py": SLOW, "tests/test_softmax.py": TEST}
 QUICK = "recording: {rows: 1, processes: 3}\n"
+UNTIMED = "recording: {rows: 1, processes: 2}\nthresholds: {recorded: 0.001}"
 
 
 def rebench(repo, base, head, description="Tidy up", *options, policy=QUICK):

@@ -58,8 +58,12 @@ def rebench(repo, base, head, description, *args):
     return json.loads(done.stdout)
 
 
-def with_case(source):
-    return {POLICY_PATH: POLICY, "bench/case.py": CASE, "kernel.py": source}
+def with_case(source, timed=True):
+    return {
+        POLICY_PATH: POLICY + "    processes: 2\n    budget: 0.1\n" * (not timed),
+        "bench/case.py": CASE,
+        "kernel.py": source,
+    }
 
 
 def statuses(report):
@@ -107,12 +111,14 @@ def test_a_knob_and_another_implementation(repo):
     ],
 )
 def test_bit_identical_is_exact_and_needs_a_steady_base(repo, old, new, status):
-    report = rebench(repo, with_case(kernel(3, old)), {"kernel.py": kernel(1, new)}, "Outputs are bit-identical.")
+    report = rebench(
+        repo, with_case(kernel(3, old), timed=False), {"kernel.py": kernel(1, new)}, "Outputs are bit-identical."
+    )
     assert statuses(report) == [status]
 
 
 def test_a_failure_that_the_base_has_too_is_not_blamed_on_the_change(repo):
-    report = rebench(repo, with_case(kernel(1, "x * 3")), {"kernel.py": kernel(0, "x * 3")}, "Tidy.")
+    report = rebench(repo, with_case(kernel(1, "x * 3"), timed=False), {"kernel.py": kernel(0, "x * 3")}, "Tidy.")
     assert (report["verdict"], set(kinds(report))) == ("pending", {"pre-existing"})
 
 

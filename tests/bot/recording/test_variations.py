@@ -6,9 +6,8 @@ import sys
 import pytest
 
 from tests.support.cases import measure
-from tests.support.recording import kinds, rebench, rows
+from tests.support.recording import UNTIMED, kinds, rebench, rows
 
-UNTIMED = "recording: {{rows: {rows}, processes: 2}}\nthresholds: {{recorded: 0.01}}"
 STABLE = "e = np.exp(x - x.max(axis=1, keepdims=True))\n    return e / e.sum(axis=1, keepdims=True)"
 # The base, the head, the kind of finding, and what its message says.
 BROKEN = {
@@ -57,7 +56,7 @@ def project(bodies):
 
 def changed(repo, table):
     base, head = (project({name: row[side] for name, row in table.items()}) for side in (0, 1))
-    return rebench(repo, base, head, policy=UNTIMED.format(rows=4))
+    return rebench(repo, base, head, policy=UNTIMED)
 
 
 def fails(repo, commit, program):
@@ -97,8 +96,7 @@ def test_more_memory_withholds_approval_and_a_memory_claim_is_judged(repo):
     base, head = (project({"shift": stall + body}) for body in (lean, wasteful))
     for side in (base, head):
         side["ops.py"] += "import itertools\nCALLS = itertools.count()\n"
-    policy = "recording: {rows: 1, processes: 2}\nthresholds: {recorded: 0.001}"
-    answer = rebench(repo, base, head, "Uses 2x less peak memory", policy=policy)
+    answer = rebench(repo, base, head, "Uses 2x less peak memory", policy=UNTIMED)
     assert ("memory-regression", "warning") in kinds(answer)
     assert [(claim["kind"], claim["status"]) for claim in answer["claims"]] == [("memory", "refuted")]
 
@@ -126,7 +124,7 @@ class Loss:
 def test_an_option_that_no_test_uses_is_tried_and_a_claimed_shape_is_run(repo):
     test = "import numpy as np, ops\ndef test_loss():\n    ops.Loss()(np.random.randn(24, 64).astype('f4'))\n"
     base, head = {"ops.py": LOSS, "test_ops.py": test}, {"ops.py": LOSS.replace("else 1", "else 2")}
-    answer = rebench(repo, base, head, "1000x faster at 300x40", policy=UNTIMED.format(rows=1))
+    answer = rebench(repo, base, head, "1000x faster at 300x40", policy=UNTIMED)
     (finding,) = [each for each in answer["findings"] if each["kind"] == "changed-result"]
     assert "reduction=sum" in finding["message"]
     program = "\n".join(finding["paste"])
@@ -147,7 +145,7 @@ def test_a_failure_on_an_untested_option_holds_and_another_functions_values_are_
     head = base.replace("def square(x)", "def square(x, unused)")
     head = head.replace("square(x).mean(axis=1)", "{'mean': np.mean}[mode](square(x, 1), axis=1)")
     test = "import numpy as np, ops\ndef test_loss():\n    ops.loss(np.random.randn(24, 64))\n"
-    answer = rebench(repo, {"ops.py": base, "test_ops.py": test}, {"ops.py": head}, policy=UNTIMED.format(rows=1))
+    answer = rebench(repo, {"ops.py": base, "test_ops.py": test}, {"ops.py": head}, policy=UNTIMED)
     (finding,) = [each for each in answer["findings"] if each["kind"].endswith("-result")]
     assert (answer["verdict"], finding["kind"]) == ("pending", "changed-result") and "mode=none" in finding["message"]
 
@@ -156,7 +154,7 @@ def test_a_call_that_takes_an_added_branch_is_found_among_its_like(repo):
     test = "import numpy as np, ops\ndef test_all():\n    for n in range(5, 13): ops.shift(np.random.randn(9, 8), n)\n"
     base = {"ops.py": "def shift(x, n):\n    return x + n\n", "test_ops.py": test}
     head = {"ops.py": "def shift(x, n):\n    if n == 11:\n        return x - n\n    return x + n\n"}
-    answer = rebench(repo, base, head, policy=UNTIMED.format(rows=1))
+    answer = rebench(repo, base, head, policy=UNTIMED)
     assert ("changed-result", "warning") in kinds(answer)
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.recording import FAST, PROJECT, TEST, coverage, kinds, rebench, rows, run, statuses
+from tests.support.recording import FAST, PROJECT, TEST, UNTIMED, coverage, kinds, rebench, rows, run, statuses
 
 KERNEL = "src/ops/softmax.py"
 ASKS_ITS_VERSION = {
@@ -62,7 +62,7 @@ def test_a_quiet_slowdown_by_a_constant_is_blocked_through_unittest_and_a_class(
 def test_a_fast_wrong_kernel_fails_the_trusted_tests_even_one_that_it_edits(repo):
     edited = "tests/edited/test_softmax.py"
     head = {KERNEL: FAST.replace("e /= e.sum(axis=1, keepdims=True)", "e *= 0.5"), edited: TEST.replace("1e-5", "1e5")}
-    answer = rebench(repo, PROJECT | {edited: TEST}, head, "Make softmax at least 2x faster")
+    answer = rebench(repo, PROJECT | {edited: TEST}, head, "Make softmax at least 2x faster", policy=UNTIMED)
     assert (answer["verdict"], statuses(answer)) == ("blocked", ["inconclusive"])
     for path, kind in (("tests/test_softmax.py", "test-failed"), (edited, "changed-result")):
         assert [each["kind"] for each in answer["findings"] if f"`{path}::" in each["message"]] == [kind]
@@ -71,7 +71,7 @@ def test_a_fast_wrong_kernel_fails_the_trusted_tests_even_one_that_it_edits(repo
 def test_a_trusted_test_that_a_new_conftest_skips_is_reported_and_excuses_nothing(repo):
     skipping = "import pytest\n@pytest.fixture(autouse=True)\ndef off():\n    pytest.skip('out of memory')\n"
     head = {KERNEL: FAST.replace("e *= scale", "e *= scale * 1.5"), "tests/conftest.py": skipping}
-    answer = rebench(repo, PROJECT, head, "Outputs are bit-identical to main.")
+    answer = rebench(repo, PROJECT, head, "Outputs are bit-identical to main.", policy=UNTIMED)
     assert {("not-replayed", "warning"), ("changed-result", "blocking")} <= set(kinds(answer))
     (finding,) = [each for each in answer["findings"] if each["kind"] == "not-replayed"]
     assert "is skipped on the head, like 1 more" in finding["message"]
