@@ -50,17 +50,15 @@ def read(description: str) -> tuple[Claim, ...]:
 
 def without_code(claims: Sequence[Claim], description: str) -> tuple[Claim, ...]:
     """Those that stand if the change alters no code. What docs and tests say of outputs is then not about it."""
+    kept = tuple(claim for claim in claims if claim.kind not in ("intent", "unread"))
+    if not kept or parse(description).blocks("kernelgate"):
+        return kept
+    is_upkeep = intent.is_upkeep(description.strip().partition("\n")[0])
 
     def is_idle(claim: Claim) -> bool:
-        if claim.kind in ("intent", "unread"):
-            return True
-        if parse(description).blocks("kernelgate"):
-            return False
-        if claim.kind == "accuracy":
-            return intent.is_upkeep(description.strip().partition("\n")[0])
-        return claim.ratio == 1 and claim.against == "parent"
+        return is_upkeep if claim.kind == "accuracy" else claim.ratio == 1 and claim.against == "parent"
 
-    return tuple(claim for claim in claims if not is_idle(claim))
+    return tuple(claim for claim in kept if not is_idle(claim))
 
 
 @lru_cache(maxsize=4)
@@ -69,7 +67,8 @@ def read_prose(description: str) -> list[FoundClaim]:
     passages = [passage for passage in parsed.passages if not is_about_other_work(passage.context.heading)]
     sentences = [passage for passage in passages if isinstance(passage, Sentence)]
     title, whole = sentences[0].text if sentences else "", "\n".join(sentence.text for sentence in sentences)
-    setting = Surroundings(Sense.OTHER if is_housekeeping(title) else None, about_speed=bool(ABOUT_SPEED.search(whole)))
+    is_a_chore = is_housekeeping(title)
+    setting = Surroundings(Sense.OTHER if is_a_chore else None, about_speed=bool(ABOUT_SPEED.search(whole)))
     readings = list(islice(_distinct(_in_order(passages, setting)), MOST_CLAIMS))
     # Words with no figure add a claim only where no figure has made one.
     written = [sentence for sentence in sentences if not sentence.output]
@@ -79,14 +78,14 @@ def read_prose(description: str) -> list[FoundClaim]:
         readings = [each for each in readings if each.claim.kind != "memory"]
     elif not _claims_a_change(readings, "memory"):
         readings += islice(chain.from_iterable(map(memory.merely_less, written)), 1)
-    if not is_housekeeping(title):
+    if not is_a_chore:
         compared = [reading for reading in readings if reading.claim.kind in ("speed", "memory")]
         # A change to a benchmark pastes its output, and claims nothing by that.
         readings += islice(unread.read_unread(written if is_upkeep else passages, compared), _MOST_UNREAD)
         if not _claims_a_change(readings, "speed"):
             listed = {r.claim.text for r in readings if r.claim.kind == "unread" or _is_level(r.claim, title)}
             readings += islice((each for each in intent.read_intent(written) if each.claim.text not in listed), 1)
-    if not is_housekeeping(title) and not any(each.claim.kind in ("speed", "intent", "unread") for each in readings):
+    if not is_a_chore and not any(each.claim.kind in ("speed", "intent", "unread") for each in readings):
         exhibits = () if is_upkeep else unread.read_exhibits(passages, parsed)
         readings += islice(chain(exhibits, intent.read_mentions(written)), 1)
     readings += fixes.read_fixes(sentences)
