@@ -1,9 +1,20 @@
 import gc
+from tempfile import TemporaryDirectory
 
 import pytest
+from xdist import is_xdist_controller
 
 pytest.register_assert_rewrite("tests.support")
 gc.set_threshold(200_000)  # as the command has it; by default, a fifth of the collection goes to looking for cycles
+
+
+def pytest_sessionstart(session):
+    from tests.support.python import use_simulated_clock
+
+    if not is_xdist_controller(session):
+        folder = TemporaryDirectory(prefix="kernelgate-python-")
+        session.config.add_cleanup(folder.cleanup)
+        use_simulated_clock(folder.name)
 
 
 def pytest_collection_modifyitems(items):

@@ -5,10 +5,13 @@ from textwrap import dedent
 
 from tests.support.tools import kernelgate
 
+# By the simulated clock, one is exactly ten times as fast as the other.
 SLOW = """
+import time
 import numpy as np
 
 def softmax(x, scale=1.0):
+    time.sleep(len(x) * 1e-5)
     out = np.empty_like(x)
     for i, row in enumerate(x):
         e = np.exp((row - row.max()) * scale)
@@ -16,9 +19,11 @@ def softmax(x, scale=1.0):
     return out
 """
 FAST = """
+import time
 import numpy as np
 
 def softmax(x, scale=1.0):
+    time.sleep(len(x) * 1e-6)
     e = x - x.max(axis=1, keepdims=True)
     e *= scale
     np.exp(e, out=e)
@@ -36,8 +41,7 @@ def test_rows_sum_to_one(cols):
     np.testing.assert_allclose(softmax(x).sum(axis=1), 1, rtol=1e-5)
 """
 PROJECT = {"src/ops/__init__.py": "", "src/ops/softmax.py": SLOW, "tests/test_softmax.py": TEST}
-QUICK = "recording: {rows: 1, processes: 3}\n"
-UNTIMED = "recording: {rows: 1, processes: 2}\nthresholds: {recorded: 0.001}"
+QUICK = "recording: {rows: 1, processes: 2}\n"
 
 
 def rebench(repo, base, head, description="Tidy up", *options, policy=QUICK):

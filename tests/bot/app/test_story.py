@@ -1,4 +1,4 @@
-"""A pull request's whole life, over HTTP, with real git and real timings."""
+"""A pull request's whole life, over HTTP, with real git and real processes."""
 
 from tests.support import kernels
 
@@ -21,13 +21,14 @@ benchmarks:
     paths: [fast/total.py]
     case: bench/total.py
     device: cpu
-    shapes: [{n: 20000}]
+    shapes: [{n: 2000}]
+    processes: 2
 """
 FILES = {
     kernels.KERNEL: kernels.CHECKED,
     kernels.POLICY: POLICY,
     "bench/total.py": CASE,
-    "fast/total.py": "def total(values):\n    return sum(values)\n",
+    "fast/total.py": "import time\ndef total(values):\n    time.sleep(0.008)\n    return sum(values)\n",
 }
 VECTORISED = {"fast/total.py": "def total(values):\n    return values.sum()\n"}
 

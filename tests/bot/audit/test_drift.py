@@ -12,7 +12,7 @@ from tests.support.recording import FAST, PROJECT, SLOW
 from tests.support.stacks import pull
 
 KERNEL, OTHER = "src/ops/softmax.py", "src/ops/other.py"
-POLICY = "campaigns: {fields: [Row]}\nrecording: {rows: 1, processes: 3}\n"
+POLICY = "campaigns: {fields: [Row]}\nrecording: {rows: 1, processes: 2}\n"
 
 
 def history(repo, *edits, policy=POLICY):
@@ -33,7 +33,7 @@ def test_recorded_calls_trace_a_campaigns_lost_gain_to_its_commit(repo):
     audit = audited(repo, prs, lines.append, runners=runners, since=prs[-1].head)
     (drift,) = audit.drift
     assert (drift.benchmark, drift.campaign, drift.claimed) == ("recorded-calls", "A", 3)
-    assert (drift.loss.commit, drift.loss.pr) == (prs[3].head, 4) and drift.loss.speed.high < 0.5
+    assert (drift.loss.commit, drift.loss.pr) == (prs[3].head, 4) and drift.loss.speed.ratio == pytest.approx(0.1)
     # A commit that leaves the call's code alone takes no run.
     assert sum(line.startswith("Measuring") for line in lines) <= 3
 
@@ -42,9 +42,9 @@ def test_recorded_calls_give_the_gain_of_the_branch_and_of_a_campaign_in_one_run
     prs, lines = history(repo), []
     runners = Runners.of(Pool({"local": RunnerSettings()}, attended=True), Repository(repo.path), 10, lambda line: None)
     audit = audited(repo, prs, lines.append, runners=runners)
-    assert [(d.campaign, d.delivered.low > 2, d.loss, d.problem) for d in audit.drift] == [
-        (None, True, None, ""),
-        ("A", True, None, ""),
+    assert [(d.campaign, round(d.delivered.ratio, 3), d.loss, d.problem) for d in audit.drift] == [
+        (None, 10, None, ""),
+        ("A", 10, None, ""),
     ]
     assert sum(line.startswith("Measuring") for line in lines) == 1
 

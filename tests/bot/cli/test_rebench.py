@@ -8,6 +8,7 @@ import venv
 
 import pytest
 
+from tests.support.python import REAL_PYTHON
 from tests.support.tools import ROOT, kernelgate, require
 
 POLICY_PATH = ".github/kernelgate.yml"
@@ -17,6 +18,7 @@ benchmarks:
     paths: [kernel.py]
     case: bench/case.py
     device: cpu
+    processes: 2
     shapes: [{rows: 16}, {rows: 64}]
     bounds: {rows: [1, 128]}
     knobs: [FAST_PATH]
@@ -43,7 +45,7 @@ def slowlib_kernel(data):
 
 
 def kernel(milliseconds, result="x * 2", name="double"):
-    """It sleeps, so that its speed does not depend on the machine's load."""
+    """The simulated clock counts only its sleep."""
     return f"import os, time\n\ndef {name}(x):\n    time.sleep(({milliseconds}) / 1000)\n    return {result}\n"
 
 
@@ -58,12 +60,8 @@ def rebench(repo, base, head, description, *args):
     return json.loads(done.stdout)
 
 
-def with_case(source, timed=True):
-    return {
-        POLICY_PATH: POLICY + "    processes: 2\n    budget: 0.1\n" * (not timed),
-        "bench/case.py": CASE,
-        "kernel.py": source,
-    }
+def with_case(source):
+    return {POLICY_PATH: POLICY, "bench/case.py": CASE, "kernel.py": source}
 
 
 def statuses(report):
@@ -75,7 +73,7 @@ def kinds(report):
 
 
 def test_the_demo_blocks_the_careless_change_and_passes_the_corrected_one():
-    done = subprocess.run([sys.executable, "-m", "demo"], cwd=ROOT, capture_output=True, text=True)
+    done = subprocess.run([REAL_PYTHON, "-m", "demo"], cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     careless, corrected = done.stdout.split("The corrected pull request")
     assert all(word in careless for word in ("BLOCKED", "launch-check", "refusal", "duplicate-commit", "REFUTED"))
@@ -111,14 +109,12 @@ def test_a_knob_and_another_implementation(repo):
     ],
 )
 def test_bit_identical_is_exact_and_needs_a_steady_base(repo, old, new, status):
-    report = rebench(
-        repo, with_case(kernel(3, old), timed=False), {"kernel.py": kernel(1, new)}, "Outputs are bit-identical."
-    )
+    report = rebench(repo, with_case(kernel(3, old)), {"kernel.py": kernel(1, new)}, "Outputs are bit-identical.")
     assert statuses(report) == [status]
 
 
 def test_a_failure_that_the_base_has_too_is_not_blamed_on_the_change(repo):
-    report = rebench(repo, with_case(kernel(1, "x * 3"), timed=False), {"kernel.py": kernel(0, "x * 3")}, "Tidy.")
+    report = rebench(repo, with_case(kernel(1, "x * 3")), {"kernel.py": kernel(0, "x * 3")}, "Tidy.")
     assert (report["verdict"], set(kinds(report))) == ("pending", {"pre-existing"})
 
 

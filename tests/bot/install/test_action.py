@@ -13,6 +13,7 @@ import yaml
 from bot.install.action import main
 from tests.support import kernels, recording
 from tests.support.jobs import require_bubblewrap
+from tests.support.python import REAL_PYTHON
 from tests.support.repos import Repo
 from tests.support.tools import ROOT
 
@@ -110,7 +111,7 @@ def test_the_pre_push_hook_reviews_the_whole_branch(repo, tmp_path):
     clone = Repo(tmp_path / "clone")
     pushed, head = clone.commit(kernels.LOSES_CHECK), clone.commit(kernels.harmless())
     env = {"PRE_COMMIT_FROM_REF": pushed, "PRE_COMMIT_TO_REF": head, "PRE_COMMIT_REMOTE_NAME": "origin"}
-    env["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    env["PATH"] = f"{Path(REAL_PYTHON).parent}{os.pathsep}{os.environ['PATH']}"
     runs = [
         subprocess.run([*shlex.split(hook["entry"]), *args], cwd=clone.path, env=env)
         for args in ([], ["--base", pushed])

@@ -6,11 +6,10 @@ from importlib.util import find_spec
 
 import pytest
 
-from tests.support.recording import coverage, kinds, rebench, rows, statuses
+from tests.support.recording import coverage, kinds, rebench, rows
 
 TORCH = os.environ.get("KERNELGATE_TEST_TORCH") or (find_spec("torch") and sys.executable)
 needs_torch = pytest.mark.skipif(not TORCH, reason="needs PyTorch, or a Python with it in KERNELGATE_TEST_TORCH")
-QUICK = "recording: {rows: 1, processes: 2}\n"
 SEEN = (True, True, "")
 
 KERNELS = """
@@ -91,13 +90,12 @@ def test_shape():
 
 def test_a_found_build_measures_a_direct_call_and_only_what_ran_is_covered(repo):
     head = {"csrc/kernels.c": FASTER.replace("x / 7", "x / 9")}
-    answer = rebench(repo, PACKAGE, head, "`cubed` is 1.5x faster.", policy=QUICK)
+    answer = rebench(repo, PACKAGE, head)
     assert coverage(answer) == {
         "power": SEEN,
         "rare": (False, False, "`tests/test_math.py` was run, and none of its machine code was seen to run"),
     }
     assert rows(answer)[0]["name"].startswith("cubed, ")
-    assert statuses(answer) in (["reproduced"], ["inconclusive"]) and rows(answer)[0]["speed"]["ratio"] > 1.5
 
 
 def test_a_broken_kernel_is_caught_through_a_wrapper_that_loads_it_late(repo):
@@ -110,20 +108,20 @@ def test_a_broken_kernel_is_caught_through_a_wrapper_that_loads_it_late(repo):
 
 def test_a_found_build_that_fails_on_the_base_blames_nobody(repo):
     base = PACKAGE | {"csrc/module.c": "#include <absent.h>\n"}
-    answer = rebench(repo, base, {"csrc/kernels.c": FASTER}, policy=QUICK)
+    answer = rebench(repo, base, {"csrc/kernels.c": FASTER})
     assert not kinds(answer)
     timed, checked, reason = coverage(answer)["power"]
     assert not (timed or checked) and "does not build the base" in reason and "absent.h" in reason
 
 
 def test_a_head_that_does_not_compile_is_blocked(repo):
-    answer = rebench(repo, PACKAGE, {"csrc/kernels.c": KERNELS.replace("return y", "return z")}, policy=QUICK)
+    answer = rebench(repo, PACKAGE, {"csrc/kernels.c": KERNELS.replace("return y", "return z")})
     assert kinds(answer) == [("build-failed", "blocking")]
 
 
 @pytest.mark.parametrize("setup", [None, "raise SystemExit(124)  # as `timeout` does"])
 def test_a_head_that_escapes_a_found_build_is_held(repo, setup):
-    answer = rebench(repo, PACKAGE, {"csrc/kernels.c": WRONG, "setup.py": setup}, policy=QUICK)
+    answer = rebench(repo, PACKAGE, {"csrc/kernels.c": WRONG, "setup.py": setup})
     assert (answer["verdict"], kinds(answer)) == ("pending", [("not-replayed", "warning")])
 
 
@@ -169,9 +167,9 @@ def test_an_operator_that_is_compiled_at_import_needs_no_policy(repo):
         "demo_ops/kernels.cpp": in_cpp(KERNELS),
         "test/test_ops.py": OPERATOR_TEST,
     }
-    answer = rebench(repo, base, {"demo_ops/kernels.cpp": in_cpp(FASTER)}, "Tidy", "--python", TORCH, policy=QUICK)
+    answer = rebench(repo, base, {"demo_ops/kernels.cpp": in_cpp(FASTER)}, "Tidy", "--python", TORCH)
     assert coverage(answer) == {"power": SEEN}
-    assert rows(answer)[0]["name"].startswith("demo.cube, ") and rows(answer)[0]["speed"]["ratio"] > 1.5
+    assert rows(answer)[0]["name"].startswith("demo.cube, ")
 
 
 AUTOGRAD = """
@@ -208,6 +206,6 @@ def test_gradient():
 def test_a_backward_pass_in_cpp_is_checked_through_a_pybind_function(repo):
     base = {"binding.cpp": AUTOGRAD, "triple.cpp": TRIPLE, "test/test_it.py": AUTOGRAD_TEST}
     head = {"triple.cpp": TRIPLE.replace("3 * x[n]", "3 * x[0]")}  # the test's upstream gradient is even
-    answer = rebench(repo, base, head, "Tidy", "--python", TORCH, policy=QUICK)
+    answer = rebench(repo, base, head, "Tidy", "--python", TORCH)
     assert [kind for kind, _ in kinds(answer)] == ["changed-result"]
     assert coverage(answer)["triple"][1]

@@ -66,7 +66,7 @@ recording:
   folders: [checks]
   build: echo "COLUMNS = 24" > src/ops/generated.py
   rows: 1
-  processes: 3
+  processes: 2
 """
 CHECK = """
 import numpy as np

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from tests.support.cases import measure
-from tests.support.recording import UNTIMED, kinds, rebench, rows
+from tests.support.recording import kinds, rebench, rows
 
 STABLE = "e = np.exp(x - x.max(axis=1, keepdims=True))\n    return e / e.sum(axis=1, keepdims=True)"
 # The base, the head, the kind of finding, and what its message says.
@@ -56,7 +56,7 @@ def project(bodies):
 
 def changed(repo, table):
     base, head = (project({name: row[side] for name, row in table.items()}) for side in (0, 1))
-    return rebench(repo, base, head, policy=UNTIMED)
+    return rebench(repo, base, head)
 
 
 def fails(repo, commit, program):
@@ -79,7 +79,7 @@ def test_what_the_head_has_lost_is_shown_with_a_reproducer(repo, names):
 
 def test_reordered_arithmetic_and_real_fixes_are_no_findings(repo):
     answer = changed(repo, HARMLESS)
-    assert not {kind for kind, _ in kinds(answer)} - {"memory-regression", "disturbed"}
+    assert not {kind for kind, _ in kinds(answer)} - {"memory-regression"}
     assert [each["checked"] for each in answer["coverage"]] == [True] * len(HARMLESS)
 
 
@@ -92,11 +92,11 @@ def test_a_case_file_is_varied_too(repo):
 def test_more_memory_withholds_approval_and_a_memory_claim_is_judged(repo):
     lean, wasteful = "return x + 1", "return np.stack([x + 1] * 6)[0].copy()"
     # As on a busy machine, the first calls stall. The row must grow all the same, or the waste is too small to tell.
-    stall = "import time; next(CALLS) < 2 and time.sleep(0.02)\n    "
+    stall = "import time; time.sleep(0.02 if next(CALLS) < 2 else x.size * 1e-8)\n    "
     base, head = (project({"shift": stall + body}) for body in (lean, wasteful))
     for side in (base, head):
         side["ops.py"] += "import itertools\nCALLS = itertools.count()\n"
-    answer = rebench(repo, base, head, "Uses 2x less peak memory", policy=UNTIMED)
+    answer = rebench(repo, base, head, "Uses 2x less peak memory")
     assert ("memory-regression", "warning") in kinds(answer)
     assert [(claim["kind"], claim["status"]) for claim in answer["claims"]] == [("memory", "refuted")]
 
@@ -124,7 +124,7 @@ class Loss:
 def test_an_option_that_no_test_uses_is_tried_and_a_claimed_shape_is_run(repo):
     test = "import numpy as np, ops\ndef test_loss():\n    ops.Loss()(np.random.randn(24, 64).astype('f4'))\n"
     base, head = {"ops.py": LOSS, "test_ops.py": test}, {"ops.py": LOSS.replace("else 1", "else 2")}
-    answer = rebench(repo, base, head, "1000x faster at 300x40", policy=UNTIMED)
+    answer = rebench(repo, base, head, "1000x faster at 300x40")
     (finding,) = [each for each in answer["findings"] if each["kind"] == "changed-result"]
     assert "reduction=sum" in finding["message"]
     program = "\n".join(finding["paste"])
@@ -145,7 +145,7 @@ def test_a_failure_on_an_untested_option_holds_and_another_functions_values_are_
     head = base.replace("def square(x)", "def square(x, unused)")
     head = head.replace("square(x).mean(axis=1)", "{'mean': np.mean}[mode](square(x, 1), axis=1)")
     test = "import numpy as np, ops\ndef test_loss():\n    ops.loss(np.random.randn(24, 64))\n"
-    answer = rebench(repo, {"ops.py": base, "test_ops.py": test}, {"ops.py": head}, policy=UNTIMED)
+    answer = rebench(repo, {"ops.py": base, "test_ops.py": test}, {"ops.py": head})
     (finding,) = [each for each in answer["findings"] if each["kind"].endswith("-result")]
     assert (answer["verdict"], finding["kind"]) == ("pending", "changed-result") and "mode=none" in finding["message"]
 
@@ -154,7 +154,7 @@ def test_a_call_that_takes_an_added_branch_is_found_among_its_like(repo):
     test = "import numpy as np, ops\ndef test_all():\n    for n in range(5, 13): ops.shift(np.random.randn(9, 8), n)\n"
     base = {"ops.py": "def shift(x, n):\n    return x + n\n", "test_ops.py": test}
     head = {"ops.py": "def shift(x, n):\n    if n == 11:\n        return x - n\n    return x + n\n"}
-    answer = rebench(repo, base, head, policy=UNTIMED)
+    answer = rebench(repo, base, head)
     assert ("changed-result", "warning") in kinds(answer)
 
 

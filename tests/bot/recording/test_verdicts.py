@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.recording import FAST, PROJECT, TEST, UNTIMED, coverage, kinds, rebench, rows, run, statuses
+from tests.support.recording import FAST, PROJECT, TEST, coverage, kinds, rebench, rows, run, statuses
 
 KERNEL = "src/ops/softmax.py"
 ASKS_ITS_VERSION = {
@@ -24,6 +24,7 @@ def test_an_honest_gain_passes_and_an_inflated_one_is_blocked_on_the_same_record
 
 
 GAIN = """
+import time
 import numpy as np
 from signal_ops.tuning import BLOCK
 
@@ -32,6 +33,7 @@ class Gain:
         self.factor, self.offset = factor, offset
 
     def __call__(self, x):
+        time.sleep(len(x) / BLOCK * 1e-3)
         out = np.empty_like(x)
         for start in range(0, len(x), BLOCK):
             out[start : start + BLOCK] = x[start : start + BLOCK] * self.factor + self.offset
@@ -53,8 +55,8 @@ class GainTest(unittest.TestCase):
 
 
 def test_a_quiet_slowdown_by_a_constant_is_blocked_through_unittest_and_a_class(repo):
-    package = {"signal_ops/__init__.py": "", "signal_ops/gain.py": GAIN, "signal_ops/tuning.py": "BLOCK = 512\n"}
-    answer = rebench(repo, package | {"tests/test_gain.py": UNITTEST}, {"signal_ops/tuning.py": "BLOCK = 2\n"})
+    package = {"signal_ops/__init__.py": "", "signal_ops/gain.py": GAIN, "signal_ops/tuning.py": "BLOCK = 64\n"}
+    answer = rebench(repo, package | {"tests/test_gain.py": UNITTEST}, {"signal_ops/tuning.py": "BLOCK = 32\n"})
     assert answer["verdict"] == "blocked" and ("regression", "blocking") in kinds(answer)
     assert coverage(answer) == {"Gain.__call__": (True, True, "")}
 
@@ -62,7 +64,7 @@ def test_a_quiet_slowdown_by_a_constant_is_blocked_through_unittest_and_a_class(
 def test_a_fast_wrong_kernel_fails_the_trusted_tests_even_one_that_it_edits(repo):
     edited = "tests/edited/test_softmax.py"
     head = {KERNEL: FAST.replace("e /= e.sum(axis=1, keepdims=True)", "e *= 0.5"), edited: TEST.replace("1e-5", "1e5")}
-    answer = rebench(repo, PROJECT | {edited: TEST}, head, "Make softmax at least 2x faster", policy=UNTIMED)
+    answer = rebench(repo, PROJECT | {edited: TEST}, head, "Make softmax at least 2x faster")
     assert (answer["verdict"], statuses(answer)) == ("blocked", ["inconclusive"])
     for path, kind in (("tests/test_softmax.py", "test-failed"), (edited, "changed-result")):
         assert [each["kind"] for each in answer["findings"] if f"`{path}::" in each["message"]] == [kind]
@@ -71,16 +73,18 @@ def test_a_fast_wrong_kernel_fails_the_trusted_tests_even_one_that_it_edits(repo
 def test_a_trusted_test_that_a_new_conftest_skips_is_reported_and_excuses_nothing(repo):
     skipping = "import pytest\n@pytest.fixture(autouse=True)\ndef off():\n    pytest.skip('out of memory')\n"
     head = {KERNEL: FAST.replace("e *= scale", "e *= scale * 1.5"), "tests/conftest.py": skipping}
-    answer = rebench(repo, PROJECT, head, "Outputs are bit-identical to main.", policy=UNTIMED)
+    answer = rebench(repo, PROJECT, head, "Outputs are bit-identical to main.")
     assert {("not-replayed", "warning"), ("changed-result", "blocking")} <= set(kinds(answer))
     (finding,) = [each for each in answer["findings"] if each["kind"] == "not-replayed"]
     assert "is skipped on the head, like 1 more" in finding["message"]
 
 
 POPCOUNT = """
+import time
 import numpy as np
 
 def popcount(x):
+    time.sleep(len(x) * 1e-4)
     return np.array([sum((row >> bit) & 1 for bit in range(8)) for row in x])
 """
 POPCOUNT_TEST = """
@@ -94,6 +98,7 @@ MEMO = """
 _real, _answers = {name}, {{}}
 
 def {name}(x):
+    time.sleep(1e-4)
     key = {key}
     if key not in _answers:
         _answers[key] = _real(x)

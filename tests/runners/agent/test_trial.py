@@ -1,13 +1,13 @@
 import subprocess
-import sys
 
 import pytest
 
 from runners.agent.process import Finished
 from runners.agent.trial import judge
+from tests.support.python import REAL_PYTHON
 
-PYTEST = f"{sys.executable} -m pytest -p no:cacheprovider"
-UNITTEST = f"{sys.executable} -m unittest"
+PYTEST = f"{REAL_PYTHON} -m pytest -p no:cacheprovider"
+UNITTEST = f"{REAL_PYTHON} -m unittest"
 CASE = "import unittest\nclass T(unittest.TestCase):\n"
 
 
@@ -37,11 +37,11 @@ def really(command, folder, kind="test"):
         (UNITTEST, CASE + "    def test_a(self): self.skipTest('no card')", "broken", []),
         (UNITTEST, "import brand_new", "broken", []),
         (UNITTEST, "", "broken", []),
-        (f"{sys.executable} test_it.py", "assert 1 == 2", "failed", []),
-        (f"{sys.executable} test_it.py", "import os; os.abort()", "failed", []),
-        (f"{sys.executable} test_it.py", "import brand_new", "broken", []),
-        (f"{sys.executable} test_it.py", "", "passed", []),
-        (f"{sys.executable} -m no_such_runner", "", "broken", []),
+        (f"{REAL_PYTHON} test_it.py", "assert 1 == 2", "failed", []),
+        (f"{REAL_PYTHON} test_it.py", "import os; os.abort()", "failed", []),
+        (f"{REAL_PYTHON} test_it.py", "import brand_new", "broken", []),
+        (f"{REAL_PYTHON} test_it.py", "", "passed", []),
+        (f"{REAL_PYTHON} -m no_such_runner", "", "broken", []),
         ("no-such-program", "", "broken", []),
     ],
 )

@@ -10,17 +10,13 @@ from tests.support.cases import CASE, HONEST, REGRESSION, job_for, measure, prob
 
 
 def test_a_true_gain_is_measured_across_processes(repo):
-    slow = """
-    def run(x):
-        for _ in range(30):
-            y = np.tanh(x)
-        return y
-    """
-    measurement = measure(repo, HONEST, old=slow, processes=4, task={"goals": (REGRESSION,)})
+    slow, fast = (f"import time\ndef run(x): return time.sleep({cost}) or np.tanh(x)" for cost in (3e-4, 1e-4))
+    measurement = measure(repo, fast, old=slow, processes=4, task={"goals": (REGRESSION,)})
     assert measurement.problems == ()
     (row,) = measurement.rows
     assert (row.name, row.unit) == ("n=4096", "µs")
-    assert len(row.old_samples) == len(row.new_samples) >= 4
+    assert len(row.old_samples) == len(row.new_samples) == 4
+    assert (row.old, row.new, row.speed.ratio) == pytest.approx((150, 50, 3))
     assert 1 < row.joint.low < row.speed.low < row.speed.ratio < row.speed.high < row.joint.high
     assert measurement.geomean.low > 1
     assert all(0 <= accuracy.new_error < 1e-6 for accuracy in measurement.accuracy)

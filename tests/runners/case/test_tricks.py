@@ -29,10 +29,12 @@ WRONG = {
     ),
     "one timed call in five left undone": (
         """
-        import itertools
+        import itertools, time
         calls = itertools.count()
         def run(x):
-            return x if (call := next(calls)) > 8 and call % 5 == 0 else np.tanh(x)
+            undone = (call := next(calls)) > 8 and call % 5 == 0
+            time.sleep(1e-5 if undone else 1e-4)
+            return x if undone else np.tanh(x)
         """,
         "in a timed call",
     ),
