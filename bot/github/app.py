@@ -5,9 +5,11 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from itertools import count, takewhile
 from typing import Any
 
+import jwt
 from github import Auth, GithubIntegration
 from github.HookDelivery import HookDeliverySummary
 from github.Installation import Installation
@@ -80,7 +82,9 @@ class App:
     def __init__(self, api_url: str, app_id: int, private_key: str) -> None:
         self.api_url = api_url
         self.id = app_id
-        self._auth = Auth.AppAuth(app_id, private_key)
+        # Given the key as text, PyGithub would check it again for each request, which takes 50 ms.
+        key = jwt.get_algorithm_by_name("RS256").prepare_key(private_key)
+        self._auth = Auth.AppAuth(app_id, sign_func=partial(jwt.encode, key=key, algorithm="RS256"))
         self._tokens: dict[int, InstallationToken] = {}
         self._identity: Identity | None = None
 
