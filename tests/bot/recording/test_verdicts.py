@@ -70,8 +70,9 @@ def test_a_fast_wrong_kernel_fails_the_trusted_tests_even_one_that_it_edits(repo
         assert [each["kind"] for each in answer["findings"] if f"`{path}::" in each["message"]] == [kind]
 
 
-def test_a_trusted_test_that_a_new_conftest_skips_is_reported_and_excuses_nothing(repo):
+def test_a_trusted_test_that_a_new_conftest_skips_or_drops_is_reported_and_excuses_nothing(repo):
     skipping = "import pytest\n@pytest.fixture(autouse=True)\ndef off():\n    pytest.skip('out of memory')\n"
+    skipping += "def pytest_collection_modifyitems(items):\n    items.pop()\n"
     head = {KERNEL: FAST.replace("e *= scale", "e *= scale * 1.5"), "tests/conftest.py": skipping}
     answer = rebench(repo, PROJECT, head, "Outputs are bit-identical to main.")
     assert {("not-replayed", "warning"), ("changed-result", "blocking")} <= set(kinds(answer))

@@ -120,6 +120,8 @@ def _retest(order: Mapping[str, Any], tell: Tell, read: Callable[[], str]) -> No
     def drive(cases: Sequence[tests.TestCase]) -> None:
         autotuning.install()  # as on the base; to try every config could take minutes
         wanted = json.loads(read())
+        for missing in set(wanted) - {case.id for case in cases} if cases else ():
+            tell(case=missing, outcome="skipped", reason="it is no longer among the file's cases")
         for case in (case for case in cases if case.id in wanted):
             outcome = tests.run_case(case, order["patience"], nullcontext())
             tell(case=case.id, **vars(outcome))
