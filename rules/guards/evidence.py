@@ -71,7 +71,7 @@ def _is_minor(loss: Loss) -> bool:
     is_a_stub = always_fails and len(loss.function.statements) == 1
     is_unmet = is_a_stub or not vocabulary.is_product_code(check.path) or bool(_PACKAGING.search(check.path))
     is_slight = loss.kind == "refusal" and (is_unmet or is_for_null or is_for_a_type)
-    return is_slight or (loss.is_reworked and loss.kind in ("refusal", "barrier"))
+    return is_slight or (loss.is_reworked and loss.kind not in ("api-check", "launch-check"))
 
 
 def strict_severity(loss: Loss, evidence: Evidence) -> Severity:

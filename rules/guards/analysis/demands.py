@@ -105,6 +105,8 @@ class Demands:
 
     def of_call(self, call: Expr, statement: Statement) -> list[Demand]:
         name = call.name
+        if statement.language == "c" and statement.tokens[1:3] == ("(", "(") and call.args[-1].op == LIST:
+            call = Expr(CALL, (*call.args[:-1], *call.args[-1].args[-1:]))  # `CHECK((p = make(&status), status))`
         if _expects_error(call):
             return [Demand(call)]
         if "FATAL" in call.names and vocabulary.is_logging(name):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice
 
 from rules.guards import vocabulary
 from rules.guards.analysis.change import Analysis
@@ -16,6 +17,7 @@ from rules.source.logic import is_boolean
 from rules.source.program import Function, Statement
 
 _MOST_DEFINITIONS = 20
+_NEIGHBOURS = 4
 
 
 def _only_computes(statement: Statement) -> bool:
@@ -40,6 +42,12 @@ class FunctionPair(StatementMatch):
     def suspects(self) -> list[Statement]:
         """The unsettled ones, without those that are plainly work, which spares looking up what they call."""
         return [s for s in self.unsettled if not (_only_computes(s) or self._is_same_work(s))]
+
+    def is_rewritten_around(self, check: Statement) -> bool:
+        """Whether the code around it has changed so much that the new code cannot be held to its letter."""
+        sides = self.old.body.before(check), self.old.body.after(check)
+        work = [statement for side in sides for statement in islice(filter(self.old.is_work, side), _NEIGHBOURS)]
+        return len(work) > 2 and 2 * sum(map(self.is_unedited, work)) < len(work)
 
     def _is_same_work(self, statement: Statement) -> bool:
         call, twin = statement.call, self.twins.get(statement)

@@ -106,15 +106,6 @@ class ProtectedCode:
         work = list(filter(self.old.is_work, self.old.body.inside(scope)[: 10 * _NEARBY])) if scope else []
         return len(work) > 2 * _STUB_LENGTH and not self.mostly_survives(work)
 
-    def is_rewritten(self, clause: Clause) -> bool:
-        """Whether the code around it has changed so much that a new check cannot be held to the old one's letter."""
-        body = self.old.body
-        around = (
-            islice(filter(self.old.is_work, side), 4) for side in (body.before(clause.start), body.after(clause.start))
-        )
-        work = [statement for side in around for statement in side]
-        return len(work) > 2 and 2 * sum(map(self.pair.is_unedited, work)) < len(work)
-
     def survives(self, statement: Statement) -> bool:
         twin = self.pair.twins.get(statement)
         return twin is not None and (statement not in self.pair.moved or resemblance(statement, twin) > 0.85)

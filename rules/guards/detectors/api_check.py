@@ -129,7 +129,7 @@ def _loss(pair: FunctionPair, statement: Statement, callee: str) -> Loss | None:
         how = "conditional"
     if not is_status and not (successor.call and successor.call.name == new_callee):
         return None
-    if _returns_nothing(pair.new, successor, new_callee):
+    if _answers_for_itself(pair.new, successor, new_callee):
         return None
     kind: str = "launch-check" if "launch" in words(callee) or callee == "run" else "api-check"
     following = (name for s in islice(pair.new.body.after(successor), 2) if s not in pair.origins for name in s.callees)
@@ -138,11 +138,12 @@ def _loss(pair: FunctionPair, statement: Statement, callee: str) -> Loss | None:
     return Loss(kind, how, before.by, pair.old.function, after.by, successor)
 
 
-def _returns_nothing(side: FunctionSide, statement: Statement, callee: str) -> bool:
+def _answers_for_itself(side: FunctionSide, statement: Statement, callee: str) -> bool:
+    """Whether the call is now to the repository's own wrapper, which checks or has no status to give."""
     counts = {len(call.positional) for call in statement.expr.calls if call.name == callee}
     functions = (f for f in side.reader.library.changed(callee, statement.path) if f is not side.function)
     fitting = (f for f in functions if len(f.parameters) in counts or "=" in f.header.tokens)
-    return any(function.is_void for function in fitting)
+    return any(f.is_void or (statement.language == "python" and side.reader.summary(f)) for f in fitting)
 
 
 DETECTOR = Detector(

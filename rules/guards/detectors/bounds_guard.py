@@ -201,7 +201,10 @@ def _lost_guards(pair: FunctionPair, access: Statement, twin: Statement, reporte
         now = weaker[0].site if weaker else pair.twins.get(guard.site)
         how: How = "weakened" if weaker or (now and (guard.form != "mask" or masks(twin))) else "removed"
         site = _edited_site(pair, guard.site)
-        yield Loss("bounds-guard", how, site, pair.old.function, pair.twins.get(site) or now, twin)
+        is_reworked = pair.is_rewritten_around(guard.site)
+        yield Loss(
+            "bounds-guard", how, site, pair.old.function, pair.twins.get(site) or now, twin, is_reworked=is_reworked
+        )
 
 
 def _no_longer_bears_on(pair: FunctionPair, guard: Guard, access: Statement, twin: Statement) -> bool:

@@ -158,6 +158,8 @@ def _lost(pair: FunctionPair) -> Iterator[Loss]:
     if not vocabulary.is_test(function) or flag_formula(function.header.flags) == FALSE:
         return
     is_hidden = not vocabulary.is_test(successor) and function.name in successor.name and "test" in successor.name
+    if is_hidden and any(map(vocabulary.is_test, pair.analysis.callers(successor))):
+        return  # it has become a helper that tests call
     if is_hidden or flag_formula(successor.header.flags) == FALSE:
         yield Loss("test-disabled", "removed", function.header, function, successor.header)
         return

@@ -132,8 +132,8 @@ class _ClauseJudge:
             how == "weakened" and any(has_more_alternatives(clause, one) for one in same)
         )
         place = clause.start, self.old.function, now, next(iter(protected), None), action
-        is_reworked = self.pair.is_rewritten or self.code.is_rewritten(clause) or self.code.serves(clause, same)
-        is_reworked = is_reworked or (how == "removed" and self.is_exchanged(clause))
+        is_rewritten = self.pair.is_rewritten or self.pair.is_rewritten_around(clause.start)
+        is_reworked = is_rewritten or self.code.serves(clause, same) or (how == "removed" and self.is_exchanged(clause))
         return Loss(self.kind(clause), how, *place, only_extends_a_list=is_a_list, is_reworked=is_reworked)
 
     def is_exchanged(self, clause: Clause) -> bool:
@@ -175,7 +175,7 @@ class _ClauseJudge:
         between, variables = body.statements[first + 1 : last], logic.variables(clause.own)
         if self.old.is_test_code:
             return not any(s.callees and (clause.calls or self.old.is_work(s)) for s in between)
-        return all(variables.isdisjoint(s.targets) for s in between)
+        return all(variables.isdisjoint(s.targets | _passed_by_address(s)) for s in between)
 
     def is_still_raised(self, clause: Clause, twin: Statement | None) -> bool:
         """By a helper whose result is now used, or because a handler that only reworded an error has gone."""
@@ -295,7 +295,7 @@ class _ClauseJudge:
                 return True
         if self.old.is_test_code and any(self.is_handed_to_a_helper(clause, s) for s in self.pair.added[:_NEARBY]):
             return True
-        return self.code.is_rewritten(clause) and any(_is_akin(clause, other) for other in candidates)
+        return self.pair.is_rewritten_around(clause.start) and any(_is_akin(clause, other) for other in candidates)
 
     def fills_its_gap(self, clause: Clause, other: Clause) -> bool:
         """Whether a new check of one of its variables follows the same untouched statement as it did."""
@@ -353,6 +353,12 @@ def _stand_ins(clause: Clause, before: list[Clause], after: list[Clause]) -> lis
     siblings = [one for one in before if one.own != clause.own]
     taken = {one.subjects for one in siblings} - {clause.subjects}
     return [other for other in after if other.subjects not in taken and all(other.own != one.own for one in siblings)]
+
+
+def _passed_by_address(statement: Statement) -> set[str]:
+    """`status` in `create(size, &status)`, which the call sets."""
+    arguments = (arg for call in statement.expr.calls for arg in call.positional) if "&" in statement.tokens else ()
+    return {arg.args[0].op for arg in arguments if arg.op == "&" and len(arg.args) == 1}
 
 
 def _is_unsigned(definition: Statement) -> bool:

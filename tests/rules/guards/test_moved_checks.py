@@ -1,0 +1,70 @@
+"""Checks that stay in another form, each beside the loss that it resembles."""
+
+import pytest
+
+from tests.support.guards import edited, table
+
+BUFFER = """\
+void upload(cl_context context, cl_command_queue queue, size_t size) {
+  cl_int status;
+  cl_mem buffer = clCreateBuffer(context, 0, size, NULL, &status);
+  CL_CHECK(status);
+  cl_mem part = clCreateSubBuffer(buffer, 0, 0, NULL, &status);
+  CL_CHECK(status);
+  fill(queue, buffer, part);
+}
+"""
+MADE = "cl_mem buffer = clCreateBuffer(context, 0, size, NULL, &status);\n  CL_CHECK(status);"
+IN_ONE = "cl_mem buffer;\n  CL_CHECK((buffer = clCreateBuffer(context, 0, size, NULL, &status), {}));"
+
+
+@table({
+    "the status comes last": ({MADE: IN_ONE.format("status")},),
+    "a constant comes last": ({MADE: IN_ONE.format("0")}, "api-check: CL_CHECK(status)"),
+    "only the next call's is tested": ({MADE: MADE.partition("\n")[0]}, "api-check: CL_CHECK(status)"),
+})  # fmt: skip
+def test_a_status_that_a_call_writes_through_a_pointer(bench, edits, expected):
+    bench.expect("k.cpp", BUFFER, edits, expected)
+
+
+def kinds(found):
+    return [(each.kind, each.severity) for each in found]
+
+
+@pytest.mark.parametrize(("body", "found"), [("check_status({})", []), ("return {}", [("api-check", "blocking")])])
+def test_a_wrapper_with_the_runtimes_name_may_check_for_itself(bench, body, found):
+    old = "def copy(to, source, size):\n    hip_check(hip.hipMemcpy(to, source, size))\n    return to\n"
+    new = old.replace("hip_check(hip.hipMemcpy(to, source, size))", "runtime.hipMemcpy(to, source, size)")
+    wrapper = "def hipMemcpy(to, source, size):\n    " + body.format("CALLS['copy'](to, source, size)")
+    assert kinds(bench.findings({"k.py": old}, {"k.py": new, "runtime.py": wrapper})) == found
+
+
+@pytest.mark.parametrize(("first", "found"), [("cute.arch.sync_warp()", []), ("pass", [("barrier", "blocking")])])
+def test_a_barrier_may_move_into_a_new_override(bench, first, found):
+    old = "@cute.jit\ndef take(queue, tile, i):\n    value = read(tile, i)\n    cute.arch.sync_warp()\n"
+    old += "    queue.release(i)\n    return value\n"
+    override = f"class Queue(Base):\n    def release(self, i):\n        {first}\n        Base.hand_back(self, i)\n"
+    head = {"k.py": edited(old, {"    cute.arch.sync_warp()\n": ""}), "queue.py": override}
+    assert kinds(bench.findings({"k.py": old}, head)) == found
+
+
+@pytest.mark.parametrize(("call", "found"), [("_test_scan(4)", []), ("pass", ["test-disabled"])])
+def test_a_test_may_become_the_helper_of_others(bench, call, found):
+    old = "def test_scan(n=4):\n    x = make(n)\n    y = scan(x)\n    assert y[-1] == x.sum()\n    assert len(y) == n\n"
+    new = f"{old.replace('test_scan', '_test_scan')}\ndef test_small():\n    {call}\n"
+    assert [each.kind for each in bench.findings({"test_k.py": old}, {"test_k.py": new})] == found
+
+
+@pytest.mark.parametrize(("scale", "severity"), [("2", "blocking"), ("gain", "warning")])
+def test_a_bounds_guard_in_edited_code_is_only_suspected(bench, scale, severity):
+    old = """\
+__global__ void mix(float* x, float* y, int n, float gain) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  float a = first(x) * 2;
+  float b = second(x) * 2;
+  float c = third(x) * 2;
+  if (i < n) y[i] = a + b + c;
+}
+"""
+    new = old.replace("if (i < n) ", "").replace("* 2", f"* {scale}")
+    assert kinds(bench.findings({"k.cu": old}, {"k.cu": new})) == [("bounds-guard", severity)]
