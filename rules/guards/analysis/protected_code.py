@@ -68,7 +68,7 @@ class ProtectedCode:
             inside = filter(self._computes, self.new.body.inside(head)[:_NEARBY])
             if tested & modes - SELF:
                 work.update(inside)
-            elif tested & subjects and not self.pair.is_unedited(head):
+            elif head is self.pair.twins.get(clause.start) or (tested & subjects and not self.pair.is_unedited(head)):
                 work.update(s for s in inside if not self.pair.is_unedited(s) and subjects.isdisjoint(s.targets))
         return len(work) > 1
 
@@ -194,7 +194,7 @@ class ProtectedCode:
         is_idle = all(s.keyword == "return" and not s.callees for s in inside if self.new.is_work(s))
         return condition.is_exit and self.pair.is_new(condition) and is_idle
 
-    def context(self, clause: Clause, protected: list[Statement]) -> Formula:
+    def context(self, clause: Clause, rejected: Formula, protected: list[Statement]) -> Formula:
         """What holds wherever the protected code runs: a check may move under a condition together with its code."""
         if not protected:
             return flag_formula(self.new.function.header.flags)
@@ -209,7 +209,7 @@ class ProtectedCode:
             shared |= logic.split(all_of(around), "and")
         if twin and is_kept:
             shared |= self.exits_ahead_of_its_subject(twin)
-        return all_of(part for part in shared if not implies(clause.rejects, negate(part)))
+        return all_of(part for part in shared if not implies(rejected, negate(part)))
 
     def exits_ahead_of_its_subject(self, check: Statement) -> set[Formula]:
         """Where they are taken, the result that it tests is not computed either."""

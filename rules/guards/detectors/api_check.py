@@ -115,6 +115,7 @@ def _loss(pair: FunctionPair, statement: Statement, callee: str) -> Loss | None:
         return None
     before = handling(pair.old, statement, callee)
     is_status = is_runtime or (statement.language == "c" and vocabulary.is_action(callee))
+    is_status = is_status or (before.by is not statement and any("success" in words(n) for n in before.by.names))
     if before.care == Care.PASSED_ON or before.care < (Care.LOGGED if is_runtime else Care.DEBUG_ONLY):
         return None
     if not is_status and (
@@ -127,8 +128,8 @@ def _loss(pair: FunctionPair, statement: Statement, callee: str) -> Loss | None:
         if after.care == Care.PASSED_ON or runs_as_often(pair, (statement, before.by), (successor, after.by)):
             return None
         how = "conditional"
-    if not is_status and not (successor.call and successor.call.name == new_callee):
-        return None
+    if not is_status and not (successor.call and successor.call.name == new_callee and successor.call.positional):
+        return None  # with no arguments, it only reads a property
     if _answers_for_itself(pair.new, successor, new_callee):
         return None
     kind: str = "launch-check" if "launch" in words(callee) or callee == "run" else "api-check"

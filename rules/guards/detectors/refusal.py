@@ -112,7 +112,8 @@ class _ClauseJudge:
             return None
         if (protected := self.code.protected(clause)) is None:
             return None
-        premise = all_of([clause.rejects, self.code.context(clause, protected), *self.taken_for_granted(clause)])
+        rejected = all_of([clause.rejects, *self.taken_for_granted(clause)])
+        premise = all_of([rejected, self.code.context(clause, rejected, protected)])
         subjects = clause.subjects | (logic.subjects(clause.rejects) if not same else frozenset())
         related = [other for subject in subjects for other in self.by_subject.get(subject, ())[:_NEARBY]]
         related = [other for other in related if self.tests_the_same_state(clause, other)]
@@ -312,6 +313,8 @@ class _ClauseJudge:
         before, after = (set(filter(self.new.has_variable, logic.variables(c.own) - SELF)) for c in (clause, other))
         if not self.new.body.names >= logic.variables(clause.own) or self.follows_its_code(clause, other):
             return False
+        if any(item.names & before and item.names & after for item in self.new.function.signature):
+            return False  # a parameter and its type
         is_settled = all(self.old.has_variable(name) and name not in self.pair.redefined for name in before | after)
         return bool(before and after) and before.isdisjoint(after) and is_settled
 

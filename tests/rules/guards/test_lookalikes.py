@@ -1,4 +1,4 @@
-"""Checks that stay in another form, each beside the loss that it resembles."""
+"""Checks that stay in another form, and losses that look as if they did."""
 
 import pytest
 
@@ -68,3 +68,52 @@ __global__ void mix(float* x, float* y, int n, float gain) {
 """
     new = old.replace("if (i < n) ", "").replace("* 2", f"* {scale}")
     assert kinds(bench.findings({"k.cu": old}, {"k.cu": new})) == [("bounds-guard", severity)]
+
+
+def test_a_status_is_known_by_the_success_that_it_is_compared_with(bench):
+    source = (
+        "void unload(Module m) {\n  auto error = lazy_unload_module(m);\n  HOST_ASSERT(error == CUDA_SUCCESS);\n}\n"
+    )
+    bench.expect("k.cpp", source, {"HOST_ASSERT(error == CUDA_SUCCESS);": ""}, ["api-check: HOST_ASSERT"])
+
+
+def test_a_property_that_a_dispatch_reads_is_no_status(bench):
+    refusal = 'TORCH_CHECK(a.scalar_type() == b.scalar_type(), "mixed types");'
+    source = f"void add(Tensor a, Tensor b) {{\n  {refusal}\n  prepare(a, b);\n  launch<float>(a, b);\n}}\n"
+    dispatch = "TYPE_SWITCH(a.scalar_type(), T, auto p = params<T>(a);\n launch<T>(a, b););"
+    bench.expect("k.cpp", source, {refusal: "", "launch<float>(a, b);": dispatch}, ["refusal: TORCH_CHECK"])
+
+
+def test_a_check_of_a_buffer_that_is_made_if_missing(bench):
+    source = """\
+def scale(x, out=None, keep=False):
+    if keep:
+        if out is None:
+            out = torch.empty_like(x)
+        assert out.shape == x.shape
+    kernel[grid](x, out)
+"""
+    bench.expect("k.py", source, {"assert out.shape == x.shape": "pass"}, ["refusal: assert out.shape"])
+
+
+@table({
+    "their types": ({"to.size == from.size": "To::size == From::size"},),
+    "other parameters": ({"to.size == from.size": "mask.size == bias.size"}, "refusal: static_assert"),
+})  # fmt: skip
+def test_a_check_of_parameters_may_name_their_types(bench, edits, expected):
+    source = """\
+template <class To, class From> __device__ void copy(To& to, const From& from, Row mask, Row bias) {
+  static_assert(to.size == from.size, "the sizes must agree");
+  for (int i = 0; i < to.size; i++) to[i] = from[i] * mask[i] + bias[i];
+}
+"""
+    bench.expect("k.cu", source, edits, expected)
+
+
+@pytest.mark.parametrize(
+    ("instead", "severity"), [("return plain(x)", "blocking"), ("z = gather(x)\n        put(x, z)", "warning")]
+)
+def test_a_refusal_whose_own_branch_now_does_the_work(bench, instead, severity):
+    old = "def run(x):\n    if x.is_sparse:\n        raise NotImplementedError\n    y = dense(x)\n    return y\n"
+    new = old.replace("raise NotImplementedError", instead)
+    assert kinds(bench.findings({"k.py": old}, {"k.py": new})) == [("refusal", severity)]
