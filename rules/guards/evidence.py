@@ -68,7 +68,7 @@ def _is_minor(loss: Loss) -> bool:
     is_for_null = is_bare and " ".join(tokens).endswith(_NOT_NULL)
     is_for_a_type = not loss.action and check.expr.name == "isinstance"
     always_fails = check.keyword in ("raise", "throw") or tokens[1:3] == ("(", "false")
-    is_a_stub = always_fails and len(loss.function.statements) == 1
+    is_a_stub = always_fails and all(s is check or s.tokens[:1] == ("del",) for s in loss.function.statements)
     is_unmet = is_a_stub or not vocabulary.is_product_code(check.path) or bool(_PACKAGING.search(check.path))
     is_slight = loss.kind == "refusal" and (is_unmet or is_for_null or is_for_a_type)
     return is_slight or (loss.is_reworked and loss.kind not in ("api-check", "launch-check"))

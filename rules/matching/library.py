@@ -158,8 +158,10 @@ class Library:
 
     def changed(self, name: str, path: str) -> list[Function]:
         """Definitions in the changed files only, which costs nothing."""
-        if own := self._in_file.get(path, {}).get(name):
-            return own
+        return self._in_file.get(path, {}).get(name) or self.namesakes(name, path)
+
+    def namesakes(self, name: str, path: str) -> list[Function]:
+        """Definitions in any changed file of the same language."""
         return [f for f in self._in_change.get(name, ())[:8] if language_of(f.path) == language_of(path)]
 
     def nested(self, function: Function) -> list[Function]:

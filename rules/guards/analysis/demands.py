@@ -45,6 +45,7 @@ class Demands:
         self.library, self.settings = library, settings
         self._bodies: dict[Function, Body] = {}
         self._summaries: dict[Function, list[Demand]] = {}
+        self._read_from: dict[Function, int] = {}
         self._constants: dict[str, dict[str, Statement]] = {}
         self._set_ups: dict[str, list[Function]] = {}
         self._purposes: dict[Function, bool] = {}
@@ -138,8 +139,8 @@ class Demands:
 
     def summary(self, helper: Function) -> list[Demand]:
         """The helper's demands, in terms of its parameters."""
-        if helper not in self._summaries and self._depth < _DEPTH:
-            self._summaries[helper] = []  # ends recursion
+        if self._depth < self._read_from.get(helper, _DEPTH):  # read from deeper down, it may have been cut short
+            self._summaries[helper], self._read_from[helper] = [], self._depth  # ends recursion
             self._depth += 1
             try:
                 body = self.body(helper)

@@ -71,6 +71,8 @@ def _with_helpers(function: Function, other: Function, reader: Demands, one_side
         if name in lambdas:
             return lambdas[name]
         found = reader.library.changed(name, path)
+        if found == [function]:  # `add` may forward to `detail::add`
+            found = [f for f in reader.library.namesakes(name, path) if f is not function]
         if len(found) != 1 or found[0] not in one_sided or vocabulary.is_kernel(found[0], frozenset()) > is_kernel:
             return None
         is_foreign = vocabulary.is_test_file(found[0].path) != vocabulary.is_test_file(function.path)

@@ -81,10 +81,14 @@ def handling(side: FunctionSide, statement: Statement, callee: str) -> Handling:
         is_discarded = statement.tokens[:4] == ("std", ".", "ignore", "=")
         return Handling(Care.IGNORED if is_discarded else _care_of_reader(side, statement), statement)
     found = [Handling(Care.IGNORED, statement)]
+    overwritten: list[Statement | None] = []
     for reader in islice(side.body.mentions_after(holders[0], statement), _MOST_READERS):
+        if any(side.body.contains(block, reader) for block in overwritten):
+            continue
         if (value := reader.assigned.get(holders[0])) and holders[0] not in value.names:
             if side.body.contains(reader.parent, statement):
                 break
+            overwritten.append(reader.parent)
         elif any(node.op in _ARITHMETIC and Expr(holders[0]) in node.args for node in reader.expr.walk()):
             return Handling(Care.PASSED_ON, reader)  # it is a number, not a status
         elif _is_an_argument(holders[0], reader):

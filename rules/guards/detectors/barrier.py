@@ -30,8 +30,9 @@ def _by_name(statement: Statement) -> Barrier | None:
             return None  # it has an output, and waits only for that
         parts = {word for token in statement.tokens if is_string(token) for word in words(token)}
     elif call := statement.call:
-        is_wrapped = vocabulary.suggests_check(call.name) and call.positional and call.positional[0].op == CALL
-        parts = set(words(call.positional[0].name if is_wrapped else call.name))
+        inner = call.positional[0].name if call.positional and call.positional[0].op == CALL else ""
+        is_wrapped = vocabulary.suggests_check(call.name) or (call.name.isupper() and vocabulary.is_runtime_call(inner))
+        parts = set(words(inner if inner and is_wrapped else call.name))
         if not parts.isdisjoint(primitives.OWN_WORK):  # `griddepcontrol(Action.WAIT)`
             parts |= {word for arg in call.positional if arg.name.isupper() for word in words(arg.name)} & {"wait"}
     elif statement.expr.op == CHOICE and all(arm.op == CALL for arm in statement.expr.args[1:]):

@@ -145,10 +145,13 @@ def _is_for_one_platform(side: FunctionSide, when: Formula, skip: Statement) -> 
     if not (reasons or "importorskip" in tokens or "reason" in words(" ".join(tokens))) or implies(_ANY_GPU, when):
         return False
 
+    helpers = side.reader.helpers(skip.call, skip) if skip.call and skip.call.name not in primitives.SKIPS_IF else []
+    inner = {name for helper in helpers for statement in helper.statements for name in statement.names}
+
     def is_about_the_machine(case: Formula) -> bool:
         names = frozenset(filter(is_name, _names(case))).difference(side.function.parameters)
         steps = (token for step in side.sources(names, skip)[1] for token in step.tokens)
-        return bool(names) and any(has_word(name, primitives.PLATFORMS) for name in (*names, *reasons, *steps))
+        return bool(names) and any(has_word(name, primitives.PLATFORMS) for name in (*names, *reasons, *steps, *inner))
 
     return all(map(is_about_the_machine, split(when, "or")))
 

@@ -2,6 +2,8 @@
 
 import pytest
 
+from rules.guards.analysis.change import Analysis
+from rules.guards.settings import GuardSettings
 from tests.support.guards import edited, table
 
 BUFFER = """\
@@ -117,3 +119,65 @@ def test_a_refusal_whose_own_branch_now_does_the_work(bench, instead, severity):
     old = "def run(x):\n    if x.is_sparse:\n        raise NotImplementedError\n    y = dense(x)\n    return y\n"
     new = old.replace("raise NotImplementedError", instead)
     assert kinds(bench.findings({"k.py": old}, {"k.py": new})) == [("refusal", severity)]
+
+
+COPY = """\
+void fetch(float* host, float* device, int n, cudaStream_t stream) {
+  cudaMemcpyAsync(host, device, n, cudaMemcpyDeviceToHost, stream);
+  GPU_TRY(cudaStreamSynchronize(stream));
+  use(host, n);
+}
+"""
+
+
+@pytest.mark.parametrize("wrapper", ["GPU_TRY", "CUDA_CHECK"])
+def test_a_wait_is_a_barrier_whatever_macro_checks_it(bench, wrapper):
+    source = COPY.replace("GPU_TRY", wrapper)
+    bench.expect("k.cu", source, {wrapper: "DEVICE_TRY"}, [])
+    bench.expect("k.cu", source, {f"{wrapper}(cudaStreamSynchronize(stream));": ""}, [f"barrier: {wrapper}"])
+
+
+def test_a_macro_is_read_whole_though_it_was_first_met_deep_inside_helpers(bench):
+    macros = "#define TRY(call) do { if ((call) != cudaSuccess) abort(); } while (0)\n#define VERIFY(call) TRY(call)\n"
+    macros += "void c(int n) { VERIFY(cudaSetDevice(n)); }\nvoid b(int n) { c(n); }\nvoid a(int n) { b(n); }\n"
+    analysis = Analysis(bench.change({"k.cu": ""}, {"k.cu": macros}), GuardSettings())
+    (outer,), (macro,) = (analysis.new.library.changed(name, "k.cu") for name in ("a", "VERIFY"))
+    analysis.new.summary(outer)
+    assert len(analysis.new.summary(macro)) == 1
+
+
+@pytest.mark.parametrize(("kept", "found"), [("CHECK(cudaGetLastError());", []), ("", ["launch-check"])])
+def test_a_function_may_forward_to_its_namesake(bench, kept, found):
+    old = "void add(float* x, int n) {\n  int grid = n / 256;\n  add_kernel<<<grid, 256>>>(x, n);\n  %s\n}\n"
+    head = {"add.cuh": "void add(float* x, int n) {\n  detail::add(x, n);\n}\n", "detail/add.cuh": old % kept}
+    assert [each.kind for each in bench.findings({"add.cuh": old % "CHECK(cudaGetLastError());"}, head)] == found
+
+
+def test_a_status_that_a_branch_overwrites_is_not_the_one_that_it_checks(bench):
+    source = """\
+int setup(Desc d, float* bias, bool use_bias, bool save) {
+  cublasStatus_t status;
+  if (save) status = cublasLtMatmulDescInit(d);
+  if (use_bias) {
+    status = cublasLtMatmulDescSetAttribute(d, bias);
+    if (status != CUBLAS_STATUS_SUCCESS) goto CLEANUP;
+  }
+  return run(d);
+}
+"""
+    bench.expect("k.cu", source, {"if (use_bias)": "if (bias != nullptr)", "bool use_bias, ": ""}, [])
+
+
+def test_a_stub_that_drops_its_arguments_is_still_a_stub(bench):
+    old = "def index(dim, kind):\n    del dim, kind\n    raise Unsupported('indices')\n"
+    new = "def index(dim, kind):\n    del kind\n    return f'id({dim})'\n"
+    assert kinds(bench.findings({"k.py": old}, {"k.py": new})) == [("refusal", "warning")]
+
+
+@pytest.mark.parametrize(("when", "severity"), [("get_backend() == 'tile'", "note"), ("True", "warning")])
+def test_a_skip_of_the_repositorys_own_is_judged_by_its_definition(bench, when, severity):
+    helper = {"tests/utils.py": f"def skipIfTile(reason):\n    return skipIf({when}, reason)\n"}
+    old = "from tests.utils import skipIfTile\n\ndef test_scan():\n    assert scan(4) == 10\n"
+    new = old.replace("def test", "@skipIfTile('no scans yet')\ndef test")
+    found = bench.findings(helper | {"tests/test_k.py": old}, {"tests/test_k.py": new})
+    assert kinds(found) == [("test-disabled", severity)]
