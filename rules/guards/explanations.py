@@ -27,6 +27,7 @@ _LETS_IN = lazy(r"\b(?:support|allow|accept|enabl|permit|handl|extend|serv|now|a
 _ADDS = lazy(
     r"\b(?:support|allow|accept|enabl|permit|handl|extend|generali[sz]|impl|add(?:s|ed)?\b|feat|introduc)", re.I
 )
+_SUPPORTS = lazy(r"\b(?:support|allow|accept)", re.I)
 _REMOVES = lazy(r"\b(?:remov|delet|deprecat)", re.I)
 _SPEEDS_UP = lazy(r"\b(?:fast|perf|speed|optimi[sz]|tun)", re.I)
 _DENIES = lazy(
@@ -125,10 +126,12 @@ class Explanations:
         return is_named or (loss.kind == "refusal" and self._extends_its_function(loss))
 
     def _extends_its_function(self, loss: Loss) -> bool:
-        """Whether the title adds a feature there, and the refusal is edited or says that something is unsupported."""
+        """Whether the title adds a feature there, and the refusal is edited or says that something is unsupported.
+        "Support …" need not say where, for a refusal that is edited."""
         place = distinctive(f"{loss.function.title} {file_stem(loss.function.path)}")
         is_a_limit = loss.how == "weakened" or "support" in (loss.action or loss.check).text.lower()
         is_there = not place.isdisjoint(stems(f"{self._title} {self._title.lower()}"))  # `RoPE` is one word
+        is_there = is_there or (loss.how == "weakened" and bool(_SUPPORTS.search(self._title)))
         is_meant = self.is_a_feature and not _SPEEDS_UP.search(self._title)
         return is_a_limit and is_there and is_meant and loss.how != "falls-through"
 

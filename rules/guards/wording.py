@@ -4,6 +4,7 @@ from rules.finding import Severity
 from rules.guards.detectors.detector import How, Loss
 from rules.guards.detectors.table import DETECTORS
 from rules.guards.evidence import Evidence
+from rules.source.c_outline import ERROR_DIRECTIVE
 from rules.source.program import Statement
 
 _LONGEST_QUOTE = 200
@@ -21,7 +22,7 @@ _FATES: dict[How, str] = {
 
 def quoted(statement: Statement) -> str:
     """On one line, and with the keyword that its text lacks."""
-    text = " ".join(statement.text.split())
+    text = "#error" if statement.text == ERROR_DIRECTIVE else " ".join(statement.text.split())
     if statement.role == "branch":
         text = f"if ({text})" if statement.language == "c" else f"if {text}:"
     elif statement.role == "else":

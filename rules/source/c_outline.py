@@ -18,6 +18,8 @@ _DELIMITER = lazy(rb"[{};]")
 _BRACE = lazy(rb"[{}]")
 _ATTRIBUTE = lazy(rb"\b(?:__\w+|alignas|decltype|noexcept|requires|\w*(?i:launch_bounds|align)\w*(?=\(\w+\)))\s*\(")
 _CONTAINER = lazy(rb"\b(namespace|class|struct|union|extern)\b([^()=]*)$")
+ERROR_DIRECTIVE = "throw error"
+"""The statement that stands for an `#error`."""
 _CALLED = lazy(rb"(operator\s*(?:\(\s*\)|[^\s(]+)|~?\b\w+(?:\s*::\s*~?\w+)*)\s*\(")
 _NEXT_DECLARATION = lazy(rb"[ \t]*\n\s*(?:[\w}]|\Z)")
 _ACCESS = lazy(rb"(?:\s*(?:public|private|protected)\s*:)*\s*")
@@ -66,7 +68,7 @@ class _Outliner:
                 yield function
             start = at
         yield from self.macros()
-        self.top.statements += [self.statement(offset, offset, b"throw error") for offset in self.file.errors]
+        self.top.statements += [self.statement(offset, offset, ERROR_DIRECTIVE.encode()) for offset in self.file.errors]
         for scope in self.scopes:
             source = ";".join(f"{statement.text} {statement.flags}" for statement in scope.statements).encode()
             yield Function("scope", scope.name, "", scope.header, source, scope.statements.copy)

@@ -101,6 +101,26 @@ def test_a_feature_that_serves_what_was_refused(bench, description, test, severi
 
 
 @pytest.mark.parametrize(
+    ("title", "now", "severity"),
+    [
+        ("Support Turing", REFUSAL.replace("% 8", "% 4"), "warning"),
+        ("Support Turing", "", "blocking"),
+        ("Support faster tiles", REFUSAL.replace("% 8", "% 4"), "blocking"),
+        ("Tidy up", REFUSAL.replace("% 8", "% 4"), "blocking"),
+    ],
+)
+def test_new_support_explains_a_refusal_that_is_widened(bench, title, now, severity):
+    (found,) = bench.findings(BASE, {"src/wide_gemv.cu": KERNEL.replace(REFUSAL, now)}, title)
+    assert found.severity == severity
+
+
+def test_a_lost_error_directive_is_quoted_as_one(bench):
+    refusal = "#if __CUDA_ARCH__ < 800\n#error needs Ampere\n#endif\n"
+    (found,) = bench.findings({"k.cu": f"{refusal}int tile = 8;\n"}, {"k.cu": "int tile = 8;\n"})
+    assert (found.kind, found.evidence) == ("refusal", ("- #error",))
+
+
+@pytest.mark.parametrize(
     ("assertion", "severity"),
     [("assert logits.is_sorted", "note"), ("assert_close(logits, want, atol=1e-5)", "warning")],
 )
