@@ -37,9 +37,7 @@ def run(
     with Workers(snapshot, confinement) as workers:
         reviews = _review_all(snapshot, records, workers, cache, progress)
         clashes = conflicts.find(snapshot, reviews, workers, cache, progress)
-        on_branch = branch.inspect(
-            snapshot, recent, records, previous.at if previous else None, workers, cache, progress
-        )
+        on_branch = branch.inspect(snapshot, recent, records, previous, workers, cache, progress)
 
     landed_by = {commit.sha: each.pr.number for each in landed if each.pr for commit in each.commits}
     reviews = second_copies.noted(snapshot, reviews)

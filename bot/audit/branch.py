@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 
 from bot.audit.cache import Cache
 from bot.audit.landings import BranchUpdate
 from bot.audit.pull_review import not_analysed
 from bot.audit.records import Records
-from bot.audit.result import Branch, Bypass, Unverified
+from bot.audit.result import Audit, Branch, Bypass, Granted, Unverified
 from bot.audit.snapshot import Snapshot
 from bot.audit.workers import Failed, Workers
 from bot.gate import gate
@@ -41,7 +40,7 @@ def inspect(
     snapshot: Snapshot,
     recent: Sequence[BranchUpdate],
     records: Records | None,
-    last_audit: datetime | None,
+    previous: Audit | None,
     workers: Workers,
     cache: Cache,
     progress: Callable[[str], None],
@@ -69,7 +68,7 @@ def inspect(
         commits=sum(len(landing.commits) for landing in recent),
         on_record=records is not None,
         bypasses=tuple(Bypass(at.last.sha, at.last.subject, at.number, it.findings) for at, it in seen if it.findings),
-        waivers=tuple(waiver for waiver in waivers if last_audit is None or waiver.at > last_audit),
+        waivers=tuple(waiver for waiver in waivers if not previous or _is_news(waiver, previous)),
         unverified=tuple(
             Unverified(at.last.sha, at.number, claim.text, claim.status)
             for at, it in seen
@@ -77,6 +76,11 @@ def inspect(
             if claim.status != "reproduced"
         ),
     )
+
+
+def _is_news(waiver: Granted, previous: Audit) -> bool:
+    """One that was granted as the last audit began is older than that audit, and may yet be missing from it."""
+    return waiver not in previous.branch.waivers and (not previous.previous_at or waiver.at > previous.previous_at)
 
 
 def _review(snapshot: Snapshot, before: str, commit: str, description: str | None) -> _Landed:

@@ -2,9 +2,11 @@
 
 import json
 from dataclasses import replace
+from datetime import timedelta
 
 from bot.audit.budget import Runners
 from bot.audit.records import Gated, Known, Records
+from bot.audit.result import Granted
 from rules.git import Repository
 from runners.backends.pool import Pool
 from runners.backends.settings import RunnerSettings
@@ -95,3 +97,13 @@ def test_a_search_that_the_budget_ends_goes_on_the_next_night(repo):
     second = audited(repo, prs, runners=runners, previous=first)
     assert second.drift[-1].loss.commit == culprit
     assert [news.notable for news in second.news] == [True]
+
+
+def test_a_waiver_that_was_granted_as_an_audit_began_is_told_once_by_the_next(repo):
+    repo.commit(kernels.files())
+    audit, told = audited(repo, []), []
+    late = Granted(1, "G-1", "A barrier", "maintainer", "One warp.", audit.at - timedelta(milliseconds=1))
+    for _ in range(3):
+        audit = audited(repo, [], previous=audit, records=Records(lambda pr: Known(), lambda pr: None, [late]))
+        told.append(audit.branch.waivers)
+    assert told == [(late,), (), ()]
