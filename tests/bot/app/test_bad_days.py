@@ -32,7 +32,8 @@ def test_a_full_disk_is_reported_and_outlasted_and_an_expired_check_is_restored(
                 if not project.pulls.get(2):
                     pull = project.open_pull(kernels.LOSES_CHECK)
                 else:
-                    pull.comment("/kernelgate help")
+                    asked = pull.comment("/kernelgate help")
+                    wait_until(lambda asked=asked: asked["reacted"], lambda: server.log)
                 wait_until(lambda: fillers, "the disk to fill")
                 with pytest.raises(urllib.error.HTTPError, match="503"):
                     server.get("/healthz")

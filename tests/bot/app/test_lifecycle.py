@@ -41,6 +41,7 @@ def test_a_merge_group_gets_its_pull_requests_verdict_with_its_waivers(project, 
     refused = pull.join_merge_queue()
     settle()
     pull.comment(f"/waive {pull.finding_id} The caller checks.")
+    settle()
     project.push("main", kernels.harmless())
     accepted = pull.join_merge_queue()
     settle()

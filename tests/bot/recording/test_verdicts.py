@@ -150,26 +150,25 @@ def test_another_signature_is_held_until_a_maintainer_supplies_its_tests(repo):
     assert coverage(supplied) == {"softmax": (True, True, "")}
 
 
-def test_what_no_working_test_calls_is_named_with_its_reason_and_its_claim_stays_pending(repo):
-    troubles = {
-        "hangs": "time.sleep(600)",
-        "crashes": "os.abort()",
-        "imports": "import absent",
-        "fails": "assert 1 + 1 == 3",
-    }
+# A line of the test, and the reason that is then given.
+TROUBLES = {
+    "hangs": ("time.sleep(600)", "ran out of time"),
+    "crashes": ("os.abort()", "fails on the base (it crashed)"),
+    "imports": ("import absent", "needs a missing package (ModuleNotFoundError: No module named 'absent')"),
+    "fails": ("assert 1 + 1 == 3", "fails on the base (assert (1 + 1) == 3)"),
+}
+
+
+@pytest.mark.parametrize(("troubles", "budget"), [(["hangs"], 6), (["crashes", "imports", "fails"], 100)])
+def test_what_no_working_test_calls_is_named_with_its_reason_and_its_claim_stays_pending(repo, troubles, budget):
     test = "import os, time, numpy\nfrom ops.{0} import {0}\ndef test_it():\n    {1}\n    {0}(numpy.ones(9))\n"
-    base = PROJECT | {f"tests/test_{name}.py": test.format(name, line) for name, line in troubles.items()}
+    base = PROJECT | {f"tests/test_{name}.py": test.format(name, TROUBLES[name][0]) for name in troubles}
     old, new = (
         {f"src/ops/{name}.py": f"def {name}(x):\n    return {value}\n" for name in (*troubles, "unused")}
         for value in ("x + x", "2 * x")
     )
-    answer = rebench(repo, base | old, new, "Make it 2x faster", policy="recording: {budget: 25}")
+    answer = rebench(repo, base | old, new, "Make it 2x faster", policy=f"recording: {{budget: {budget}}}")
     assert (answer["verdict"], statuses(answer), kinds(answer)) == ("pending", ["unverifiable"], [])
     reasons = {name: reason for name, (*_, reason) in coverage(answer).items()}
-    assert reasons == {
-        "hangs": "`tests/test_hangs.py` ran out of time",
-        "crashes": "`tests/test_crashes.py` fails on the base (it crashed)",
-        "imports": "`tests/test_imports.py` needs a missing package (ModuleNotFoundError: No module named 'absent')",
-        "fails": "`tests/test_fails.py` fails on the base (assert (1 + 1) == 3)",
-        "unused": "no test or script calls it",
-    }
+    assert reasons.pop("unused") == "no test or script calls it"
+    assert reasons == {name: f"`tests/test_{name}.py` {TROUBLES[name][1]}" for name in troubles}

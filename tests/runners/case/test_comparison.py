@@ -16,7 +16,7 @@ def test_a_true_gain_is_measured_across_processes(repo):
     (row,) = measurement.rows
     assert (row.name, row.unit) == ("n=4096", "µs")
     assert len(row.old_samples) == len(row.new_samples) == 4
-    assert (row.old, row.new, row.speed.ratio) == pytest.approx((150, 50, 3))
+    assert (row.old, row.new, row.speed.ratio) == pytest.approx((300, 100, 3))
     assert 1 < row.joint.low < row.speed.low < row.speed.ratio < row.speed.high < row.joint.high
     assert measurement.geomean.low > 1
     assert all(0 <= accuracy.new_error < 1e-6 for accuracy in measurement.accuracy)

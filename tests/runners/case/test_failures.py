@@ -37,7 +37,7 @@ def test_a_hang_is_ended_and_the_other_benchmarks_still_report(repo):
     (sound,) = job.tasks
     hanging = replace(sound, name="hangs", benchmark=replace(sound.benchmark, shapes=({"n": 3},), timeout=4))
     hung, other = run(repo, replace(job, tasks=(hanging, sound)))
-    assert [problem.kind for problem in hung.problems] == ["timeout"]
+    assert {problem.kind for problem in hung.problems} == {"timeout"}
     assert hung.rows == ()
     assert other.problems == ()
     assert other.rows

@@ -5,6 +5,7 @@ from importlib import resources
 import pytest
 
 from tests.support.cases import CASE, HONEST, measure, problems
+from tests.support.python import REAL_PYTHON
 
 WRONG = {
     "work left to a thread": (
@@ -130,7 +131,8 @@ def test_lower_precision_within_the_tolerance_is_flagged(repo, precise_calls, to
     assert measurement.accuracy[0].old_error < 1e-6
 
 
-def test_the_supervisors_clock_shows_up_a_bent_one(repo):
+def test_the_supervisors_clock_shows_up_a_bent_one(repo, monkeypatch):
+    monkeypatch.setattr("sys.executable", REAL_PYTHON)
     slow = """
     import time
     def run(x):
