@@ -319,7 +319,7 @@ def _has_moved_out(pair: FunctionPair, statement: Statement) -> bool:
     body, library = pair.old.body, pair.analysis.new.library
     nearby = (*islice(body.before(statement), _NEIGHBOURS), *islice(body.after(statement), _NEIGHBOURS))
     callees = [f for s in nearby for name in s.callees for f in library.changed(name, pair.new.function.path)]
-    overrides = (s for f in callees if f in pair.analysis.created and f.name in body.callees for s in f.statements)
+    overrides = (s for f in callees if f in pair.analysis.created for s in f.statements)
     if any(b for s in overrides for b in _barriers_in(pair.new, s)):
         return True
     relatives = (f for f in (*callees, *pair.analysis.callers(pair.new.function)) if f in pair.analysis.predecessors)
