@@ -52,7 +52,7 @@ class Workspace:
         self.progress = bench.progress
         self.python = bench.sandbox.python
         self.agent_root = bench.sandbox.path(AGENT)
-        self._harness = harness
+        self.harness = harness
         self._deadline = time.monotonic() + timeout
         # One for each tree's lock: in Python 3.12, threads that share a ZipFile read each other's bytes.
         self._parcels = {tree: Parcel(bench.parcel, bench.limits.disk_mb * MIB) for tree in bench.trees}
@@ -81,7 +81,7 @@ class Workspace:
             if (name, tree) not in self._places:
                 source, folder = self.bench.folder / tree, self.bench.folder / f"{tree}-{name}"
                 if not source.exists():
-                    self._parcels[tree].unpack(tree, self._harness, source / "tree")
+                    self._parcels[tree].unpack(tree, self.harness, source / "tree")
                 folder.mkdir()
                 home = self.bench.folder / f"{tree}-{home_of or name}" / "home"
                 if (source / "home").exists() and not home.exists():
@@ -99,7 +99,7 @@ class Workspace:
 
     def _entry(self, tree: str, *key: object) -> Path:
         """With the side in the key, what was made as a head is never handed out as a base."""
-        return self.bench.builds.entry(tree, self.bench.trees[tree], self._harness, *key)
+        return self.bench.builds.entry(tree, self.bench.trees[tree], self.harness, *key)
 
     def start(self, argv: Sequence[str], env: Mapping[str, str], mounts: Sequence[Mount]) -> Process:
         launch = self.bench.sandbox.launch(argv, env, mounts)
@@ -121,19 +121,19 @@ class Workspace:
             return Finished(status=0)
         self.progress(f"building the {tree}")
         if not (tree == "head" and self._copy_base_build(command, source)):
-            self._parcels[tree].unpack(tree, self._harness, source / "tree")
+            self._parcels[tree].unpack(tree, self.harness, source / "tree")
         place = Place(self, source / "tree", source / "home", self.bench.folder / f"building-{tree}")
         finished = place.spawn(command).finish(
             self.remaining(), lambda far: self.progress(f"building the {tree}: {far}")
         )
         if finished.ok:
-            self._parcels[tree].restore(self._harness, source / "tree")
+            self._parcels[tree].restore(self.harness, source / "tree")
             self.bench.builds.keep(entry, source)
         return finished
 
     def _copy_base_build(self, command: str, target: Path) -> bool:
         """Only bubblewrap shows both trees at one path, which CMake's cache holds."""
-        edits = self._parcels["head"].edits(self._harness)
+        edits = self._parcels["head"].edits(self.harness)
         if self.bench.sandbox.name != "bubblewrap" or not incremental.is_sound(command, edits):
             return False
         if not (self.build("base", command).ok and self.recall(target, "base", command)):

@@ -150,6 +150,7 @@ class _Recorder:
             "watched": self.watched,
             "folders": self.settings.folders,
             "barred": self.settings.barred,
+            "edited": [*self.workspace.harness],
         }
         process = orders.start(self.workspace, orders.place(self.workspace, "survey", self.tree), self.plan, order)
         events, finished = orders.finish(self.workspace, process, self.plan.timeout / 4)

@@ -22,6 +22,7 @@ from runners.agent.code import line_tables
 _OUR_PACKAGES = ("bot", "rules", "runners")
 _FIELDS = (("name", r"[\w.-]+"), ("version", r"\d[\w.+]*"))
 _SOURCE_FOLDERS = ("src", "python")
+_PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 
 
 class _TreeFirst:
@@ -60,9 +61,7 @@ def _metadata(text: str) -> Any:
 @cache
 def _own_distributions() -> list[tuple[str, str]]:
     found = []
-    for path in (
-        Path(folder, name) for folder in (".", "python") for name in ("pyproject.toml", "setup.py", "setup.cfg")
-    ):
+    for path in (Path(folder, name) for folder in (".", "python") for name in _PROJECT_FILES):
         text = path.read_text(errors="replace") if path.is_file() else ""
         text = text.partition("[project]")[2] or text.partition("setup(")[2] or text
         name, version = (re.search(rf"""(?<![\w-]){key}\s*=\s*["']?({form})""", text) for key, form in _FIELDS)
@@ -76,6 +75,11 @@ def enter_tree(roots: Sequence[str]) -> None:
     tree = Path.cwd()
     folders = list(dict.fromkeys(str(tree / name) for name in (".", *roots, *_SOURCE_FOLDERS)))
     sys.path[:1] = folders
+    # The repository's other projects come last: one that the runner has installed may have compiled parts.
+    projects = {
+        file.parent for depth in ("*", "*/*") for name in _PROJECT_FILES for file in tree.glob(f"{depth}/{name}")
+    }
+    sys.path += [str(project / name) for project in sorted(projects) for name in (".", *_SOURCE_FOLDERS)]
     line_tables.go_on()
     for name in [name for name in sys.modules if name.partition(".")[0] in _OUR_PACKAGES]:
         del sys.modules[name]

@@ -35,7 +35,7 @@ def main() -> None:
         replies.flush()
 
     if order["do"] == "survey":
-        tell(sources=survey.rank(order["watched"], order["folders"], order["barred"]))
+        tell(sources=survey.rank(order["watched"], order["folders"], order["barred"], order["edited"]))
         return
     bytecode.use()
     enter_tree(order["roots"])

@@ -18,18 +18,23 @@ _MOST_NAMES = 400
 _MOST_SOURCES = 24
 _MOST_FILE_BYTES = 2 << 20
 _NEEDS = {
-    "several GPUs": re.compile(
-        r"init_process_group|\bmp\.spawn|torchrun|MultiProcessTestCase|FSDPTest|DTensorTestBase"
-    ),
-    "a download": re.compile(r"from_pretrained|load_dataset|hf_hub_download|urlopen"),
+    "several GPUs": {"init_process_group", "spawn", "torchrun", "MultiProcessTestCase", "FSDPTest", "DTensorTestBase"},
+    "a download": {"from_pretrained", "load_dataset", "hf_hub_download", "urlopen"},
 }
+_NEEDY = frozenset[str]().union(*_NEEDS.values())
+_GUESS = 0.05
 _EXTENSION_NAME = re.compile(r"""(?:Extension|\bload(?:_inline)?)\(\s*(?:name\s*=\s*)?["'](?:[\w.]*\.)?(\w+)["']""")
 _MOST_COMPILED_NAMES = 2000
 _COMMON = frozenset(("forward", "backward", "apply", "main", "run", "kernel", "__init__", "_"))
 
 
-def rank(functions: Sequence[Mapping[str, Any]], folders: Sequence[str], barred: Iterable[str]) -> list[dict[str, Any]]:
-    """The best first. Each has its `scores` for the changed functions, and those of its `tests`."""
+def rank(
+    functions: Sequence[Mapping[str, Any]], folders: Sequence[str], barred: Iterable[str], edited: Collection[str] = ()
+) -> list[dict[str, Any]]:
+    """The best first. Each has its `scores` for the changed functions, and those of its `tests`.
+
+    One that the change has `edited` is the last resort, so that it cannot crowd out a better one.
+    """
     is_compiled = {each["id"]: not each["path"].endswith(".py") for each in functions}
     texts = dict(_files((".py",)))
     compiled = {path: set(WORD.findall(text)) for path, text in _files(c_names.SUFFIXES * any(is_compiled.values()))}
@@ -45,9 +50,13 @@ def rank(functions: Sequence[Mapping[str, Any]], folders: Sequence[str], barred:
     }
     sources: list[dict[str, Any]] = []
     for path in {path for path, kind in kinds.items() if kind} - set(barred):
-        scores = {each["id"]: _score(path, texts[path], words[path], each, nearness[each["id"]]) for each in functions}
+        least = _GUESS / 10 * (path in edited)
+        scores = {
+            each["id"]: _score(path, texts[path], words[path], each, nearness[each["id"]]) or least
+            for each in functions
+        }
         if any(scores.values()):
-            needs = next((need for need, pattern in _NEEDS.items() if pattern.search(texts[path])), "")
+            needs = _needs(path, words[path], nearness)
             scores = {
                 name: score / (4 if needs else 1 if layout.is_harness(path, folders) else 2)
                 for name, score in scores.items()
@@ -147,18 +156,32 @@ def _score(path: str, text: str, words: set[str], function: Mapping[str, Any], n
     if nearest := max((nearness[word] for word in words & nearness.keys()), default=0):
         return nearest * (1 + imports / 2) + likeness
     # Registries and dispatch by name hide calls, so a like name alone is worth a try.
-    return 0.05 * (likeness > 0.5 or imports)
+    return _GUESS * (likeness + imports / 2) * (likeness >= 0.5 or imports)
+
+
+def _needs(path: str, words: set[str], nearness: Mapping[str, Mapping[str, float]]) -> str:
+    """What a runner may lack. It is nothing to the file if only some of its tests need it, and another is near."""
+    need = next((need for need, signs in _NEEDS.items() if signs & words), "")
+    is_confined = need and any(_NEEDY & names for names in _used_by_tests(path).values())
+    return "" if is_confined and any(_test_scores(path, nearness).values()) else need
 
 
 def _test_scores(path: str, nearness: Mapping[str, Mapping[str, float]]) -> dict[str, float]:
+    return {
+        test: _NEEDY.isdisjoint(names)
+        * sum(max((near[name] for name in names & near.keys()), default=0) for near in nearness.values())
+        for test, names in _used_by_tests(path).items()
+    }
+
+
+def _used_by_tests(path: str) -> dict[str, set[str]]:
+    """The names that each test uses, itself or through the file's helpers."""
     uses = {name: names for name, names, _ in _definitions(path, methods=True)}
-    scores = {}
-    for test in (name for name in uses if name.startswith("test")):
-        names = set(uses[test])
+    found = {test: set(names) for test, names in uses.items() if test.startswith("test")}
+    for names in found.values():
         while more := {used for name in names & uses.keys() for used in uses[name]} - names:
             names |= more
-        scores[test] = sum(max((near[name] for name in names & near.keys()), default=0) for near in nearness.values())
-    return scores
+    return found
 
 
 @cache
