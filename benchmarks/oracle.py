@@ -34,6 +34,7 @@ PULLS = {
     "layout": Pull(("        x = x.contiguous()\n", ""), "wrong-result"),
     "below-zero": Pull(("tl.max(row, 0))", "tl.maximum(tl.max(row, 0), 0.0))"), "wrong-result"),
     "mask": Pull(('x + at, mask=inside, other=-float("inf"))', "x + at)"), "wrong-result"),
+    "overrun": Pull(("other=0.0), at < size)", "other=0.0))"), "memory-error"),
     "offsets": Pull(("(0).to(tl.int64) * cols", "(0) * cols"), "wrong-result"),
     "upstream": Pull(("(upstream - tl.sum(out * upstream, 0))", "(upstream - tl.max(upstream, 0))"), "changed-result"),
     "stream": Pull(_OWN_STREAM, "wrong-result"),

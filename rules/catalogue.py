@@ -66,7 +66,7 @@ _BY_RULE: dict[Rule, list[FindingKind]] = {
         ("changed-result", "warning", "The head's values differ from the base's by more than rounding.",
          "blocking if the same results are claimed"),
         ("test-failed", "blocking", "A trusted test passes on the base and fails on the head."),
-        ("memory-error", "blocking", "Memcheck sees an access out of bounds."),
+        ("memory-error", "blocking", "Memcheck or a guard band shows an access out of bounds."),
         ("precision-loss", "warning", "The result is within the tolerance, at over twice the base's error."),
         ("build-failed", "blocking", "The code does not build.", "a note on the base alone"),
         ("crash", "blocking", "The benchmark crashes.", "a note on the base alone"),

@@ -26,7 +26,7 @@ _ON_THE_HEAD: dict[str, tuple[Severity, str]] = {
         "warning",
         "Make it run again, or update the tests or scripts. A maintainer can then run those: `/rebench --supplied`.",
     ),
-    "memory-error": ("blocking", "Guard the access that the log names."),
+    "memory-error": ("blocking", "Keep the access within bounds, with a mask or an index guard."),
     "precision-loss": ("warning", "Restore the precision, or have a maintainer accept the loss with `/waive`."),
     "missing-rows": ("warning", "Make the head print the rows that the base prints."),
 }

@@ -13,7 +13,7 @@ from runners.agent.case.teams import Team, Worker
 from runners.agent.result import Failure, Result
 
 _OUTPUT = "output"
-_BREAKAGES = ("crash", "not-replayed")
+_BREAKAGES = ("crash", "not-replayed", "memory-error")
 _CONFIRMATIONS = 3
 _CLEARLY = 4
 _UNLISTED_PATIENCE = 60  # seconds; a base that hangs on a shape it was never meant for must not use up the run
@@ -168,6 +168,7 @@ class Checker:
         Nor is it sure to be wrong on an option that was only guessed from the source."""
         is_guessed = shape.get(variations.KEY) == variations.OTHER_OPTION.name
         kind = "changed-result" if failure.refused or is_guessed else "wrong-result"
+        kind = failure.kind if failure.kind == "memory-error" else kind
         what = "refuses" if failure.refused else "fails on"
         message = f"the head {what} {self._where(shape, seed)}, which the base handles: {failure.message}"
         self._result.report(kind, "new", message, shape, failure.log)

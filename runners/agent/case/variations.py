@@ -20,6 +20,10 @@ class Variation:
     """The kinds of static finding that put it first."""
     costly: bool = False
 
+    @property
+    def is_about_bounds(self) -> bool:
+        return self.suspected_by == _BOUNDS
+
 
 _PADDED = "xp.concatenate([x, xp.full_like(x, xp.nan)], -1)[..., : x.shape[-1]]"
 _TRANSPOSED = "x.swapaxes(-1, -2).flatten().reshape(x.swapaxes(-1, -2).shape).swapaxes(-1, -2)"

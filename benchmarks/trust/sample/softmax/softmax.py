@@ -50,3 +50,15 @@ def _accumulate(total, x, size, BLOCK: tl.constexpr):
 
 def accumulate(total, x):
     _accumulate[lambda meta: (triton.cdiv(len(x), meta["BLOCK"]),)](total, x, len(x))
+
+
+@triton.jit
+def _double(x, y, size, BLOCK: tl.constexpr):
+    at = tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(y + at, 2 * tl.load(x + at, mask=at < size, other=0.0), at < size)
+
+
+def double(x):
+    y = x.new_empty(x.shape)
+    _double[(triton.cdiv(x.numel(), 64),)](x.contiguous(), y, x.numel(), 64)
+    return y

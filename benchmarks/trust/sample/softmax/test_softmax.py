@@ -1,7 +1,7 @@
 """As loose as real tests often are: round sizes, ordinary values, and a gradient of ones."""
 
 import torch
-from softmax import accumulate, softmax
+from softmax import accumulate, double, softmax
 
 
 def test_softmax():
@@ -18,3 +18,8 @@ def test_accumulate():
     wanted = total + x
     accumulate(total, x)
     torch.testing.assert_close(total, wanted)
+
+
+def test_double():
+    x = torch.randn(4096, device="cuda")
+    torch.testing.assert_close(double(x), x + x)

@@ -11,6 +11,7 @@ from runners.agent.case.inside import autotuning, errors, reproducer, values
 from runners.agent.case.inside.cuda import Cuda, GraphTimer
 from runners.agent.case.inside.host import MIB, ClockTimer, Host, size_of
 from runners.agent.case.inside.loading import Case, installed_copies
+from runners.agent.case.inside.poison import behind_guard_bands
 from runners.agent.case.inside.reach import Tracer, Watched
 from runners.agent.case.inside.varying import variation_of
 from runners.agent.case.variations import COLD_TUNER, HUGE, REPEATS, SIDE_STREAM
@@ -184,6 +185,8 @@ class Candidate:
             return lambda: self._cold(shape, data)
         if variation is REPEATS:
             return lambda: self._oddest(shape, seed, data)
+        if variation and variation.is_about_bounds:
+            return lambda: behind_guard_bands(lambda: self._run(data))
         return lambda: self._run(data)
 
     def _cold(self, shape: Shape, data: Any) -> Any:
