@@ -20,7 +20,9 @@ WHOLE_FILE = "<module>"
 GPU_LIBRARY = re.compile(
     rb"^\s*(?:import|from)\s+(?:torch|triton|cupy|cuda|cutlass|tilelang|helion|warp|numba\.cuda)\b|\bcuda\.jit\b", re.M
 )
-_GPU_DECORATOR = re.compile(r"(?!(?:numba|nb)\.jit|torch\.jit)(?:\w+\.)*(?:jit|kernel|prim_func|autotune|triton_op)\b")
+_GPU_DECORATOR = re.compile(
+    r"torch\.compile\b|(?!(?:numba|nb)\.jit|torch\.jit)(?:\w+\.)*(?:jit|kernel|prim_func|autotune|triton_op)\b"
+)
 _GPU_WORDS = re.compile(rb"\b__(?:global|device)__\b|<<<|\b(?:cu|cuda|hip|hipModule)Launch\w*Kernel")
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _CONDITIONAL = (ast.If, ast.Match, ast.match_case, ast.ExceptHandler)

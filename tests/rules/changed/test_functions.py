@@ -94,6 +94,13 @@ def test_kernels_and_their_launchers_are_told_from_other_code(repo):
     assert {name for name, each in found.items() if each.is_kernel} == {"kernel", "launch"}
 
 
+def test_a_function_that_torch_compiles_is_a_kernel(repo):
+    source = "import torch\n@torch.compile(fullgraph=True)\ndef fused(x): return x + 1\n"
+    source += "@torch.compiler.disable\ndef plain(x): return x + 1\n"
+    found = changed(repo, {"ops.py": source}, {"ops.py": source.replace("1", "2")})
+    assert {each.name: each.is_kernel for each in found.values()} == {"fused": True, "plain": False}
+
+
 def test_an_edit_inside_a_branch_is_reached_only_through_that_branch(repo):
     assert edited(repo, "x * 2", "x + x")["launch"].head.branches == ((15, 15),)
     assert edited(repo, "(x, 3,", "(x, 4,")["launch"].head.branches == ()
