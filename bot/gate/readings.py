@@ -150,10 +150,7 @@ def _accuracy(claim: Claim, wanted: Comparison, measurement: Measurement, review
         return readings.get(measurement.identical) or _no_result(measurement)
     failures = [p for p in measurement.problems if p.side == "new" and p.kind != "precision-loss"]
     if any(p.kind == "wrong-result" and not is_pre_existing(p, measurement) for p in failures):
-        return (
-            "refuted",
-            "Its check fails." if wanted.benchmark.check else "The output is outside the benchmark's tolerance.",
-        )
+        return "refuted", "Its check fails." if wanted.benchmark.check else "The head fails, or gives a wrong result."
     if not claim.benchmark and (blindness := compiled.blindness(measurement, review.functions)):
         return "unverifiable", blindness
     if not failures and measurement.new_run and measurement.new_run.outcome == "passed":

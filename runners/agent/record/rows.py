@@ -341,8 +341,12 @@ class Rows:
         return replace(call, backward=False) if call.backward and failure.kind != "timeout" else None
 
     def _head_failed(self, call: Call, old: Probe, failure: Failure) -> None:
-        """One call of a function tells it."""
-        if old.reached() and not any((p["shape"] or {}).get("call") == call.title for p in self._result.problems):
+        """One call tells it, for that function and for every other that fails in the same words."""
+        is_told = any(
+            (each["shape"] or {}).get("call") == call.title or each["message"].endswith(failure.message)
+            for each in self._result.problems
+        )
+        if old.reached() and not is_told:
             stage = "full" if call.backward else "forward"
             self.checker.head_failed(failure, self._define(call, stage, call.name(stage), old))
             self._publish()

@@ -95,7 +95,7 @@ def record(
         with suppress(KeyError, TypeError, AttributeError):  # the repository's code shares the process that wrote them
             recorded = _read(source, events, folder, recording)
             if lacking := sought - recorded:
-                _explain(source, events, lacking, result)
+                _explain(source, events, lacking, plan.on_gpu, result)
     return recording
 
 
@@ -241,7 +241,9 @@ def _read(
     return {name for event in latest.values() for name in event["reached"]}
 
 
-def _explain(source: Mapping[str, Any], events: Sequence[Mapping[str, Any]], lacking: set[str], result: Result) -> None:
+def _explain(
+    source: Mapping[str, Any], events: Sequence[Mapping[str, Any]], lacking: set[str], on_gpu: bool, result: Result
+) -> None:
     ran = lacking & {name for event in events if event.get("outcome") == "passed" for name in event["reached"]}
     if ran:
         refusal = next(
@@ -257,6 +259,7 @@ def _explain(source: Mapping[str, Any], events: Sequence[Mapping[str, Any]], lac
         return
     reason, ending = str(mishap.get("reason", "")), mishap.get("ended") or mishap["outcome"]
     cause = next((cause for cause, pattern in _CAUSES.items() if pattern.search(reason)), None)
+    cause = None if cause == "no-gpu" and on_gpu else cause  # it asks for another one, and its own words say which
     result.pass_over(
         source["path"],
         cause or {"several GPUs": "several-gpus", "a download": "download"}.get(source["needs"], ending),

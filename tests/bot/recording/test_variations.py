@@ -132,6 +132,39 @@ def test_an_option_that_no_test_uses_is_tried_and_a_claimed_shape_is_run(repo):
     assert "Loss, 300×40 fp32" in [row["name"] for row in rows(answer)]
 
 
+def test_a_flag_that_no_test_sets_is_tried_and_a_result_in_an_object_has_a_reproducer(repo):
+    base = """
+    from types import SimpleNamespace
+    def scan(x, reverse=False):
+        if reverse:
+            return SimpleNamespace(sums=x[::-1].cumsum(0)[::-1])
+        return SimpleNamespace(sums=x.cumsum(0))
+    """
+    test = "import numpy as np, ops\ndef test_scan():\n    ops.scan(np.random.randn(24, 64))\n"
+    answer = rebench(repo, {"ops.py": base, "test_ops.py": test}, {"ops.py": base.replace("(0)[::-1]", "(0)")})
+    (finding,) = [each for each in answer["findings"] if each["kind"] == "changed-result"]
+    program = "\n".join(finding["paste"])
+    assert "reverse=True" in finding["message"] and "out.sums" in program
+    assert (fails(repo, answer["base"], program), fails(repo, answer["head"], program)) == (False, True), program
+
+
+def test_a_store_past_the_end_blocks_though_every_output_is_right(repo):
+    masked = "y = np.zeros_like(x)\n    y[...] = x\n    return y"
+    # It spills only into a guard band, which is a base of the array. Elsewhere it would corrupt the heap.
+    spill = "if y.base is not None: np.lib.stride_tricks.as_strided(y, (y.size + -y.size % 256,), (4,))[y.size :] = 0"
+    unmasked = masked.replace("return", f"{spill}\n    return")
+    answer = changed(repo, {"lost_mask": (masked, unmasked), "never_masked": (unmasked, f"{unmasked} * 1")})
+    (finding,) = [each for each in answer["findings"] if each["severity"] == "blocking"]
+    assert finding["kind"] == "memory-error" and "`lost_mask, " in finding["message"]
+    assert "writes past the end of the array of shape (" in finding["message"] and "`ops.py:3`" in finding["message"]
+
+
+def test_one_failure_under_several_callers_is_one_finding(repo):
+    callers = {"inner": "return x + 1", "outer": "return inner(x) * 2"}
+    answer = rebench(repo, project(callers), project(callers | {"inner": "return x + STEP"}))
+    assert sorted(kinds(answer)) == [("test-failed", "blocking"), ("wrong-result", "blocking")]
+
+
 def test_a_failure_on_an_untested_option_holds_and_another_functions_values_are_not_tried(repo):
     base = """
     import numpy as np

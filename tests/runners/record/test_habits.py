@@ -219,3 +219,13 @@ def test_the_outermost_call_is_kept_but_not_a_librarys_own_helper_for_testing(re
     assert {event["unsavable"]: event["reason"] for event in events if "unsavable" in event} == {
         "apply": "it takes `<lambda>`, which cannot be imported",
     }
+
+
+def test_the_repositorys_other_projects_can_be_imported_and_hide_nothing_that_is_installed(record):
+    files = {
+        "test_it.py": "import layers\n" + TEST,
+        "packages/layers/pyproject.toml": "",
+        "packages/layers/src/layers/__init__.py": "",
+        "packages/layers/src/numpy/__init__.py": "raise ImportError",
+    }
+    assert outcomes(record("test", files)) == {"test_it": ("passed", "")}

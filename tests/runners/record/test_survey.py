@@ -17,12 +17,12 @@ SCRIPT = "from pkg.norm import rms_norm\nprint(rms_norm(1))\n"
 
 @pytest.fixture
 def ranked(tmp_path, monkeypatch):
-    def ranked(files, folders=(), barred=()):
+    def ranked(files, folders=(), barred=(), edited=(), function=FUNCTION):
         for path, text in (LIBRARY | files).items():
             (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / path).write_bytes(text.encode())
         survey._definitions.cache_clear()
-        return {source["path"]: source for source in survey.rank([FUNCTION], folders, barred)}
+        return {source["path"]: source for source in survey.rank([function], folders, barred, edited)}
 
     monkeypatch.chdir(tmp_path)
     return ranked
@@ -62,6 +62,27 @@ def test_the_nearest_come_first_and_the_unrelated_not_at_all(ranked):
 )
 def test_a_file_is_a_test_a_script_or_neither(ranked, path, text, kind):
     assert ranked({path: text}).get(path, {}).get("kind") == kind
+
+
+def test_a_file_is_not_passed_over_for_its_one_test_that_needs_several_gpus(ranked):
+    sharded = "def rank():\n    init_process_group()\n    rms_norm(1)\n\ndef test_sharded():\n    start(rank)\n"
+    found = ranked({"tests/test_norm.py": DIRECT + sharded, "tests/test_block.py": FAR, "test_norm.py": sharded})
+    assert [(path, each["needs"]) for path, each in found.items()] == [
+        ("tests/test_norm.py", ""),
+        ("test_norm.py", "several GPUs"),
+        ("tests/test_block.py", ""),
+    ]
+    assert found["tests/test_norm.py"]["tests"] == {"test_near": 0.5, "test_sharded": 0}
+
+
+def test_where_a_registry_hides_the_call_like_names_come_first_and_then_the_edited_tests(ranked):
+    path, test = "pkg/rotary/gpu_rotary.py", "def test_it():\n    dispatch(1)\n"
+    files = {f"tests/test_{name}.py": test for name in ("rotary", "gpu_rotary", "models", "other")}
+    files[path] = "@register\ndef _(x):\n    return x\n"
+    found = ranked(
+        files, edited=["tests/test_models.py"], function={"id": f"{path}::_", "path": path, "lines": [[1, 3]]}
+    )
+    assert [*found] == ["tests/test_gpu_rotary.py", "tests/test_rotary.py", "tests/test_models.py"]
 
 
 def test_a_policys_folders_confine_it_and_barred_files_are_left_out(ranked):

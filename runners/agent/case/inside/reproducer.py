@@ -24,13 +24,16 @@ class Draft:
     """An expression for each input array."""
 
 
-def accessors(value: Any, name: str) -> Iterator[tuple[str, Any]]:
-    """Each array in `value`, with the expression that gets it."""
+def accessors(value: Any, name: str, depth: int = values.DEEPEST) -> Iterator[tuple[str, Any]]:
+    """Each array in `value`, with the expression that gets it, in the order in which outputs are compared."""
     if values.is_array(value) or type(value) is float:
         yield name, value
     elif isinstance(value, dict | list | tuple):
-        for key, part in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from accessors(part, f"{name}[{key!r}]")
+        for key, part in values.by_key(value) if isinstance(value, dict) else enumerate(value):
+            yield from accessors(part, f"{name}[{key!r}]", depth)
+    elif depth:
+        for key, part in values.by_key(values.fields(value)):
+            yield from accessors(part, f"{name}.{key}", depth - 1)
 
 
 def varied_line(name: str, variation: Variation, library: str) -> str:

@@ -11,11 +11,12 @@ sys.path.pop(0)
 sys.path.insert(0, os.path.abspath(os.path.join(__file__, *[os.pardir] * 5)))
 
 from runners.agent import bytecode, descendants
-from runners.agent.case.inside import autotuning, kernel_cache
+from runners.agent.case.inside import autotuning, failures, kernel_cache
 from runners.agent.case.inside.candidate import Candidate
 from runners.agent.case.inside.cuda import Cuda
 from runners.agent.case.inside.host import Host, without_collection
 from runners.agent.case.inside.loading import CaseFile, enter_tree, private_streams
+from runners.agent.case.inside.poison import Overrun
 from runners.agent.case.inside.reference import Reference
 from runners.agent.case.inside.values import Missing, Unfit
 from runners.agent.record.inside.oracle import Oracle
@@ -63,18 +64,20 @@ def _role(settings: dict[str, Any], machine: Host) -> Candidate | Reference | Or
 
 
 def _failure(error: BaseException, fatal: bool) -> dict[str, Any]:
-    kind, summary = "crash", type(error).__name__ + ": " + str(error).strip().partition("\n")[0]
+    kind, summary = "crash", failures.summary(error)
     if isinstance(error, Unfit):
         kind, summary = "bad-output", str(error)
     elif isinstance(error, Missing):
         kind, summary = "not-replayed", str(error)
+    elif isinstance(error, Overrun):
+        kind, summary = "memory-error", str(error)
     elif isinstance(error, MemoryError) or "out of memory" in summary.lower():
         kind = "out-of-memory"
     trace = traceback.TracebackException.from_exception(error)
     trace.stack[:] = [frame for frame in trace.stack if not frame.filename.startswith(_AGENT)]
-    log = "" if isinstance(error, Unfit) else "".join(trace.format())
+    log = "" if isinstance(error, Unfit | Overrun) else "".join(trace.format())
     refused = isinstance(error, AssertionError | ValueError | NotImplementedError) and _is_raised_by_name(trace)
-    return {"failure": kind, "message": summary.removesuffix(": "), "trace": log, "fatal": fatal, "refused": refused}
+    return {"failure": kind, "message": summary, "trace": log, "fatal": fatal, "refused": refused}
 
 
 def _is_raised_by_name(trace: traceback.TracebackException) -> bool:

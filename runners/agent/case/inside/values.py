@@ -6,7 +6,7 @@ import json
 import math
 import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
 from typing import Any
 
 Part = Sequence[int]
@@ -15,6 +15,8 @@ Part = Sequence[int]
 WHOLE = (0, 1)
 MOST_COMPARED = 1 << 20
 _NUMBERS = (bool, int, float, complex)
+DEEPEST = 3
+"""How far into objects a result's arrays are looked for."""
 _MAX_HEADER = 1 << 20
 
 
@@ -39,7 +41,7 @@ class ArrayCopy:
 def leaves(value: Any) -> Iterator[Any]:
     """Containers are read by their base class's methods, which a subclass cannot make compute anything."""
     if isinstance(value, dict):
-        parts = [part for _, part in sorted(dict.items(value), key=lambda item: str(item[0]))]
+        parts = [part for _, part in by_key(value)]
     elif isinstance(value, tuple):
         parts = list(tuple.__iter__(value))
     elif isinstance(value, list):
@@ -49,6 +51,19 @@ def leaves(value: Any) -> Iterator[Any]:
         return
     for part in parts:
         yield from leaves(part)
+
+
+def by_key(parts: dict[Any, Any]) -> list[tuple[Any, Any]]:
+    return sorted(dict.items(parts), key=lambda item: str(item[0]))
+
+
+def fields(value: Any) -> dict[str, Any]:
+    """Of an object that may hold arrays, such as a quantised tensor's values and scales."""
+    if is_array(value) or callable(value) or not (hasattr(value, "__dict__") or is_dataclass(value)):
+        return {}
+    return dict(
+        getattr(value, "__dict__", None) or {name: getattr(value, name) for name in getattr(value, "__slots__", ())}
+    )
 
 
 def is_tensor(value: Any) -> bool:

@@ -65,7 +65,7 @@ class Recorder(Tracer):
         self._harness: dict[str, bool] = {}
         self._room = MOST_BYTES
         self._timers = 0
-        self._choices = options.Choices(self.watched_paths)
+        self._choices = options.Choices(watched)
         self._extensions = Extensions(self.path_of)
 
     @property
@@ -211,7 +211,7 @@ class Recorder(Tracer):
         self._begin(frame, saved)
 
     def _with_other_options(self, call: frames.Invocation, saver: Saver) -> dict[str, Any]:
-        def saved(name: str, value: str) -> bytes:
+        def saved(name: str, value: str | bool) -> bytes:
             def built(instance: Any) -> Construction | None:
                 construction = self._construction(instance)
                 return construction and options.with_option(construction, name, value)

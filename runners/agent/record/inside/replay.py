@@ -8,7 +8,7 @@ import pickle
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field, is_dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -131,7 +131,7 @@ class RecordedCalls:
         return prepared()
 
     def outputs(self, shape: Shape, result: Any, data: Data) -> list[Any]:
-        found = list(_leaves(result, 3))
+        found = list(_leaves(result))
         arrays = [leaf for leaf in found if values.is_array(leaf)]
         # Beside arrays, an integer is a block size or the like, which a change may well tune.
         numbers = [leaf for leaf in found if type(leaf) is float or (not arrays and type(leaf) in (bool, int))]
@@ -264,7 +264,7 @@ def _upstream(output: Any) -> ArraySource:
 
 
 def _differentiable(result: Any) -> list[Any]:
-    found = [leaf for leaf in _leaves(result, 3) if values.is_tensor(leaf) and leaf.requires_grad]
+    found = [leaf for leaf in _leaves(result) if values.is_tensor(leaf) and leaf.requires_grad]
     if not found:
         raise values.Unfit("none of its results has a gradient")
     return found
@@ -280,18 +280,7 @@ def _with_gradients(result: Any, data: Data) -> list[Any]:
     return [result, _gradients(result, data)]
 
 
-def _leaves(value: Any, depth: int) -> Iterator[Any]:
-    """Also the arrays inside a result's objects, such as a quantised tensor's values and scales."""
+def _leaves(value: Any, depth: int = values.DEEPEST) -> Iterator[Any]:
     for leaf in values.leaves(value):
-        if (
-            depth
-            and not values.is_array(leaf)
-            and (hasattr(leaf, "__dict__") or is_dataclass(leaf))
-            and not callable(leaf)
-        ):
-            fields = getattr(leaf, "__dict__", None) or {
-                name: getattr(leaf, name) for name in getattr(leaf, "__slots__", ())
-            }
-            yield from _leaves(dict(fields), depth - 1)
-        else:
-            yield leaf
+        inner = values.fields(leaf) if depth else {}
+        yield from _leaves(inner, depth - 1) if inner else [leaf]

@@ -15,7 +15,7 @@ sys.path.pop(0)
 sys.path.insert(0, os.path.abspath(os.path.join(__file__, *[os.pardir] * 5)))
 
 from runners.agent import bytecode, descendants
-from runners.agent.case.inside import autotuning
+from runners.agent.case.inside import autotuning, failures
 from runners.agent.case.inside.loading import enter_tree, private_streams
 from runners.agent.record.inside import scripts, survey, tests
 from runners.agent.record.inside.recorder import Recorder
@@ -49,7 +49,7 @@ def main() -> None:
             _record(order, tell)
     except BaseException as error:
         traceback.print_exc()
-        tell(ended="failed", reason=f"{type(error).__name__}: {error}".strip().partition("\n")[0])
+        tell(ended="failed", reason=failures.summary(error))
     tell(uncompiled=bytecode.compiled)
     os._exit(0)  # its threads, and the exit handlers of its libraries, could take a long time
 

@@ -16,6 +16,7 @@ from functools import partial
 from types import SimpleNamespace
 from typing import Any, Protocol
 
+from runners.agent.case.inside.failures import gist
 from runners.agent.case.inside.loading import seed_all
 
 _MOST_CASES = 16
@@ -214,14 +215,7 @@ def _outcome(report: Any) -> CaseOutcome:
         return CaseOutcome("skipped", str(reason).removeprefix("Skipped: "))
     lines = report.longreprtext.splitlines()
     told = [line[1:] for line in lines if line.startswith("E ")] or lines[-1:]
-    return CaseOutcome("failed", _gist(told), "\n".join(lines[-_LOG_LINES:]))
-
-
-def _gist(lines: Sequence[str]) -> str:
-    """An error's first line, and its second if the first gives only the type, as NumPy's do."""
-    outermost_first = sorted(filter(str.strip, lines), key=lambda line: len(line) - len(line.lstrip()))
-    first, *rest = [*map(str.strip, outermost_first)] or [""]
-    return " ".join([first, *rest[: first.endswith(":")]])
+    return CaseOutcome("failed", gist(told), "\n".join(lines[-_LOG_LINES:]))
 
 
 def _with_unittest(path: str, drive: Driver) -> CaseOutcome | None:
@@ -255,5 +249,5 @@ def _run_unittest(test: unittest.TestCase) -> CaseOutcome:
         if OutOfTime.__name__ in log.splitlines()[-1]:
             raise OutOfTime
         told = [line for line in log.splitlines()[1:] if line and not line.startswith(" ")]
-        return CaseOutcome("failed", _gist(told), "\n".join(log.splitlines()[-_LOG_LINES:]))
+        return CaseOutcome("failed", gist(told), "\n".join(log.splitlines()[-_LOG_LINES:]))
     return CaseOutcome("skipped", result.skipped[0][1]) if result.skipped else CaseOutcome("passed")
