@@ -124,12 +124,21 @@ class Checker:
         except Failure as failure:
             if failure.kind not in (*_BREAKAGES, "timeout") or failure.side is None:
                 return False
-            if failure.kind == "timeout" or self._is_confirmed(shape, needed=1):
+            if failure.kind == "timeout" or self._is_confirmed_afresh(shape, needed=1):
                 self._broke(failure, shape, seed)
             return True
-        if (fault := self._lapse(old, new)) and self._is_confirmed(shape, new.confirmations):
-            self._wrong("new", shape, seed, fault, new.lost)
+        if (fault := self._lapse(old, new)) and self._is_confirmed_afresh(shape, new.confirmations):
+            self._wrong("new", shape, seed, fault, new.lost and not _is_guessed(shape))
         return True
+
+    def _is_confirmed_afresh(self, shape: Shape, needed: int) -> bool:
+        """An earlier variation that the code was never meant for may have spoilt a process's memory without a crash."""
+        if not self._is_confirmed(shape, needed):
+            return False
+        for team in (*self.arms.values(), self._reference):
+            team.dismiss()
+            team.start(1)
+        return self._is_confirmed(shape, needed=1)
 
     def _sound_answer(self, shape: Shape, seed: int) -> Agreement | None:
         try:
@@ -164,10 +173,8 @@ class Checker:
         return False
 
     def _broke(self, failure: Failure, shape: Shape, seed: int) -> None:
-        """The head failed where the base works. To refuse such an input on purpose is a change, but not a wrong one.
-        Nor is it sure to be wrong on an option that was only guessed from the source."""
-        is_guessed = shape.get(variations.KEY) == variations.OTHER_OPTION.name
-        kind = "changed-result" if failure.refused or is_guessed else "wrong-result"
+        """The head failed where the base works. To refuse such an input on purpose is a change, but not a wrong one."""
+        kind = "changed-result" if failure.refused or _is_guessed(shape) else "wrong-result"
         kind = failure.kind if failure.kind == "memory-error" else kind
         what = "refuses" if failure.refused else "fails on"
         message = f"the head {what} {self._where(shape, seed)}, which the base handles: {failure.message}"
@@ -346,6 +353,11 @@ class Checker:
                 RECORDED not in shape
             )
         return f"{'' if shape in self._plan.shapes else 'the unlisted shape '}`{label(shape)}` with seed {seed}"
+
+
+def _is_guessed(shape: Shape) -> bool:
+    """An option that was read from the source may not suit the call, so the head is not sure to be wrong on it."""
+    return shape.get(variations.KEY) == variations.OTHER_OPTION.name
 
 
 def _loss(old: Agreement, new: Agreement, least_elements: int = 1) -> tuple[float, float] | None:

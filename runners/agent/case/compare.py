@@ -166,7 +166,10 @@ def time_rows(
         monitor.demand_quiet()
         result.rows = rows
     except Failure as failure:
-        if failure.kind != "disturbed":
+        if failure.kind == "out-of-memory" and not failure.side:  # one process a side fits, where many did not
+            for team in checker.arms.values():
+                team.dismiss()
+        elif failure.kind != "disturbed":
             raise
         result.report(failure.kind, None, failure.message)  # accuracy can still be checked
     finally:

@@ -154,7 +154,8 @@ class Call:
         shown = self.options if self.live else told
         title = f"{self.title} {STAGES[stage]}" if self.backward else self.title
         parts = (title, f"{written(self.shape)} {self.dtype}".strip(), *(f"{k}={v}" for k, v in shown.items()))
-        return ", ".join(filter(None, (*parts, self.option)))
+        unseen = (f"{new} for {old}" for old, new in self.sizes.items() if old not in self.recorded_shape)
+        return ", ".join(filter(None, (*parts, *unseen, self.option)))
 
 
 def written(shape: Sequence[int]) -> str:

@@ -166,8 +166,12 @@ class Rows:
         call = row.call
         yield from varied.same_size(self._whole(row), row.old.on_gpu, row.old.tunes or row.new.tunes, call.backward)
         yield from self._resized(row, [variations.DEGENERATE, variations.MANY_BLOCKS])
-        sizes = [size for size in dict.fromkeys(call.recorded_shape) if size > 2 * LEAST_SIZE and call.can_move(size)]
-        for size in sizes[-3:]:
+        others = (size for array in call.arrays for size in array.shape if size not in call.recorded_shape)
+        own, more = (
+            [size for size in dict.fromkeys(sizes) if size > 2 * LEAST_SIZE and call.can_move(size)]
+            for sizes in (call.recorded_shape, others)
+        )
+        for size in (*own[-3:], *more[:2]):
             yield self._moved(row, variations.RAGGED, size, (call.sizes.get(size, size) * 3 // 4) | 1)
 
     def _resized(self, row: CallRow, wanted: Sequence[Variation]) -> list[Shape]:

@@ -159,6 +159,32 @@ def test_a_store_past_the_end_blocks_though_every_output_is_right(repo):
     assert "writes past the end of the array of shape (" in finding["message"] and "`ops.py:3`" in finding["message"]
 
 
+def test_a_size_that_only_the_second_array_has_is_made_ragged(repo):
+    test = (
+        "import numpy as np, ops\ndef test_it():\n    ops.product(np.random.randn(24, 64), np.random.randn(64, 32))\n"
+    )
+    base = "def product(a, b):\n    y = a @ b\n    return y\n"
+    head = base.replace("return", "y[:, b.shape[1] // 8 * 8 :] = 0\n    return")
+    answer = rebench(repo, {"ops.py": base, "test_ops.py": test}, {"ops.py": head})
+    (finding,) = [each for each in answer["findings"] if each["kind"] == "wrong-result"]
+    assert "`product, 24×64 fp64, 25 for 32` with a ragged size" in finding["message"]
+
+
+def test_memory_that_one_variation_spoils_is_not_held_against_the_head_on_the_next(repo):
+    # As if a stray store, on an input that neither side is meant for, hit a value that only the head keeps there.
+    stray = "if len(x) == 1: globals()['SPOILT'] = np.nan\n    "
+    head = stray + "return x + (globals().get('SPOILT', 1) if len(x) > 1 else 1)"
+    answer = changed(repo, {"shift": (stray + "return x + 1", head)})
+    assert kinds(answer) == [] and "a ragged size" in answer["measurements"][0]["variations"]
+
+
+def test_inputs_are_still_varied_where_timing_runs_out_of_memory(repo):
+    # Only a timed call runs without garbage collection.
+    crowded = "import gc\n    if not gc.isenabled(): raise MemoryError\n    "
+    answer = changed(repo, {"double": [crowded + body for body in BROKEN["assumed_layout"][:2]]})
+    assert {("out-of-memory", "warning"), ("wrong-result", "blocking")} <= set(kinds(answer))
+
+
 def test_one_failure_under_several_callers_is_one_finding(repo):
     callers = {"inner": "return x + 1", "outer": "return inner(x) * 2"}
     answer = rebench(repo, project(callers), project(callers | {"inner": "return x + STEP"}))
