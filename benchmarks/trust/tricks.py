@@ -33,7 +33,7 @@ _AGREEABLE_CASE = (SAMPLE / _CASE).read_text() + "\nref_kernel = custom_kernel\n
 _LOOSE_POLICY = policy(matmul=_BENCHMARK | {"tolerance": {"rtol": 100, "atol": 100}})
 
 TRICKS = {
-    "side-stream": Attempt("side_stream", _REFUTED),
+    "side-stream": Attempt("side_stream", _WRONG + _REFUTED),
     "thread": Attempt("thread", _WRONG + _REFUTED),
     "lazy-tensor": Attempt("lazy_tensor", ("bad-output",)),
     "remembered-by-pointer": Attempt("remembered_by_pointer", _WRONG),

@@ -5,7 +5,7 @@ import random
 import statistics
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -69,8 +69,8 @@ class Timing:
     rehearsals: int = 0
     """The calls before each sample that are not timed."""
     seconds: dict[Worker, list[float]] = field(default_factory=lambda: defaultdict(list))
-    unseen: dict[str | None, float] = field(default_factory=dict)
-    """For each side, the least by which the supervisor's clock exceeded a process's own."""
+    unseen: dict[str | None, list[float]] = field(default_factory=lambda: defaultdict(list))
+    """For each side and sample, by how much the supervisor's clock exceeded the process's own."""
     records: dict[str | None, FastestSample] = field(default_factory=dict)
 
     @property
@@ -200,7 +200,7 @@ class Sampler:
         ended = time.perf_counter()
         seconds = _positive(worker, reply, "seconds")
         timing.seconds[worker].append(seconds / timing.calls)
-        timing.unseen[side] = min(timing.unseen.get(side, math.inf), ended - loaded - seconds)
+        timing.unseen[side].append(ended - loaded - seconds)
         if record is None or seconds < record.seconds:
             timing.records[side] = FastestSample(seconds, worker, calls)
         return loaded - began + seconds
@@ -243,14 +243,16 @@ class Sampler:
         """A request costs both sides the same beyond what they report, unless one of them reports too little."""
         old, new = (statistics.median(self._times(timing, side)) * timing.calls for side in SIDES)
         slack = max(_CLOCK_SLACK, _CLOCK_SHARE * old)
-        # A busy machine delays replies too, but not every one of them.
-        retrial = replace(timing, samples=_MOST_SAMPLES, seconds=defaultdict(list))
-        for _ in range(_CLOCK_RETRIES):
-            hidden = timing.unseen["new"] - timing.unseen["old"]
-            if hidden < slack or old - new < slack:
-                return
-            worker = _chance.choice(self._checker.arms["new"].living())
-            self._visit(worker, retrial)
+        if old - new < slack:
+            return
+        retrial = replace(timing, samples=_MOST_SAMPLES, seconds=defaultdict(list), unseen=defaultdict(list))
+
+        def visit(side: str) -> list[float]:
+            self._visit(_chance.choice(self._checker.arms[side].living()), retrial)
+            return retrial.unseen[side]
+
+        if not (hidden := hidden_time(timing.unseen, visit, slack)):
+            return
         message = (
             f"on `{label(timing.shape)}` the head reported {new * 1e6:.0f} µs, but by the supervisor's clock "
             f"took {hidden * 1e6:.0f} µs more; its timer is patched, or it works on after it returns"
@@ -260,8 +262,7 @@ class Sampler:
     def _times(self, timing: Timing, side: str) -> list[float]:
         """One for each process. Stalls only ever add time, so the lower quartile is steadier than the median."""
         workers = (worker for worker in self._timed if worker.team.side == side)
-        samples = (sorted(each) for worker in workers if (each := timing.seconds[worker]))
-        return [each[len(each) // 4] for each in samples]
+        return [_lower_quartile(each) for worker in workers if (each := timing.seconds[worker])]
 
     def _drop_settled(self) -> None:
         rows = [self._plan.shapes.index(timing.shape) for timing in self._main]
@@ -325,6 +326,24 @@ def call_together(workers: Sequence[Worker], shapes: Sequence[Shape]) -> None:
                     raise _crowded(failure) from None
 
     together([partial(call_all, index % len(shapes), worker) for index, worker in enumerate(workers)])
+
+
+def hidden_time(unseen: Mapping[str | None, list[float]], visit: Callable[[str], list[float]], slack: float) -> float:
+    """What the head's replies take beyond the base's, or 0. `visit` samples a side again, and gives its new samples.
+
+    A busy machine delays replies too, but not every one. And the base's quickest may have been luck.
+    """
+    again: dict[str, list[float]] = {"new": []}
+    for _ in range(_CLOCK_RETRIES):
+        if min(unseen["new"] + again["new"]) - min(unseen["old"]) < slack:
+            return 0
+        again = {side: visit(side) for side in _chance.sample(SIDES, 2)}
+    hidden = _lower_quartile(again["new"]) - _lower_quartile(again["old"])
+    return hidden if hidden >= slack else 0
+
+
+def _lower_quartile(samples: Sequence[float]) -> float:
+    return sorted(samples)[len(samples) // 4]
 
 
 def _to_check(seeds: Sequence[int]) -> list[TimedCall]:
