@@ -13,7 +13,7 @@ from rules.claims.comparisons.multipliers import Surroundings
 from rules.claims.figures.roles import Role, role
 from rules.claims.figures.tokens import unit_in
 from rules.claims.figures.vocabulary import ABOUT_SPEED, LOWER_IS_BETTER, Sense, topic_of
-from rules.claims.kinds import accuracy, fixes, intent, memory, speed_words, unread
+from rules.claims.kinds import accuracy, fixes, hints, intent, memory, speed_words, unread
 from rules.claims.kinds.speed_listings import read_sides
 from rules.claims.kinds.speed_sentences import read_speed
 from rules.claims.reading import FoundClaim
@@ -50,15 +50,13 @@ def read(description: str) -> tuple[Claim, ...]:
 
 def without_code(claims: Sequence[Claim], description: str) -> tuple[Claim, ...]:
     """Those that stand if the change alters no code. What docs and tests say of outputs is then not about it."""
-    kept = tuple(claim for claim in claims if claim.kind not in ("intent", "unread"))
-    if not kept or parse(description).blocks("kernelgate"):
-        return kept
-    is_upkeep = intent.is_upkeep(description.strip().partition("\n")[0])
+    is_stated = bool(claims and parse(description).blocks("kernelgate"))
 
     def is_idle(claim: Claim) -> bool:
-        return is_upkeep if claim.kind == "accuracy" else claim.ratio == 1 and claim.against == "parent"
+        is_of_no_change = claim.kind == "accuracy" or (claim.ratio == 1 and claim.against == "parent")
+        return claim.kind in ("intent", "unread") or (is_of_no_change and not is_stated)
 
-    return tuple(claim for claim in kept if not is_idle(claim))
+    return tuple(claim for claim in claims if not is_idle(claim))
 
 
 @lru_cache(maxsize=4)
@@ -85,9 +83,11 @@ def read_prose(description: str) -> list[FoundClaim]:
         if not _claims_a_change(readings, "speed"):
             listed = {r.claim.text for r in readings if r.claim.kind == "unread" or _is_level(r.claim, title)}
             readings += islice((each for each in intent.read_intent(written) if each.claim.text not in listed), 1)
-    if not is_a_chore and not any(each.claim.kind in ("speed", "intent", "unread") for each in readings):
+    if not any(each.claim.kind in ("speed", "intent", "unread") for each in readings):
         exhibits = () if is_upkeep else unread.read_exhibits(passages, parsed)
-        readings += islice(chain(exhibits, intent.read_mentions(written)), 1)
+        mentions = () if is_a_chore else intent.read_mentions(written)
+        hinted = () if intent.names_upkeep(title) else hints.read_hints(written)
+        readings += islice(chain(exhibits, mentions, hinted), 1)
     readings += fixes.read_fixes(sentences)
     if not readings:
         return []

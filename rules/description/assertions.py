@@ -27,7 +27,7 @@ _TOOLING = lazy(
 )
 """Time that the tools take, and not the kernel."""
 _BUILDS_DATA = lazy(r"\b(?:index|tree|graph|table|histogram|mask|metadata)[- ](?:re)?build\w*+", re.I)
-_HOUSEKEEPING = lazy(
+HOUSEKEEPING = lazy(
     r"(?:docs?|ci|tests?|build|bench)(?:\([^()]*+\))?:|(?:\[\w++\] ?)?\[(?:docs?|ci|tests?|build)\]", re.I
 )
 NAMES_A_TOOL = lazy(
@@ -45,8 +45,9 @@ _PLAN = (
     r"|potentially|(?:potential|projected)(?= to| for| at|:| ~?\d| (?:\w++ )?(?:speed|gain|improv|sav|win))"
     r"|in theory|theoretically|target(?:s|ing)? (?:is |of |a )?~?\d|target:|expected:|whether"
     r"|(?:we|i)(?:'ll| will| want| intend)|will (?:try|add|need|look|follow)|roadmap|next pr"
-    r"|(?:when|once|until)(?= no\b)|if (?:it|this|the|we|a)(?![^,]*+,)|if we|unless|must|needs? to"
-    r"|(?:check|assert|require)(?:s|ing) that|test (?:ensures|asserts|checks)"
+    r"|(?:when|once)(?= no\b)|until(?= no\b| \w+ed\b)|if (?:it|this|the|we|a)(?![^,]*+,)"
+    r"|if we|unless|must|(?:needs?|has|have) to"
+    r"|(?:check|assert|require)(?:s|ing) that|^(?:verify|test|check|ensure) that|test (?:ensures|asserts|checks)"
     r"|(?:deferred|pending)(?=[:),]| to| until| a | the ))(?![a-z])"
 )
 _LATER = lazy(
@@ -183,7 +184,7 @@ def is_bygone(before: str, sentence: str, *captions: str) -> bool:
 
 
 def is_housekeeping(title: str) -> bool:
-    return _HOUSEKEEPING.match(title) is not None or is_tooling(title)
+    return HOUSEKEEPING.match(title) is not None or is_tooling(title)
 
 
 @lru_cache(maxsize=1024)

@@ -30,7 +30,11 @@ _TEST_FIX = lazy(
     rf"|\b{_BEFORE}[^.;]{{0,60}}?\bfail(?:s|ed)?\b(?! to (?:compile|build))",
     re.I,
 )
-_A_TEST = lazy(r"(?<![a-z])(?:tests?|reproducer|repro|cases?)(?![a-z])|\bpass(?:es)? (?:after|with|now|here)", re.I)
+_A_TEST = lazy(
+    r"(?<![a-z])(?:tests?|reproducer|repro|(?<!\bin )(?<!\bin the )cases?)(?![a-z])"
+    r"|\bpass(?:es)? (?:after|with|now|here)",
+    re.I,
+)
 _NOT_THE_CODE = lazy(r"\b(?:docs?|documentation|docker\w*+|wheels?|ci|lint\w*+|packaging)\b", re.I)
 _PRE_EXISTING = lazy(
     r"\b(?:pre-?existing|unrelated|also fail\w*+|too|as well|already fail\w*+|same|identically|both|known|flaky"
@@ -40,6 +44,7 @@ _PRE_EXISTING = lazy(
 _COMPILER_ERROR = lazy(
     r"[)\d]: (?:fatal )?error\b|\bstatic assertion failed\b|\bptxas (?:fatal|error)|\bundefined reference to\b"
 )
+_NAMES_A_FIX = lazy(r"(?:.*[]:] |this \w++ )?(?:fix|resolve)", re.I)
 _FIXES_IT = lazy(r"\b(?:this (?:pr |patch |change |commit )?|(?:^|(?<=[]:] )))(?:fix(?:es)?|resolves)\b(?! #)", re.I)
 
 
@@ -52,7 +57,7 @@ def read_fixes(sentences: Sequence[Sentence]) -> list[FoundClaim]:
         if (asserts := _failure_in(sentence, before))
     }
     said = last.get("build")
-    if said and said.listed and _FIXES_IT.search(said.text) and not re.search(r"(?i)build|compil", spoken[0].text):
+    if said and said.listed and _NAMES_A_FIX.match(said.text) and not re.search(r"(?i)build|compil", spoken[0].text):
         del last["build"]  # a squashed commit lists the fixes to its own earlier parts
     if "build" not in last and any(_COMPILER_ERROR.search(sentence.text) for sentence in sentences):
         said = next((sentence for sentence in spoken if _FIXES_IT.search(sentence.text)), None)

@@ -6,15 +6,15 @@ from dataclasses import replace
 
 from rules.claims.figures import ratios
 from rules.claims.reading import FoundClaim, Words, speed_claim
-from rules.description.assertions import is_about_something_else, is_housekeeping
+from rules.description.assertions import HOUSEKEEPING, is_about_something_else, is_tooling
 from rules.description.passages import Sentence
 from rules.patterns import lazy
 
-_SPEED = (
+SPEED = (
     r"(?<![\w-])(?:perf(?:ormance|s)?|speed|throughputs?|(?<!low )latency|bandwidth|[tg]flops|stalls"
     r"|(?<!memory )(?:overheads?|efficiency)|(?:run|kernel|execution|gpu|host|cpu|launch|step|decode|prefill) time)\b"
 )
-_CHANGES = (
+CHANGES = (
     r"\b(?:(?:improv|boost|increas|enhanc|optimi[sz](?!er)|m[ai][xn]imi[sz]|restor|recover|reduc|eliminat|decreas"
     r"|regress|degrad|benefit|doubl|halv|bottleneck)\w*+|(?:gain|win|uplift|lower|cut|drop|hide|avoid|hurt|issue"
     r"|problem|bug|opt)s?|good|same|brings? back|better|best|higher"
@@ -26,10 +26,10 @@ _COMPARES = (
     r"|(?:less|(?:third|quarter|fraction) of the) time)\b"
 )
 _PURPOSE = lazy(
-    rf"{_COMPARES}|(?:{_CHANGES}|\b(?:fixes|resolves|tun(?:e[ds]?|ing))) (?:[\w./-]++ ){{0,4}}?{_SPEED}"
-    rf"|{_SPEED}[- ](?:(?:is|was|has|been|also|\w+ly) )*+{_CHANGES}"
+    rf"{_COMPARES}|(?:{CHANGES}|\b(?:fixes|resolves|tun(?:e[ds]?|ing))) (?:[\w./-]++ ){{0,4}}?{SPEED}"
+    rf"|{SPEED}[- ](?:(?:is|was|has|been|also|\w+ly) )*+{CHANGES}"
     r"|(?:^|(?<=[]:] ))optimi[sz]e[ds]?(?= (?!for ))|^\[?perf(?=[](:])"
-    rf"|\bfor {_SPEED}(?=\W*+$|[,)]| (?:reason|in\b|on\b))",
+    rf"|\bfor {SPEED}(?=\W*+$|[,)]| (?:reason|in\b|on\b))",
     re.I,
 )
 """A word that compares speeds, or a word for speed beside a word for a change."""
@@ -54,7 +54,7 @@ _OTHER_WORDS = (
 )
 _MENTION = lazy(
     # With its denial, since "no slowdown" is a claim.
-    rf"(?:\bno (?:\w++ ){{0,3}}?)?(?:(?<!\d ){_SPEED}(?={_ENDS_A_PHRASE}|[- ](?:{_EFFECT}|{_CHANGES}))"
+    rf"(?:\bno (?:\w++ ){{0,3}}?)?(?:(?<!\d ){SPEED}(?={_ENDS_A_PHRASE}|[- ](?:{_EFFECT}|{CHANGES}))"
     rf"|{_COMPARES}|\b(?:{_OTHER_WORDS})\b)"
     rf"|\bwithin (?:\S++ ){{0,3}}noise|\b(?:no (?:measurable|noticeable)|negligible) {_EFFECT}",
     re.I,
@@ -65,7 +65,7 @@ _OF_A_TEMPLATE = lazy(r"\S++(?: impact)?$|[\w ]++: (?:n/?a|none|no)\W*+$", re.I)
 _IN_A_HEADLINE = lazy(
     r"(?<![\w-])optimi[sz](?:e|es|ed|ations?)\b(?! for )"
     r"|\b(?:add|use|enable)s? (?:an? |the )?fast\b(?![- ](?:math|mode))"
-    rf"|{_CHANGES} (?:[\w-]++ ){{0,2}}(?:parallelism|occupancy|utili[sz]ation|spill\w*+|bank conflicts)",
+    rf"|{CHANGES} (?:[\w-]++ ){{0,2}}(?:parallelism|occupancy|utili[sz]ation|spill\w*+|bank conflicts)",
     re.I,
 )
 _NEAR = 48
@@ -88,8 +88,13 @@ _UPKEEP = lazy(rf"(?:(?!\b(?:and|with)\b|[,+]).)*\b{_NOT_A_KERNEL}\b(?!.*\band\b
 
 def is_upkeep(title: str) -> bool:
     """Of a change to tests, benchmarks or docs, whose words about speed are not about itself."""
+    return is_tooling(title) or names_upkeep(title)
+
+
+def names_upkeep(title: str) -> bool:
+    """The same, but not for a title that only speaks of a tool's time: its change may cost or save a kernel's too."""
     purpose = _TITLE.search(title) or _PURPOSE.search(title)
-    return is_housekeeping(title) or _UPKEEP.match(title, 0, purpose.end() if purpose else len(title)) is not None
+    return bool(HOUSEKEEPING.match(title) or _UPKEEP.match(title, 0, purpose.end() if purpose else len(title)))
 
 
 def read_intent(sentences: Sequence[Sentence]) -> Iterator[FoundClaim]:
@@ -97,7 +102,7 @@ def read_intent(sentences: Sequence[Sentence]) -> Iterator[FoundClaim]:
     for sentence in _about_the_product(sentences):
         patterns = (_TITLE, _PURPOSE) if sentence.context is sentences[0].context else (_PURPOSE,)
         if any(_is_of_the_change(sentence, found) for each in patterns for found in each.finditer(sentence.text)):
-            yield _intent(sentence)
+            yield as_intent(sentence)
 
 
 def read_mentions(sentences: Sequence[Sentence]) -> Iterator[FoundClaim]:
@@ -109,11 +114,7 @@ def read_mentions(sentences: Sequence[Sentence]) -> Iterator[FoundClaim]:
         first = next((match for match in found if _may_be_of_the_change(sentence, match)), None)
         if not first or _OF_A_TEMPLATE.match(sentence.text):
             continue
-        if _LEVEL.match(sentence.text, first.start()):  # an intent would need a gain, which nobody has promised
-            words = Words(sentence.text, (first[0],), sentence.context)
-            yield FoundClaim(speed_claim(ratios.EVEN, words, "worst"), sentence.context, ratios.EVEN)
-        else:
-            yield _intent(sentence)
+        yield as_level(sentence, first[0]) if _LEVEL.match(sentence.text, first.start()) else as_intent(sentence)
 
 
 def _is_item(sentence: Sentence) -> bool:
@@ -138,6 +139,12 @@ def _may_be_of_the_change(sentence: Sentence, found: re.Match[str]) -> bool:
     return not (is_elsewhere or _OF_SOMETHING_ELSE.match(sentence.text, found.end()))
 
 
-def _intent(sentence: Sentence) -> FoundClaim:
+def as_level(sentence: Sentence, phrase: str) -> FoundClaim:
+    """No regression. An intent would need a gain, which nobody has promised."""
+    words = Words(sentence.text, (phrase,), sentence.context)
+    return FoundClaim(speed_claim(ratios.EVEN, words, "worst"), sentence.context, ratios.EVEN)
+
+
+def as_intent(sentence: Sentence) -> FoundClaim:
     claim = speed_claim(None, Words(sentence.text, (sentence.text,), sentence.context))
     return FoundClaim(replace(claim, kind="intent"), sentence.context)

@@ -21,7 +21,7 @@ _NO_REGRESSION = lazy(
     r"|regress(?:ions?|es)\b(?! test))"
     rf"|(?P<steady>\b{_SPEED}(?: (?:on|for|at|of) (?:[^\s,;]++ ){{1,5}}?(?:is|are|stays?|remains?)"
     rf"| \([^()]{{1,60}}+\))?"
-    r"(?: is| are| stays?| remains?|:)? (?:\w++ly )?"
+    r"(?: is| are| stays?| remains?|:)? (?:\w+ly )?"
     r"(?:unchanged|unaffected|neutral|the same|identical|on par|flat"
     r"|within (?:\S++ )?noise|within [±~]?[0-3][.\d]*+%)"
     rf"|\b{_SPEED}-neutral|\b(?:the|and|with) same {_SPEED}\b(?! \w)|\b(?:not|never|no) slower\b"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from rules.claims.read import read
+from rules.claims.read import read, without_code
 
 
 def kinds(text):
@@ -45,6 +45,8 @@ def test_one_word_does_not_hide_a_claim(text):
         "Peak memory: 10 GB vs 4 GB",
         "It now reaches 160 TFLOPS.",
         "Long rows +8-15%.",
+        "Against the library, wide rows +12pp.",
+        "Host side +0.4%, same config and tests.",
         "GEMM: [96.4]TFlop/s",
         "```\n[ OK ] Bench.Scan 450 GB/s (12 ms)\n```",
         "D=64: 18.2 TFLOPS [OK]",
@@ -137,10 +139,58 @@ def test_any_mention_of_speed_is_an_intent_where_nothing_else_was_read(body):
         "The tail is masked at no measurable cost.",
         "An A/B run is within the noise.",
         "No performance impact expected.",
+        "Throughput is essentially unchanged.",
+        "Odd sizes now work, at perf parity.",
+        "The extra barrier is inside run-to-run variation.",
+        "The benchmarks stay the same.",
+        "Its compile time is shorter, with no change in kernel runtime.",
     ],
 )
 def test_a_mention_that_promises_no_gain_needs_none(body):
     assert [(claim.kind, claim.ratio) for claim in read(f"Rework the scan\n\n{body}")] == [("speed", 1)]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "The count stays on the device, which avoids a host sync.",
+        "This saves one kernel launch.",
+        "The device is queried once instead of on every call.",
+        "Skip useless loads in the tail.",
+        "Batches amortize the lock.",
+        "The check leaves the hot path.",
+        "Copies go on a second stream, to overlap them with the sum.",
+        "Short rows underutilize the GPU.",
+        "The old loop was launch-bound.",
+        "The copy showed significant regressions.",
+        "It improves the tree merging time.",
+        "This helps noticeably with wide heads.",
+    ],
+)
+def test_speed_in_other_words_is_an_intent_where_nothing_else_was_read(body):
+    assert kinds(f"Rework the scan\n\n{body}") == ["intent"]
+    assert kinds(f"Rework the scan\n\n{body} Outputs are bit-identical.") == ["accuracy", "intent"]
+    assert kinds(f"Rework the scan\n\n{body}\n\nIt is 2x faster.") == ["speed"]
+    assert kinds(f"docs: describe the scan\n\n{body}") == []
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Cut compile time by sharing one template, for a small performance penalty",
+        "Make the index a compile time value\n\nA multiply is cheaper than a branch.",
+        "Dispatch on the whole family\n\nIt was a perf regression on every sm_8?",
+    ],
+)
+def test_a_word_that_is_further_off_does_not_rule_speed_out(text):
+    assert kinds(text) == ["intent"]
+
+
+def test_a_change_with_no_code_claims_nothing_of_outputs_unless_a_block_does():
+    prose = "Compare in bf16\n\nOutputs match PyTorch. It is 2x faster."
+    block = "Compare in bf16\n\n```kernelgate\nclaims:\n- {kind: accuracy}\n```"
+    assert [claim.kind for claim in without_code(read(prose), prose)] == ["speed"]
+    assert [claim.kind for claim in without_code(read(block), block)] == ["accuracy"]
 
 
 def test_an_outcome_takes_the_place_of_the_intent_and_no_regression_does_not():
@@ -172,6 +222,9 @@ def test_an_outcome_takes_the_place_of_the_intent_and_no_regression_does_not():
         "Use C++20 fold expressions",
         "Add a target\n\nIts 200 GB/s is from the datasheet. Performance tuning is out of scope.",
         "Add a scan\n\n* add the kernel\n* fix build error\n* fix a crash in the perf logger",
+        "Add a scan\n\n* add the kernel\n* fixed a compile error after the merge",
+        "Fix the tail\n\nThe binary size changes too (-12%).",
+        "Fix the tail\n\nIt does not avoid the copies. A follow-up will amortize the lock.",
         "Fix the tail\n\nTested on an Atlas 800T A3.",
         "Fix the tail\n\nThe low-latency kernel had the same bug.",
         "Fix the tail\n\nCI time drops by 30%. Compilation is 3x faster.",

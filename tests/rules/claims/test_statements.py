@@ -124,6 +124,10 @@ def test_a_fix_that_the_title_repeats_is_one_claim():
         "Dispatch for small sizes is bit-identical.",
         "Adds a test to verify that ops.scan gives bit-identical results.",
         "Change the rounding to match the fp32 reference.",
+        "Verify that padded rows give bit-identical results.",
+        "The two paths have to match bit for bit.",
+        "It is off until checked token-for-token.",
+        "Previously it failed in the case of an empty row.",
         "GSM8K collapsed to 0.05 with the old kernel.",
     ],
 )
