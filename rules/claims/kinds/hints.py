@@ -21,7 +21,7 @@ _LEVEL = (
     r"|benchmarks? (?:\w++ )?(?:remains?|stays?|are|is) (?:\S++ )?(?:the same|unchanged)"
 )
 _SAVES_WORK = (
-    r"(?:avoid(?:s|ing)?|eliminat(?:es?|ing)|sav(?:es|ing)|reduc(?:es|ing)|reduce the|fewer|cuts|halves|instead of)"
+    r"(?:avoid(?:s|ing)?|eliminat(?:es?|ing)|sav(?:es|ing)|reduc(?:es|ing)|reduce the|fewer|cuts|halves)"
     r" (?:[^\s,;]++ ){0,4}?(?:copies|syncs?|synchroni[sz]ations?|launch(?:es)?|recomput\w++|round[- ]?trips?|traffic"
     r"|instructions|operations|(?:per|every|each)[- ](?:call|launch|step|dispatch|forward|iteration))"
     r"|(?:skip|remov|avoid)\w*+ (?:useless|unnecessary|redundant) (?:\w++ )?(?:comput\w++|loads|copies|syncs)"

@@ -155,7 +155,7 @@ def test_a_mention_that_promises_no_gain_needs_none(body):
     [
         "The count stays on the device, which avoids a host sync.",
         "This saves one kernel launch.",
-        "The device is queried once instead of on every call.",
+        "A cache avoids a query on every call.",
         "Skip useless loads in the tail.",
         "Batches amortize the lock.",
         "The check leaves the hot path.",
