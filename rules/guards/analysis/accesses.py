@@ -45,16 +45,24 @@ def index_variables(statement: Statement, subscripts_only: bool = False) -> froz
 
 def masks(statement: Statement) -> list[Expr]:
     """The conditions of its masked loads and stores. Each dimension of a `boundary_check` counts as one."""
-    found = []
-    for call in filter(_is_memory_call, statement.expr.calls):
-        given = [value for name, value in call.keywords.items() if name in primitives.MASK_KEYWORDS]
-        if is_tritons(call):
-            given += call.positional[1:2] if call.name == "load" else call.positional[2:3] * (call.name != "atomic_cas")
-        else:
-            given += filter(is_boolean, call.positional[1:])
-        found += given
-        if dimensions := call.keywords.get("boundary_check"):
-            found += [Expr(CALL, (Expr("in_bounds"), one)) for one in dimensions.walk() if one.op.isdigit()]
+    return [mask for call in filter(_is_memory_call, statement.expr.calls) for mask in _masks_of(call)]
+
+
+def lost_masks(old: Statement, new: Statement) -> list[Expr]:
+    """Of Triton's accesses that now have none. A store's mask does not guard the load within it."""
+    bare = {(call.name, *call.positional[:1]) for call in filter(is_tritons, new.expr.calls) if not _masks_of(call)}
+    calls = (call for call in filter(is_tritons, old.expr.calls) if (call.name, *call.positional[:1]) in bare)
+    return [mask for call in calls for mask in _masks_of(call)]
+
+
+def _masks_of(call: Expr) -> list[Expr]:
+    found = [value for name, value in call.keywords.items() if name in primitives.MASK_KEYWORDS]
+    if is_tritons(call):
+        found += call.positional[1:2] if call.name == "load" else call.positional[2:3] * (call.name != "atomic_cas")
+    else:
+        found += filter(is_boolean, call.positional[1:])
+    if dimensions := call.keywords.get("boundary_check"):
+        found += [Expr(CALL, (Expr("in_bounds"), one)) for one in dimensions.walk() if one.op.isdigit()]
     return [mask for mask in found if mask.op != "None"]
 
 

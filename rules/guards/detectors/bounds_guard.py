@@ -5,7 +5,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from rules.guards import primitives, vocabulary
-from rules.guards.analysis.accesses import clamps, index_variables, is_tritons, masks, ternary_tests
+from rules.guards.analysis.accesses import clamps, index_variables, is_tritons, lost_masks, masks, ternary_tests
 from rules.guards.analysis.pair import FunctionPair
 from rules.guards.analysis.relatives import callees, gains
 from rules.guards.analysis.side import FunctionSide
@@ -173,6 +173,10 @@ def _may_differ(pair: FunctionPair, access: Statement) -> bool:
 
 def _lost_guards(pair: FunctionPair, access: Statement, twin: Statement, reported: set[Statement]) -> Iterator[Loss]:
     before, after = _guards(pair.old, access), _guards(pair.new, twin)
+    lost = {
+        part for mask in lost_masks(access, twin) for part in logic.split(formula(pair.old.expand(mask, access)), "and")
+    }
+    after = [guard for guard in after if guard.form != "mask" or guard.holds not in lost]
     known, kept = {guard.holds for guard in before}, {guard.holds for guard in after}
     fresh = [guard for guard in after if guard.holds not in known]
     for guard in before:
