@@ -117,7 +117,7 @@ def _c_outline(path: str, content: bytes) -> FileOutline:
             except Unreadable:
                 return [CodeLine(source.hex(), (line, line), frozenset())]
 
-        lines, on_gpu = (line, line + source.count(b"\n")), bool(_GPU_WORDS.search(source))
+        lines, on_gpu = (line, function.last_line or line + source.count(b"\n")), bool(_GPU_WORDS.search(source))
         source += repr([(each.tokens, each.flags) for each in function.directives]).encode()
         return FunctionCode(function.qualified, lines, source, body, on_gpu=on_gpu, is_macro=function.kind == "macro")
 

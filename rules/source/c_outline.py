@@ -133,7 +133,9 @@ class _Outliner:
         head = self.statement(start, opening)
         directives = [self.statement(at, at, text) for at, text in self.file.directives_within(opening, end)]
         directives += [self.statement(start + at, 0, b"#if") for at, _ in self.file.flags_within(start, opening)[1:]]
-        return Function("function", name, owner, head, source, read, directives=directives)
+        return Function(
+            "function", name, owner, head, source, read, directives=directives, last_line=self.file.line(end - 1)
+        )
 
     def macros(self) -> Iterator[Function]:
         for offset, code, shape in self.file.defines:

@@ -130,6 +130,8 @@ class Function:
     """Its decorators and those of its classes."""
     directives: Sequence[Statement] = ()
     """In C, what its statements leave out: its `#pragma`s and `#include`s, and any `#if` within its header."""
+    last_line: int = 0
+    """Of a C function, its closing brace's."""
 
     @cached_property
     def statements(self) -> list[Statement]:

@@ -271,7 +271,7 @@ __global__ void kernel(float *x) {
 @pytest.mark.parametrize(
     ("path", "old", "new", "found"),
     [
-        ("k.cu", "x + 1", "x + 3", {"k.cu::f": ((3, 5),)}),
+        ("k.cu", "x + 1", "x + 3", {"k.cu::f": ((3, 6),)}),
         ("k.cu", "x + 2", "x + 3", {"k.cu::f": ((7, 7),)}),
         ("k.cu", "(x) * (x)", "(x) + (x)", {"k.cu::SQUARE": ((2, 2), (10, 11))}),
         ("sizes.h", "32", "64", {"k.cu::kernel": ((8, 12),)}),
