@@ -1,6 +1,7 @@
 """The first code to run on a runner. It arrives as text, in the opening message, and unpacks the rest of the agent."""
 
 import binascii
+import gc
 import importlib.util
 import os
 import sys
@@ -24,7 +25,11 @@ def start(opening: dict[str, Any]) -> None:
         for name, code in opening["bytecode"].get(importlib.util.MAGIC_NUMBER.hex(), {}).items():
             _write(importlib.util.cache_from_source(f"{root}/{name}"), binascii.a2b_base64(code))
         sys.path[:] = [root, *filter(None, sys.path)]
-        importlib.import_module(opening["entry"]).main(opening)
+        gc.disable()  # what is imported stays, so no search for cycles need look at it, now or at the exit
+        entry = importlib.import_module(opening["entry"])
+        gc.freeze()
+        gc.enable()
+        entry.main(opening)
 
 
 def _write(path: str, content: bytes) -> None:

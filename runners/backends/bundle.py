@@ -12,11 +12,17 @@ _ROOT = Path(__file__).parents[2]
 _NEVER_STALE = (1).to_bytes(4, "little") + bytes(8)  # PEP 552's header for bytecode that is used unchecked
 
 
+def agent(job: dict[str, Any] | None) -> dict[str, Any]:
+    """The half that times calls travels only with a job that may need it."""
+    kinds = {task["description"]["kind"] for task in job["tasks"]} if job else set()
+    return _without(("runners/agent/case/", "runners/agent/record/") if kinds <= {"command", "trial"} else ())
+
+
 @cache
-def agent() -> dict[str, Any]:
+def _without(folders: tuple[str, ...]) -> dict[str, Any]:
     """A sandbox cannot cache bytecode, so without ours each of a job's processes would compile the agent again."""
     paths = [path for package in ("agent", "formats") for path in sorted((_ROOT / "runners" / package).rglob("*.py"))]
-    names = {str(path.relative_to(_ROOT)): path for path in paths}
+    names = {name: path for path in paths if not (name := str(path.relative_to(_ROOT))).startswith(folders)}
     return {
         "files": {"runners/__init__.py": "", **{name: path.read_text("utf-8") for name, path in names.items()}},
         "bytecode": {MAGIC_NUMBER.hex(): {name: _compiled(path) for name, path in names.items()}},

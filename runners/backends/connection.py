@@ -121,7 +121,7 @@ def connect(settings: RunnerSettings, job: dict[str, Any] | None) -> Iterator[Co
     """Start the agent on a job, or without one, to report its GPUs. Leaving the block cancels whatever still runs."""
     backend = BACKENDS[settings.backend]
     command = backend.command(settings, start.COMMAND)
-    opening = {**bundle.agent(), "entry": backend.ENTRY, "settings": asdict(settings), "job": job}
+    opening = {**bundle.agent(job), "entry": backend.ENTRY, "settings": asdict(settings), "job": job}
     if not settings.folder and not settings.host:
         opening["settings"] = {**asdict(settings), "folder": os.environ.get("KERNELGATE_RUNNER_DIR")}
     with tempfile.TemporaryFile() as stderr:
