@@ -233,13 +233,13 @@ class _Reply(pickle.Unpickler):
 
 def serve(descriptor: int) -> None:
     """The other end of a `_Child`."""
+    # By default, a third of the time goes to walking the parsed files that are kept from review to review.
+    gc.set_threshold(1_000_000, 1, 1)
     import bot.gate.gate  # noqa: F401  (while it waits for its first review)
 
     pipe = Connection(descriptor)
     for stop in (signal.SIGINT, signal.SIGTERM):  # the parent gets it too, and decides
         signal.signal(stop, lambda *_: None)
-    # By default, a third of the time goes to walking the parsed files that are kept from review to review.
-    gc.set_threshold(1_000_000, 1, 1)
     with suppress(EOFError, ConnectionError):
         seconds, memory_mb, setup = pipe.recv()
         if memory_mb:  # not the address space, which git fills with mapped packs

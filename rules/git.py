@@ -33,6 +33,7 @@ class Repository:
         if not self.path.is_dir():
             raise InputError(f"{path} is not a folder; pass a git repository as --repo")
         self._environment = {**_ENVIRONMENT, **(environment or {})}
+        self._found: set[str] = set()
         if "GIT_DIR" not in self._environment:
             # From the git folder, paths count from the repository's root whichever subfolder was given.
             self._environment["GIT_DIR"] = self._locate()
@@ -67,8 +68,13 @@ class Repository:
 
     def find(self, ref: str) -> str | None:
         """The full sha of the commit that `ref` names, if it is here."""
+        if ref in self._found:  # a name may move, so only shas are remembered
+            return ref
         status, stdout, _ = self.call("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
-        return None if status else decode(stdout).strip()
+        if status:
+            return None
+        self._found.add(sha := decode(stdout).strip())
+        return sha
 
     def resolve(self, ref: str) -> str:
         if sha := self.find(ref):

@@ -34,7 +34,7 @@ def read_situation(
         neighbours = list_pulls(client, limit=MAX_NEIGHBOURS)
     prs = {other.number: other for other in (*neighbours, *dependencies, pull)}
     tips = mirror.fetch([pull.base_ref, trusted_branch], {pull_ref(pull.number): pull.head})
-    mirror.fetch_surviving({pull_ref(number): other.head for number, other in prs.items()})
+    mirror.fetch_surviving({pull_ref(number): other.head for number, other in prs.items() if other is not pull})
     subject = Subject(
         target=tips[pull.base_ref],
         head=pull.head,
