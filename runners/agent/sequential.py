@@ -7,7 +7,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from statistics import fmean, variance
+from statistics import fmean
 from typing import Any, NamedTuple
 
 LOOKS = 4
@@ -114,13 +114,19 @@ def _is_hopeless(interval: Estimate, threshold: float) -> bool:
 
 def _welch(old: Sequence[float], new: Sequence[float], risk: float) -> Estimate:
     """Welch's interval for the difference between two sides' mean logarithms."""
-    shares = [(max(variance(arm), _LEAST_VARIANCE) / len(arm), len(arm) - 1) for arm in (old, new)]
+    shares = [(max(_variance(arm), _LEAST_VARIANCE) / len(arm), len(arm) - 1) for arm in (old, new)]
     total = sum(share for share, _ in shares)
     freedom = total**2 / sum(share**2 / count for share, count in shares)
     reach = critical_t(math.floor(freedom + 1e-9), risk) * math.sqrt(total)
     reach = min(reach, math.log(1e6))  # two processes a side can give an interval that overflows
     centre = fmean(old) - fmean(new)
     return Estimate(math.exp(centre), math.exp(centre - reach), math.exp(centre + reach))
+
+
+def _variance(values: Sequence[float]) -> float:
+    """The standard library's counts in exact fractions, which is far slower."""
+    mean = fmean(values)
+    return math.fsum((value - mean) ** 2 for value in values) / (len(values) - 1)
 
 
 @cache
