@@ -18,9 +18,13 @@ def pytest_sessionstart(session):
 
 
 def pytest_collection_modifyitems(items):
-    """The rules' tests are the quickest. Put last, they keep every worker busy to the end."""
-    items.sort(key=lambda item: item.nodeid.startswith("tests/rules/"))
+    """These files are the quickest. Put last, they keep every worker busy to the end."""
+    items.sort(key=lambda item: item.nodeid.startswith(("tests/rules/guards/", "tests/rules/claims/")))
     gc.freeze()
+
+
+def pytest_sessionfinish():
+    gc.freeze()  # or pytest and Python each search all that the tests have left
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ import threading
 from multiprocessing.connection import wait
 
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(["bot.cli.main", "bot.cli.rebench", "bot.cli.audit", "bot.server.process"])
+_CONTEXT.set_forkserver_preload(["tests.support.preload"])
 
 
 class Forked:

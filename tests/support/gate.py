@@ -40,6 +40,7 @@ FILES = {
     "bench/gemm.py": "",
 }
 SOFTMAX_EDIT = {"kernels/softmax.py": "TILE = 2\n"}
+_usual = {}
 
 
 def speed(ratio, **fields):
@@ -47,10 +48,17 @@ def speed(ratio, **fields):
 
 
 def reviewed(repo, *claims, edit=SOFTMAX_EDIT, policy=POLICY):
-    base = repo.commit(FILES)
-    head = repo.commit(edit)
-    review = gate.review(Repository(repo.path), Subject(base, head, "Tune"), parse_policy(policy.encode(), "policy"))
-    return replace(review, claims=claims)
+    """The usual edit is reviewed once for each policy, in the repository of the first test that asks."""
+    if edit is not SOFTMAX_EDIT:
+        return replace(_review(repo, edit, policy), claims=claims)
+    if policy not in _usual:
+        _usual[policy] = _review(repo, edit, policy)
+    return replace(_usual[policy], claims=claims)
+
+
+def _review(repo, edit, policy):
+    subject = Subject(repo.commit(FILES), repo.commit(edit), "Tune")
+    return gate.review(Repository(repo.path), subject, parse_policy(policy.encode(), "policy"))
 
 
 def tasks_of(review, cards=CARDS, done=(), **request):

@@ -1,6 +1,7 @@
 """Real git repositories for tests."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -40,8 +41,8 @@ class Repo:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content.encode() if isinstance(content, str) else content)
         self.git("add", "-A")
-        self.git("commit", "-q", "--allow-empty", "-m", message)
-        return self.git("rev-parse", "HEAD")
+        summary = self.git("-c", "core.abbrev=no", "commit", "--allow-empty", "-m", message)
+        return re.search(r" ([0-9a-f]{40,})\] ", summary)[1]
 
     def branch(self, name, start="HEAD"):
         self.git("checkout", "-q", "-B", name, start)

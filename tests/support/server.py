@@ -1,5 +1,6 @@
 """`kernelgate serve` in a process of its own, pointed at the stand-in."""
 
+import itertools
 import json
 import os
 import signal
@@ -24,7 +25,8 @@ class Server:
     """`config` is what config.yml would hold. Without it, the server has only the environment."""
 
     def __init__(self, github, folder, config=None, env=None, afresh=False):
-        self._afresh = afresh
+        # A restart reads what the last process stored, so the two must not share a hash seed.
+        self._afresh = itertools.cycle([afresh, True])
         self.github, self.folder, self.port = github, Path(folder), free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.data_dir, self.log_file = self.folder / "data", self.folder / "server.log"
@@ -58,12 +60,11 @@ class Server:
         env = inherited | {"no_proxy": "127.0.0.1,localhost"} | self.env
         args = ["serve", "--port", str(self.port), *self.options]
         with self.log_file.open("a") as log:
-            if self._afresh:
+            if next(self._afresh):
                 options = {"stdout": log, "stderr": log, "start_new_session": True}
                 self.process = subprocess.Popen([*KERNELGATE, *args], cwd=ROOT, env=env, **options)
             else:
                 self.process = Forked(args, ROOT, env, os.devnull, self.log_file, self.log_file)
-        self._afresh = True  # a restart reads what this one stores
         wait_until(self._is_up, "the server to start")
 
     def _is_up(self):

@@ -43,6 +43,12 @@ def _key():
     return rsa.generate_private_key(public_exponent=65537, key_size=2048)
 
 
+@functools.cache
+def _http_backend():
+    """`git http-backend` would start one more process for each request."""
+    return Path(subprocess.check_output(["git", "--exec-path"], text=True).strip(), "git-http-backend")
+
+
 def private_key():
     form = serialization.PrivateFormat.TraditionalOpenSSL
     return _key().private_bytes(serialization.Encoding.PEM, form, serialization.NoEncryption()).decode()
@@ -216,7 +222,7 @@ class GitHub:
             "PATH_INFO": path,
             "QUERY_STRING": query,
         }
-        done = subprocess.run(["git", "http-backend"], input=body, capture_output=True, env=os.environ | GIT_ENV | cgi)
+        done = subprocess.run([_http_backend()], input=body, capture_output=True, env=os.environ | GIT_ENV | cgi)
         head, _, content = done.stdout.partition(b"\r\n\r\n")
         reply_headers = dict(line.split(": ", 1) for line in head.decode().splitlines())
         return int(reply_headers.pop("Status", "200").split()[0]), reply_headers, content
