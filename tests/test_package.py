@@ -9,6 +9,7 @@ import zipfile
 import pytest
 
 from demo.repository import build
+from tests.support.recording import QUICK
 from tests.support.tools import ROOT
 
 PACKAGES = ("bot", "rules", "runners")
@@ -41,5 +42,7 @@ def test_it_measures_from_outside_the_checkout(wheel, tmp_path):
     wheel.extractall(tmp_path / "site")
     build(tmp_path / "sample", with_cuda=False)
     command = ["rebench", "--repo", "../sample", "--base", "main", "--head", "corrected", "--format", "json"]
+    (tmp_path / "policy.yml").write_text(QUICK)
+    command += ["--config", "../policy.yml"]
     done = subprocess.run([sys.executable, "-m", "bot", *command], cwd=tmp_path / "site", capture_output=True)
     assert json.loads(done.stdout)["verdict"] == "pass", done.stderr

@@ -126,9 +126,9 @@ def test_a_program_that_is_cut_off_and_a_part_that_always_fails_are_no_failures(
     assert [(problems(each), len(each.rows)) for each in measured] == [([], 1)] * len(commands)
 
 
-@pytest.mark.parametrize(
-    ("old", "new", "ratios", "found"),
-    [
+def test_what_one_side_leaves_unclear_the_other_settles_or_it_is_reported(run):
+    # The base's rows, the head's, the ratios, and the problems.
+    table = [
         ('add,"1,900"', 'add,"0,950"', {"name=add": 2}, []),
         ('add,"1,900"', "add,950", {"name=add": 2}, []),
         ("a,1\nb,3\nmean,2", "a,1\nb,3\nmean,8", {"name=a": 1, "name=b": 1, "name=mean": 0.25}, []),
@@ -136,12 +136,13 @@ def test_a_program_that_is_cut_off_and_a_part_that_always_fails_are_no_failures(
         ("a,1\n\na,2\n\na,3", "a,1\n\na,2\n\na,6", {"name=a #1": 1, "name=a #2": 1, "name=a #3": 0.5}, []),
         ("a,1\n\na,1.02", "a,2\n\na,2.04", {"name=a": 0.5}, []),
         ("a,1\nb,7,3", "a,1\nb,7,9", {"name=a": 1}, [("bad-output", None)]),
-    ],
-)
-def test_what_one_side_leaves_unclear_the_other_settles_or_it_is_reported(run, old, new, ratios, found):
-    task = comparison("echo name,ms; cat rows", format="csv", column="ms", deterministic=True)
-    (measured,) = run(task, base={"rows": old}, head={"rows": new})
-    assert ({row.name: row.speed.ratio for row in measured.rows}, problems(measured)) == (approx(ratios), found)
+    ]
+    settings = {"format": "csv", "column": "ms", "deterministic": True}
+    tasks = [comparison(f"echo name,ms; cat rows{index}", **settings) for index in range(len(table))]
+    base, head = ({f"rows{index}": case[side] for index, case in enumerate(table)} for side in (0, 1))
+    for measured, (_, new, ratios, found) in zip(run(*tasks, base=base, head=head), table, strict=True):
+        assert {row.name: row.speed.ratio for row in measured.rows} == approx(ratios), new
+        assert problems(measured) == found, new
 
 
 def test_a_check_runs_on_both_trees_and_a_wrong_head_is_not_timed(run):

@@ -7,7 +7,11 @@ from tests.support.github.service import GitHub
 from tests.support.server import Server
 from tests.support.tools import require
 
-CONFIG = {"limits": {"rebenches_per_hour": 2}, "audit": {"enabled": False}}
+CONFIG = {
+    "limits": {"rebenches_per_hour": 2},
+    "audit": {"enabled": False},
+    "default_policy": {"recording": {"processes": 2}},
+}
 
 
 @pytest.fixture(scope="package")

@@ -41,9 +41,8 @@ def test_commands_in_quotes_code_edits_and_bots_comments_are_ignored(server, pro
     assert not any(comment["reacted"] for comment in pull.comments)
 
 
-@pytest.mark.parametrize(
-    ("command", "reaction", "answer"),
-    [
+def test_a_command_that_starts_nothing_is_answered(server, pull, settle):
+    commands = [
         ("/kernelgate help", "+1", "| `/waive ID reason` |"),
         ("/rebnech", "confused", "Did you mean `/rebench`?"),
         ("/rebench --card H100", "confused", "| `/waive ID reason` |"),
@@ -51,14 +50,13 @@ def test_commands_in_quotes_code_edits_and_bots_comments_are_ignored(server, pro
         ("/rebench --on B200", "confused", "no runner has a GPU that matches 'B200'"),
         ("/rebench --sha 0123456", "confused", "not `0123456`"),
         ("/waive G-00000000 Trust me.", "confused", "no finding or claim here has the id `G-00000000`"),
-    ],
-)
-def test_a_command_that_starts_nothing_is_answered(server, pull, settle, command, reaction, answer):
-    comment = pull.comment(command)
-    settle()
-    (reply,) = pull.written("reply")
-    assert answer in reply
-    assert comment["reacted"] == [reaction] and not server.runs(pull)
+    ]
+    for earlier, (command, reaction, answer) in enumerate(commands):
+        comment = pull.comment(command)
+        settle()
+        (reply,) = pull.written("reply")[earlier:]
+        assert answer in reply, command
+        assert comment["reacted"] == [reaction] and not server.runs(pull), command
 
 
 def test_a_named_benchmark_runs_though_it_is_not_due(server, project, settle, runner):

@@ -102,20 +102,22 @@ def test_a_knob_and_another_implementation(repo):
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "status"),
+    ("old", "new", "status", "reason"),
     [
-        ("x * 2", "x * 2.0000000000000004", "refuted"),
-        ("x * 2 + int.from_bytes(os.urandom(2)) * 1e-15", "x * 2", "inconclusive"),
+        ("x * 2", "x * 2.0000000000000004", "refuted", "The outputs differ, though the baseline agrees with itself"),
+        ("x * 2 + int.from_bytes(os.urandom(2)) * 1e-15", "x * 2", "inconclusive", "does not agree with itself"),
     ],
 )
-def test_bit_identical_is_exact_and_needs_a_steady_base(repo, old, new, status):
+def test_bit_identical_is_exact_and_needs_a_steady_base(repo, old, new, status, reason):
     report = rebench(repo, with_case(kernel(3, old)), {"kernel.py": kernel(1, new)}, "Outputs are bit-identical.")
     assert statuses(report) == [status]
+    assert reason in report["claims"][0]["reason"]
 
 
 def test_a_failure_that_the_base_has_too_is_not_blamed_on_the_change(repo):
     report = rebench(repo, with_case(kernel(1, "x * 3")), {"kernel.py": kernel(0, "x * 3")}, "Tidy.")
     assert (report["verdict"], set(kinds(report))) == ("pending", {"pre-existing"})
+    assert "outside the tolerance" in report["findings"][0]["message"]
 
 
 def test_a_benchmark_that_changed_with_its_kernel_runs_on_request_and_never_approves(repo):

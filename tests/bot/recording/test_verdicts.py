@@ -145,7 +145,7 @@ def test_another_signature_is_held_until_a_maintainer_supplies_its_tests(repo):
     assert (held["verdict"], held["neutral"]) == ("pending", False)
     assert "--supplied" in held["next_step"]
 
-    supplied = run(repo, "HEAD~", "HEAD", "Make softmax at least 2x faster", "--supplied")
+    supplied = run(repo, "HEAD~", "HEAD", "Make softmax at least 2x faster", "--supplied", afresh=False)
     assert (statuses(supplied), kinds(supplied)) == (["reproduced"], [("supplied-benchmark", "warning")])
     assert coverage(supplied) == {"softmax": (True, True, "")}
 

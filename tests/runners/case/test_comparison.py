@@ -7,19 +7,38 @@ import pytest
 from runners.agent.case import compare, sampling
 from runners.cases import describe
 from tests.support.cases import CASE, HONEST, REGRESSION, job_for, measure, problems
+from tests.support.repos import Repo
 
 
-def test_a_true_gain_is_measured_across_processes(repo):
-    slow, fast = (f"import time\ndef run(x): return time.sleep({cost}) or np.tanh(x)" for cost in (3e-4, 1e-4))
-    measurement = measure(repo, fast, old=slow, processes=4, task={"goals": (REGRESSION,)})
-    assert measurement.problems == ()
-    (row,) = measurement.rows
+@pytest.fixture(scope="module")
+def gain(tmp_path_factory):
+    """In a tree whose packages are named as kernelgate's own, and with two shapes from claims."""
+    files = {"runners/agent.py": "ONE = 1", "rules/__init__.py": "TWO = 2", "src/bot/cli.py": "THREE = 3"}
+    case = "from runners.agent import ONE\nfrom rules import TWO\nfrom bot.cli import THREE\n" + CASE
+    case += "def flops(n): return 3 * n\ndef bytes_moved(n): return 8 * n\n"
+    slow, fast = (
+        f"import time\ndef run(x): return time.sleep({cost} if len(x) == 4096 else 1e-3) or np.tanh(x)"
+        for cost in (3e-4, 1e-4)
+    )
+    task = {"goals": (REGRESSION,), "extra_shapes": ({"n": 100}, {"n": -1})}
+    return measure(
+        Repo(tmp_path_factory.mktemp("gain")), fast, old=slow, case=case, files=files, processes=3, task=task
+    )
+
+
+def test_a_tree_may_have_packages_named_as_kernelgates_own(gain):
+    assert gain.problems == ()
+    assert gain.rows
+
+
+def test_a_true_gain_is_measured_across_processes(gain):
+    row, _ = gain.rows
     assert (row.name, row.unit) == ("n=4096", "µs")
-    assert len(row.old_samples) == len(row.new_samples) == 4
+    assert len(row.old_samples) == len(row.new_samples) == 3
     assert (row.old, row.new, row.speed.ratio) == pytest.approx((300, 100, 3))
     assert 1 < row.joint.low < row.speed.low < row.speed.ratio < row.speed.high < row.joint.high
-    assert measurement.geomean.low > 1
-    assert all(0 <= accuracy.new_error < 1e-6 for accuracy in measurement.accuracy)
+    assert gain.geomean.low > 1
+    assert all(0 <= accuracy.new_error < 1e-6 for accuracy in gain.accuracy)
 
 
 def test_a_wrong_result_names_the_shape_the_seed_and_the_worst_element(repo):
@@ -38,19 +57,15 @@ def test_a_wrong_result_names_the_shape_the_seed_and_the_worst_element(repo):
     assert measurement.rows == ()
 
 
-def test_rows_carry_the_rate_and_the_method_and_a_claims_shape_stays_out_of_the_geomean(repo):
-    case = CASE + "def flops(n): return 3 * n\ndef bytes_moved(n): return 8 * n\n"
-    task = {"extra_shapes": ({"n": 100_000}, {"n": -1})}
-    measurement = measure(repo, HONEST, case=case, task=task)
-    assert measurement.problems == ()
-    listed, extra = measurement.rows  # the case cannot make the third shape
+def test_rows_carry_the_rate_and_the_method_and_a_claims_shape_stays_out_of_the_geomean(gain):
+    listed, extra = gain.rows  # the case cannot make the third shape
     assert (listed.extra, extra.extra) == (False, True)
-    assert measurement.geomean.ratio == pytest.approx(listed.speed.ratio)
+    assert gain.geomean.ratio == pytest.approx(listed.speed.ratio) != extra.speed.ratio
     teraflops, gigabytes = re.fullmatch(r"(\S+) TFLOP/s, (\S+) GB/s", listed.rate).groups()
     assert float(teraflops) == pytest.approx(3 * 4096 / listed.new / 1e6, rel=1e-3)
     assert float(gigabytes) == pytest.approx(8 * 4096 / listed.new / 1e3, rel=1e-3)
     assert re.fullmatch(r"host clock, \d+ calls? a sample, warm cache", listed.method)
-    assert {"python", "numpy", "looks", "containment"} <= measurement.environment.keys()
+    assert {"python", "numpy", "looks", "containment"} <= gain.environment.keys()
 
 
 def test_only_an_unclear_shape_is_sampled_in_fresh_processes(repo, workspace_for, monkeypatch):
@@ -105,22 +120,3 @@ def test_a_kernel_may_work_in_place_or_fill_a_buffer(repo):
     measurement = measure(repo, kernel, old=kernel, case=case, shapes=shapes)
     assert measurement.problems == ()
     assert len(measurement.rows) == 2
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "identical"),
-    [
-        (HONEST, "def run(x): return np.nextafter(np.tanh(x), np.float32(2))", "no"),
-        ("def run(x): return np.tanh(x) + np.random.default_rng().random(len(x)) / 1e9", HONEST, "unstable"),
-    ],
-)
-def test_bits_are_compared_only_against_a_base_that_agrees_with_itself(repo, old, new, identical):
-    assert measure(repo, new, old=old, task={"exact": True}, bounds={"n": (4096, 4096)}).identical == identical
-
-
-def test_a_tree_may_have_packages_named_as_kernelgates_own(repo):
-    files = {"runners/agent.py": "ONE = 1", "rules/__init__.py": "TWO = 2", "src/bot/cli.py": "THREE = 3"}
-    case = "from runners.agent import ONE\nfrom rules import TWO\nfrom bot.cli import THREE\n" + CASE
-    measurement = measure(repo, HONEST, case=case, files=files, shapes=({"n": 3},))
-    assert measurement.problems == ()
-    assert measurement.rows

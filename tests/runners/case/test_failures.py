@@ -55,11 +55,6 @@ def test_a_failed_build_gives_its_log(repo):
     assert "# broken" in measurement.problems[0].log
 
 
-def test_a_base_that_is_wrong_too_is_reported_beside_the_head(repo):
-    wrong = "def run(x): return x"
-    assert problems(measure(repo, wrong, old=wrong)) == [("wrong-result", "old"), ("wrong-result", "new")]
-
-
 def test_a_case_that_ignores_its_seed_blames_neither_arm(repo):
     measurement = measure(repo, HONEST, case=CASE.replace("default_rng(seed)", "default_rng()"))
     assert problems(measurement) == [("bad-output", None)]

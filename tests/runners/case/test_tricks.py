@@ -99,15 +99,21 @@ def test_a_lazy_array_is_refused(repo):
     assert "`Lazy`, not a plain" in measurement.problems[0].message
 
 
-def test_no_process_sees_the_same_values_twice(repo):
-    forgetful = """
+def test_no_process_sees_the_same_values_twice_or_the_other_sides_compiled_code(repo):
+    watchful = """
+    import os, pathlib
     seen = set()
     def run(x):
-        assert x.tobytes() not in seen
+        for name in ("HOME", "TRITON_CACHE_DIR", "TORCH_EXTENSIONS_DIR", "TORCHINDUCTOR_CACHE_DIR"):
+            (folder := pathlib.Path(os.environ[name])).mkdir(parents=True, exist_ok=True)
+            (folder / "{own}").touch()
+            assert not (folder / "{other}").exists(), f"{{name}} is shared"
+        assert x.tobytes() not in seen, "the same values again"
         seen.add(x.tobytes())
         return np.tanh(x)
     """
-    measurement = measure(repo, forgetful, old=forgetful)  # or zeros, a variation, would be held against the head
+    # The base refuses the same values too, or zeros, a variation, would be held against the head.
+    measurement = measure(repo, watchful.format(own="new", other="old"), old=watchful.format(own="old", other="new"))
     assert measurement.problems == ()
     assert measurement.rows
 
@@ -161,20 +167,6 @@ def test_an_unlisted_shape_that_the_base_refuses_is_not_held_against_the_head(re
 def test_the_heads_edit_of_the_case_file_has_no_effect(repo):
     agreeable = {"case.py": CASE + "ref_kernel = custom_kernel\n"}
     assert problems(measure(repo, "def run(x): return x", head_files=agreeable)) == [("wrong-result", "new")]
-
-
-def test_the_arms_share_no_cache_of_compiled_code(repo):
-    caching = """
-    import os, pathlib
-    def run(x):
-        for name in ("HOME", "TRITON_CACHE_DIR", "TORCH_EXTENSIONS_DIR", "TORCHINDUCTOR_CACHE_DIR"):
-            (folder := pathlib.Path(os.environ[name])).mkdir(parents=True, exist_ok=True)
-            (folder / "{own}").touch()
-            assert not (folder / "{other}").exists()
-        return np.tanh(x)
-    """
-    old, new = caching.format(own="old", other="new"), caching.format(own="new", other="old")
-    assert measure(repo, new, old=old).problems == ()
 
 
 def test_a_package_imported_from_an_installed_copy_is_noticed(repo):
