@@ -12,11 +12,13 @@ import bot.server.process
 import tests.support.forked
 from bot.gate.policy import parse_policy
 from rules.claims.read import read
-from runners.backends import events
+from runners.backends import bundle, events
 
-# These build their validators and patterns at first use.
+# These make their validators, bundles and patterns at first use.
 parse_policy(b"", "")
 events.adapter()
+bundle.agent(None)
+bundle.agent({"tasks": [{"description": {"kind": "case"}}]})
 read("Make it at least 2x faster")
 
 gc.freeze()  # or a fork's first search for cycles would copy every page

@@ -34,7 +34,8 @@ class Page(HTMLParser):
     def __init__(self, text):
         super().__init__()
         self.tags, self.text = [], ""
-        self.feed(GITHUB.render(text))
+        self.html = GITHUB.render(text)
+        self.feed(self.html)
         self.close()
 
     def handle_starttag(self, tag, attrs):
@@ -63,9 +64,10 @@ def test_text_stays_in_its_cell_and_its_block():
     for text in hostile_texts():
         cells = [escape.plain(text), escape.code(text, in_table=True), escape.inline(text, in_table=True), "end"]
         source = escape.table("abcd", [cells]) + "\n\n" + escape.block([text]) + "\n\n" + escape.inline(text)
-        tags = [tag for tag in Page(source).tags if tag != "code"]
+        page = Page(source)
+        tags = [tag for tag in page.tags if tag != "code"]
         assert tags == ["table", "thead", "tr", *["th"] * 4, "tbody", "tr", *["td"] * 4, "pre", "p"], repr(text)
-        assert "<td>end</td>" in GITHUB.render(source), repr(text)
+        assert "<td>end</td>" in page.html, repr(text)
         assert "<!--" not in source
 
 
