@@ -108,12 +108,23 @@ class Server:
         with urllib.request.urlopen(self.url + path, timeout=60) as response:
             return response.read().decode()
 
-    def unfinished(self, queue="%"):
-        """From the database: asking for /metrics this often would be much of the tests' work."""
-        with closing(sqlite3.connect(self.data_dir / "kernelgate.db")) as database:
-            query = "SELECT count(*) FROM workflow_status WHERE status IN ('ENQUEUED', 'DELAYED', 'PENDING')"
-            return database.execute(f"{query} AND queue_name LIKE ?", (queue,)).fetchone()[0]
+    def _database(self):
+        return closing(sqlite3.connect(self.data_dir / "kernelgate.db"))
+
+    def unfinished(self):
+        with self._database() as database:
+            return _unfinished(database, "%")
 
     def settle(self, queue="%", seconds=180):
         """Wait until all that was delivered has been handled, with all that it led to."""
-        wait_until(lambda: not self.unfinished(queue), lambda: f"the queues to empty\n{self.log[-3000:]}", seconds)
+        # Asking for /metrics this often, or even connecting each time, would be much of the tests' work.
+        with self._database() as database:
+            wait_until(
+                lambda: not _unfinished(database, queue), lambda: f"the queues to empty\n{self.log[-3000:]}", seconds
+            )
+
+
+def _unfinished(database, queue):
+    query = "SELECT count(*) FROM workflow_status WHERE status IN ('ENQUEUED', 'DELAYED', 'PENDING')"
+    ((count,),) = database.execute(f"{query} AND queue_name LIKE ?", (queue,))
+    return count
