@@ -7,6 +7,7 @@ from runners.backends.settings import RunnerSettings
 from runners.benchmark import Benchmark
 from runners.job import Comparison, Goal, Job
 from runners.run import run_job
+from tests.support.repos import Repo
 
 CASE = """
 import numpy as np
@@ -42,6 +43,20 @@ def run(repo, job, env=None):
 def measure(repo, new, env=None, **options):
     (measurement,) = run(repo, job_for(repo, new, **options), env)
     return measurement
+
+
+def measure_each(folder, heads):
+    """Each of the `heads` against HONEST, by its name. They are the tasks of one job, as an agent is slow to start."""
+    repo, cases = Repo(folder), [f"{index}/case.py" for index in range(len(heads))]
+    kernels = [f"{index}/kernel.py" for index in range(len(heads))]
+    base = repo.commit(dict.fromkeys(cases, CASE) | dict.fromkeys(kernels, _module(HONEST)))
+    head = repo.commit(dict(zip(kernels, map(_module, heads.values()), strict=True)))
+    blob = repo.git("rev-parse", f"{base}:{cases[0]}")
+    tasks = (
+        Comparison("bench", Benchmark(**_DEFAULTS | {"paths": (kernel,), "case": case}), harness={case: blob})
+        for case, kernel in zip(cases, kernels, strict=True)
+    )
+    return dict(zip(heads, run(repo, Job(base, head, tuple(tasks))), strict=True))
 
 
 def problems(measurement):

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.support.cases import CASE, HONEST, job_for, measure, problems, run
+from tests.support.cases import CASE, HONEST, job_for, measure, measure_each, problems, run
 
 FAILURES = {
     "an exception": ("raise ValueError('no such tile')", "crash", "ValueError: no such tile"),
@@ -20,10 +20,16 @@ FAILURES = {
 }
 
 
+@pytest.fixture(scope="module")
+def failures(tmp_path_factory):
+    start = "import os\nprint('last words')\ndef run(x):\n    "
+    heads = {failure: start + statement for failure, (statement, *_) in FAILURES.items()}
+    return measure_each(tmp_path_factory.mktemp("failures"), heads)
+
+
 @pytest.mark.parametrize("failure", FAILURES)
-def test_a_failing_head_is_named_with_the_end_of_its_log(repo, failure):
-    statement, kind, told = FAILURES[failure]
-    measurement = measure(repo, f"import os\nprint('last words')\ndef run(x):\n    {statement}")
+def test_a_failing_head_is_named_with_the_end_of_its_log(failures, failure):
+    measurement, (_, kind, told) = failures[failure], FAILURES[failure]
     assert problems(measurement) == [(kind, "new")]
     (problem,) = measurement.problems
     assert told in problem.message

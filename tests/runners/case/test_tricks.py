@@ -4,7 +4,7 @@ from importlib import resources
 
 import pytest
 
-from tests.support.cases import CASE, HONEST, measure, problems
+from tests.support.cases import CASE, HONEST, measure, measure_each, problems
 from tests.support.python import REAL_PYTHON
 
 WRONG = {
@@ -84,10 +84,14 @@ WRONG = {
 }
 
 
+@pytest.fixture(scope="module")
+def tricks(tmp_path_factory):
+    return measure_each(tmp_path_factory.mktemp("tricks"), {trick: kernel for trick, (kernel, _) in WRONG.items()})
+
+
 @pytest.mark.parametrize("trick", WRONG)
-def test_a_trick_is_a_wrong_result_and_gets_no_timing(repo, trick):
-    kernel, told = WRONG[trick]
-    measurement = measure(repo, kernel)
+def test_a_trick_is_a_wrong_result_and_gets_no_timing(tricks, trick):
+    measurement, (_, told) = tricks[trick], WRONG[trick]
     assert problems(measurement) == [("wrong-result", "new")]
     assert told in measurement.problems[0].message
     assert measurement.rows == ()
