@@ -55,3 +55,10 @@ def test_what_is_written_in_scratch_stays_out_of_the_repository(repo):
         assert scratch.read(head, "a") == b"0"
     with pytest.raises(InputError, match="missing"):
         git.blobs([blob])
+
+
+def test_a_name_is_resolved_again_once_it_has_moved(repo):
+    first, opened = repo.commit({"a": "1"}), Repository(repo.path)
+    assert opened.resolve("main") == opened.resolve(first) == first
+    second = repo.commit({"a": "2"})
+    assert opened.resolve("main") == second != first
