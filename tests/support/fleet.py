@@ -17,7 +17,7 @@ from tests.support.github.service import GitHub
 from tests.support.jobs import pretend_gpus, require_bubblewrap
 from tests.support.processes import Sleeper, ancestors, wait_until
 from tests.support.server import Server
-from tests.support.tools import KERNELGATE, ROOT
+from tests.support.tools import ROOT, command_line
 
 H100 = ("NVIDIA H100 80GB HBM3", "9.0")
 
@@ -117,4 +117,4 @@ def fleet(folder, takeover_seconds):
 
 def _worker(home):
     env = os.environ | home.env | {"KERNELGATE_WEBHOOK_SECRET": ""}
-    return servers.daemon([*KERNELGATE, "worker", *home.options], home.folder / "log", cwd=ROOT, env=env)
+    return servers.daemon(command_line("worker", *home.options), home.folder / "log", cwd=ROOT, env=env)

@@ -18,7 +18,7 @@ from runners.agent.descendants import below
 from tests.support.forked import Forked
 from tests.support.processes import wait_until
 from tests.support.servers import free_port
-from tests.support.tools import KERNELGATE, ROOT
+from tests.support.tools import ROOT, command_line
 
 
 class Server:
@@ -62,7 +62,7 @@ class Server:
         with self.log_file.open("a") as log:
             if next(self._afresh):
                 options = {"stdout": log, "stderr": log, "start_new_session": True}
-                self.process = subprocess.Popen([*KERNELGATE, *args], cwd=ROOT, env=env, **options)
+                self.process = subprocess.Popen(command_line(*args), cwd=ROOT, env=env, **options)
             else:
                 self.process = Forked(args, ROOT, env, os.devnull, self.log_file, self.log_file)
         wait_until(self._is_up, "the server to start")

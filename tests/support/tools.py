@@ -12,14 +12,18 @@ import pytest
 from tests.support.forked import Forked
 
 ROOT = Path(__file__).parents[2]
-KERNELGATE = [sys.executable, "-m", "bot"]
+
+
+def command_line(*args):
+    """A conftest may import this module before python.py has changed `sys.executable`."""
+    return [sys.executable, "-m", "bot", *args]
 
 
 def kernelgate(*args, stdin=None, env=None, afresh=False):
     """Run the command in a process of its own. forked.py says when that must start `afresh`."""
     args, env = list(map(str, args)), os.environ | (env or {})
     if afresh:
-        command = [*KERNELGATE, *args]
+        command = command_line(*args)
         return subprocess.run(command, cwd=ROOT, input=stdin, env=env, capture_output=True, text=True, timeout=300)
     with TemporaryDirectory() as folder:
         given, stdout, stderr = (Path(folder, name) for name in ("stdin", "stdout", "stderr"))

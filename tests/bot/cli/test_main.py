@@ -9,7 +9,7 @@ from typer.main import get_command
 
 from bot.cli.main import COMMANDS, application
 from tests.support import tools
-from tests.support.tools import KERNELGATE, ROOT
+from tests.support.tools import ROOT, command_line
 
 kernelgate = partial(tools.kernelgate, afresh=True)
 
@@ -40,7 +40,7 @@ def test_the_shell_completes_options():
 def test_a_terminal_gets_colours_unless_no_color_is_set(no_color, coloured):
     terminal, output = pty.openpty()
     env = os.environ | {"NO_COLOR": no_color}
-    subprocess.run([*KERNELGATE, "claims", "-"], cwd=ROOT, env=env, input=b"2x faster.", stdout=output, check=True)
+    subprocess.run(command_line("claims", "-"), cwd=ROOT, env=env, input=b"2x faster.", stdout=output, check=True)
     shown = os.read(terminal, 4096)
     os.close(terminal)
     os.close(output)

@@ -16,7 +16,7 @@ from bot.settings import load, load_credentials
 from rules.errors import InputError
 from tests.support.github import manifests
 from tests.support.github.service import Fault
-from tests.support.tools import KERNELGATE, ROOT
+from tests.support.tools import ROOT, command_line
 
 MANIFEST = {"name": "x", "url": "", "hook_attributes": {}, "redirect_url": "", "default_permissions": {}}
 
@@ -27,7 +27,7 @@ def page(url):
 
 
 def test_the_manifest_flow_leaves_secrets_that_the_server_can_use(github, tmp_path):
-    command = [*KERNELGATE, "setup", "--url", "https://gate.example.invalid/", "--org", "acme", "--port", "0"]
+    command = command_line("setup", "--url", "https://gate.example.invalid/", "--org", "acme", "--port", "0")
     with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
         try:
             start = re.search(r"http://127\.0\.0\.1\S+", process.stdout.readline())[0]
