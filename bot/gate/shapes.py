@@ -64,8 +64,9 @@ def spelt_out(text: str) -> str:
 
 def speaks_of(claim: Claim, benchmark_name: str, shape: Shape, row_name: str = "") -> bool:
     text = f"{row_name} {label(shape)}"
-    ran, claimed = dtypes_in(text), dtypes_in(claim.dtype or "")
-    if (ran and claimed and not ran & claimed) or not is_of_part(claim, benchmark_name, shape, row_name):
+    if claim.dtype and (claimed := dtypes_in(claim.dtype)) and (ran := dtypes_in(text)) and not ran & claimed:
+        return False
+    if not is_of_part(claim, benchmark_name, shape, row_name):
         return False
     if not is_confined(claim, benchmark_name):
         return True

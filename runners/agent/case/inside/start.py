@@ -5,6 +5,7 @@ import json
 import os
 import sys
 import traceback
+from collections.abc import Callable
 from typing import Any, TextIO
 
 sys.path.pop(0)
@@ -19,8 +20,6 @@ from runners.agent.case.inside.loading import CaseFile, enter_tree, private_stre
 from runners.agent.case.inside.poison import Overrun
 from runners.agent.case.inside.reference import Reference
 from runners.agent.case.inside.values import Missing, Unfit
-from runners.agent.record.inside.oracle import Oracle
-from runners.agent.record.inside.replay import RecordedCalls
 
 _AGENT = os.path.abspath(os.path.join(__file__, *[os.pardir] * 3))
 
@@ -30,12 +29,13 @@ def main() -> None:
     settings = json.loads(sys.argv.pop())
     requests, replies = private_streams()
     bytecode.use()
+    load = _of_case if settings["case"] else _of_recording()
     enter_tree(settings["roots"])
     autotuning.choose(settings["tuning"])
     try:
         with without_collection():  # it would search all that is imported, again and again
             machine = Cuda(settings["cold"]) if settings["device"] == "cuda" else Host(settings["cold"])
-            role = _role(settings, machine)
+            role = load(settings, machine)
             gc.freeze()
     except BaseException as error:
         _send(replies, _failure(error, fatal=True))
@@ -54,13 +54,23 @@ def main() -> None:
         _send(replies, reply or {})
 
 
-def _role(settings: dict[str, Any], machine: Host) -> Candidate | Reference | Oracle:
-    timers, is_reference = machine.timers(), settings["role"] == "reference"
-    if settings["case"]:
-        case = CaseFile(settings["case"], settings["function"])
-        return Reference(case, machine) if is_reference else Candidate(case, machine, timers)
-    recorded = RecordedCalls(settings["inbox"], settings["libraries"])
-    return Oracle(recorded, machine) if is_reference else Candidate(recorded, machine, timers)
+def _of_case(settings: dict[str, Any], machine: Host) -> object:
+    timers = machine.timers()
+    case = CaseFile(settings["case"], settings["function"])
+    return Reference(case, machine) if settings["role"] == "reference" else Candidate(case, machine, timers)
+
+
+def _of_recording() -> Callable[[dict[str, Any], Host], object]:
+    """Its imports are a tenth of a process's start. They must come before the tree hides our packages."""
+    from runners.agent.record.inside.oracle import Oracle
+    from runners.agent.record.inside.replay import RecordedCalls
+
+    def load(settings: dict[str, Any], machine: Host) -> object:
+        timers = machine.timers()
+        recorded = RecordedCalls(settings["inbox"], settings["libraries"])
+        return Oracle(recorded, machine) if settings["role"] == "reference" else Candidate(recorded, machine, timers)
+
+    return load
 
 
 def _failure(error: BaseException, fatal: bool) -> dict[str, Any]:
