@@ -46,7 +46,7 @@ _PLAN = (
     r"|in theory|theoretically|target(?:s|ing)? (?:is |of |a )?~?\d|target:|expected:|whether"
     r"|(?:we|i)(?:'ll| will| want| intend)|will (?:try|add|need|look|follow)|roadmap|next pr"
     r"|(?:when|once)(?= no\b)|until(?= no\b| \w+ed\b)|if (?:it|this|the|we|a)(?![^,]*+,)"
-    r"|if we|unless|must|(?:needs?|has|have) to"
+    r"|if we|unless|must|needs? to|(?:has|have) to(?= match| be\b)"
     r"|(?:check|assert|require)(?:s|ing) that|^(?:verify|test|check|ensure) that|test (?:ensures|asserts|checks)"
     r"|(?:deferred|pending)(?=[:),]| to| until| a | the ))(?![a-z])"
 )

@@ -22,10 +22,11 @@ _LEVEL = (
 )
 _SAVES_WORK = (
     r"(?:avoid(?:s|ing)?|eliminat(?:es?|ing)|sav(?:es|ing)|reduc(?:es|ing)|reduce the|fewer|cuts|halves)"
-    r" (?:[^\s,;]++ ){0,4}?(?:copies|syncs?|synchroni[sz]ations?|launch(?:es)?|recomput\w++|round[- ]?trips?|traffic"
+    r" (?:(?!crash|deadlock|hang|race|error|undefined)[^\s,;]++ ){0,4}?"
+    r"(?:copies|syncs?|synchroni[sz]ations?|launch(?:es)?|recomput\w++|round[- ]?trips?|traffic"
     r"|instructions|operations|(?:per|every|each)[- ](?:call|launch|step|dispatch|forward|iteration))"
     r"|(?:skip|remov|avoid)\w*+ (?:useless|unnecessary|redundant) (?:\w++ )?(?:comput\w++|loads|copies|syncs)"
-    r"|amorti[sz](?:es?|ing)|cheaper|hot[- ](?:path|loop)|to overlap|more parallel\w*+"
+    r"|amorti[sz](?:es?|ing)|cheaper|hot[- ](?:path|loop)|(?<!used )to overlap|more parallel\w*+"
 )
 _LIMIT = (
     r"(?:gpu|sm|core) utili[sz]ation|under-?utili[sz]\w++|bank conflicts"

@@ -50,8 +50,11 @@ def masks(statement: Statement) -> list[Expr]:
 
 def lost_masks(old: Statement, new: Statement) -> list[Expr]:
     """Of Triton's accesses that now have none. A store's mask does not guard the load within it."""
-    bare = {(call.name, *call.positional[:1]) for call in filter(is_tritons, new.expr.calls) if not _masks_of(call)}
-    calls = (call for call in filter(is_tritons, old.expr.calls) if (call.name, *call.positional[:1]) in bare)
+    before, after = (
+        {(call.name, *call.positional[:1]) for call in filter(is_tritons, each.expr.calls) if not _masks_of(call)}
+        for each in (old, new)
+    )
+    calls = (call for call in filter(is_tritons, old.expr.calls) if (call.name, *call.positional[:1]) in after - before)
     return [mask for call in calls for mask in _masks_of(call)]
 
 

@@ -186,6 +186,10 @@ def test_a_word_that_is_further_off_does_not_rule_speed_out(text):
     assert kinds(text) == ["intent"]
 
 
+def test_what_the_code_has_to_do_does_not_make_its_gain_a_plan():
+    assert kinds("Rework the scan\n\nWe no longer have to transpose and it is 2x faster.") == ["speed"]
+
+
 def test_a_change_with_no_code_claims_nothing_of_outputs_unless_a_block_does():
     prose = "Compare in bf16\n\nOutputs match PyTorch. It is 2x faster."
     block = "Compare in bf16\n\n```kernelgate\nclaims:\n- {kind: accuracy}\n```"
@@ -225,6 +229,7 @@ def test_an_outcome_takes_the_place_of_the_intent_and_no_regression_does_not():
         "Add a scan\n\n* add the kernel\n* fixed a compile error after the merge",
         "Fix the tail\n\nThe binary size changes too (-12%).",
         "Fix the tail\n\nIt does not avoid the copies. A follow-up will amortize the lock.",
+        "Fix the tail\n\nThis avoids a deadlock between two launches. The two slices used to overlap.",
         "Fix the tail\n\nTested on an Atlas 800T A3.",
         "Fix the tail\n\nThe low-latency kernel had the same bug.",
         "Fix the tail\n\nCI time drops by 30%. Compilation is 3x faster.",

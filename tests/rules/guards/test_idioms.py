@@ -21,6 +21,7 @@ EDITS = {
     "the mask of a load within a masked store": (TRITON, "tl.store(q + c, tl.load(p + c«, mask=c < n|»), mask=c < n)", "bounds-guard"),
     "the mask of a store round a masked load": (TRITON, "m = c < n\n    tl.store(p + c, 2 * tl.load(p + c, m)«, m|»)", "bounds-guard"),
     "a scalar load that joins a masked store": (TRITON, "tl.store(q + c, tl.load(p + c, mask=c < n)«| * tl.load(p)», mask=c < n)", None),
+    "a load with a bare twin for whole tiles": (TRITON, "v = tl.load(p + c) if EVEN else tl.load(p + c, mask=c < n, other=0«.0|»)\n    tl.store(q, v)", None),
     "a clamp on a stored value": (TRITON, "v = «tl.clamp(c, lo, hi)|c»\n    tl.store(p, v)", None),
     "the branch for ragged tiles": (TRITON, "«if EVEN:\n        |»v = tl.load(p + c)«\n    else:\n        v = tl.load(p + c, mask=c < n)|»\n    tl.store(q, v)", "bounds-guard"),
     "a block pointer written out": (TRITON, "v = tl.load(p, «boundary_check=(0,)|mask=n - 1 < n»)", None),
