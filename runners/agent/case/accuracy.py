@@ -13,7 +13,7 @@ from runners.agent.case.teams import Team, Worker
 from runners.agent.result import Failure, Result
 
 _OUTPUT = "output"
-_BREAKAGES = ("crash", "not-replayed", "memory-error")
+_BREAKAGES = ("crash", "not-replayed")
 _CONFIRMATIONS = 3
 _CLEARLY = 4
 _UNLISTED_PATIENCE = 60  # seconds; a base that hangs on a shape it was never meant for must not use up the run
@@ -53,6 +53,8 @@ class Agreement:
     """False where the reference is too unsteady to judge by, or gives nothing."""
     faults: Sequence[str | None] = ()
     """One for each output, where the base is the reference."""
+    overrun: str = ""
+    """The array that the call wrote past."""
 
     @property
     def confirmations(self) -> int:
@@ -127,9 +129,16 @@ class Checker:
             if failure.kind == "timeout" or self._is_confirmed_afresh(shape, needed=1):
                 self._broke(failure, shape, seed)
             return True
-        if (fault := self._lapse(old, new)) and self._is_confirmed_afresh(shape, new.confirmations):
-            self._wrong("new", shape, seed, fault, new.lost and not _is_guessed(shape))
+        if self._is_worse(old, new) and self._is_confirmed_afresh(shape, new.confirmations):
+            if fault := self._lapse(old, new):
+                self._wrong("new", shape, seed, fault, new.lost and not _is_guessed(shape))
+            else:
+                message = f"on {self._where(shape, seed)} the head writes past the end of {new.overrun}"
+                self._result.report("changed-result" if _is_guessed(shape) else "memory-error", "new", message, shape)
         return True
+
+    def _is_worse(self, old: Agreement, new: Agreement) -> bool:
+        return bool(self._lapse(old, new) or (new.overrun and not old.overrun))
 
     def _is_confirmed_afresh(self, shape: Shape, needed: int) -> bool:
         """An earlier variation that the code was never meant for may have spoilt a process's memory without a crash."""
@@ -138,7 +147,18 @@ class Checker:
         for team in (*self.arms.values(), self._reference):
             team.dismiss()
             team.start(1)
-        return self._is_confirmed(shape, needed=1)
+        for plain in (each["shape"] for each in self._result.accuracy):  # they fill whatever it keeps between calls
+            for team in self.arms.values():
+                with suppress(Failure):
+                    team.first().ask("call", shape=plain, seed=secret_seed())
+        if self._is_confirmed(shape, needed=1):
+            return True
+        message = (
+            f"the head failed on `{label(shape)}` after other variations, but not in a new process; "
+            "it keeps state between calls, or one of them spoilt its memory"
+        )
+        self._result.report("disturbed", None, message)
+        return False
 
     def _sound_answer(self, shape: Shape, seed: int) -> Agreement | None:
         try:
@@ -165,7 +185,7 @@ class Checker:
             if not (old := self._sound_answer(shape, seed := secret_seed())):
                 return False
             try:
-                needed -= bool(self._lapse(old, self._answer(self.arms["new"].first(), shape, seed)))
+                needed -= self._is_worse(old, self._answer(self.arms["new"].first(), shape, seed))
             except Failure as failure:
                 return failure.kind in _BREAKAGES
             if not needed:
@@ -175,7 +195,6 @@ class Checker:
     def _broke(self, failure: Failure, shape: Shape, seed: int) -> None:
         """The head failed where the base works. To refuse such an input on purpose is a change, but not a wrong one."""
         kind = "changed-result" if failure.refused or _is_guessed(shape) else "wrong-result"
-        kind = failure.kind if failure.kind == "memory-error" else kind
         what = "refuses" if failure.refused else "fails on"
         message = f"the head {what} {self._where(shape, seed)}, which the base handles: {failure.message}"
         self._result.report(kind, "new", message, shape, failure.log)
@@ -260,6 +279,7 @@ class Checker:
             **verdict,
             overwritten=overwritten if isinstance(overwritten, list) else [],
             digest=digest.hexdigest(),
+            overrun=str(reply.get("overrun", ""))[:200],
             peak=peak if type(peak) is int and 0 < peak < 2**60 else None,
         )
 

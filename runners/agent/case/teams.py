@@ -19,7 +19,7 @@ from runners.agent.result import Failure
 from runners.agent.workspace import Workspace
 
 _START = "runners/agent/case/inside/start.py"
-_REPORTED_KINDS = ("crash", "out-of-memory", "bad-output", "not-replayed", "memory-error")
+_REPORTED_KINDS = ("crash", "out-of-memory", "bad-output", "not-replayed")
 _PATIENCE = 0.45  # of the timeout, for one request: both sides can hang and still be told apart
 _RECOUNT_SECONDS = 1  # finding a process's descendants takes as long as a visit to it
 

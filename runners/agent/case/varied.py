@@ -31,7 +31,7 @@ def check(
     workspace.progress(f"{plan.name}: checking other layouts, values and sizes")
     spoilt: set[int] = set()
     deadline = math.inf
-    for batch in _batches(plan, calls, needed):
+    for index, batch in enumerate(_batches(plan, calls, needed)):
         if plan.on_gpu:
             _compile(checker, [shape for call, shape in batch if call not in spoilt], deadline)
         for call, shape in batch:
@@ -43,23 +43,26 @@ def check(
                 result.variations.append(shape[variations.KEY])
             if len(result.problems) > known:
                 spoilt.add(call)
-        deadline = min(deadline, time.monotonic() + plan.budget / 2)
+        if index == 1:
+            deadline = time.monotonic() + plan.budget / 2
     if dropped := [f"{name} ({why[:120]})" for name, why in checker.dropped.items() if "no array to give" not in why]:
         result.environment["not handled by the base"] = "; ".join(dropped)[:3000]
 
 
 def _batches(plan: Plan, calls: Sequence[Sequence[Shape]], needed: int) -> list[list[tuple[int, Shape]]]:
-    """What must run, with what a static finding points at first; the costly rest; the other calls."""
+    """Two that must run: the cheap ones, with what a static finding points at first, and then the guessed options,
+    which may spoil a process. Then the costly rest, and the other calls."""
     suspected: list[tuple[int, Shape]] = []
-    cheap, costly, others = (list(suspected) for _ in range(3))
+    cheap, guessed, costly, others = (list(suspected) for _ in range(4))
     for call, shapes in enumerate(calls):
         for shape in shapes:
             variation = VARIATIONS[shape[variations.KEY]]
             if not set(plan.suspicions).isdisjoint(variation.suspected_by):
                 suspected.append((call, shape))
             else:
-                (costly if variation.costly else cheap if call < needed else others).append((call, shape))
-    return [suspected + cheap, costly, others]
+                due = guessed if variation is variations.OTHER_OPTION else cheap
+                (costly if variation.costly else due if call < needed else others).append((call, shape))
+    return [suspected + cheap, guessed, costly, others]
 
 
 def _compile(checker: Checker, shapes: Sequence[Shape], deadline: float) -> None:

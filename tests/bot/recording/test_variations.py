@@ -135,13 +135,16 @@ def test_an_option_that_no_test_uses_is_tried_and_a_claimed_shape_is_run(repo):
 def test_a_flag_that_no_test_sets_is_tried_and_a_result_in_an_object_has_a_reproducer(repo):
     base = """
     from types import SimpleNamespace
-    def scan(x, reverse=False):
+    def scan(x, assume_sorted=False, reverse=False):
+        if assume_sorted:
+            return SimpleNamespace(sums=x[:, 0])
         if reverse:
             return SimpleNamespace(sums=x[::-1].cumsum(0)[::-1])
         return SimpleNamespace(sums=x.cumsum(0))
     """
+    head = base.replace("(0)[::-1]", "(0)").replace("x[:, 0]", "x.min(1)")
     test = "import numpy as np, ops\ndef test_scan():\n    ops.scan(np.random.randn(24, 64))\n"
-    answer = rebench(repo, {"ops.py": base, "test_ops.py": test}, {"ops.py": base.replace("(0)[::-1]", "(0)")})
+    answer = rebench(repo, {"ops.py": base, "test_ops.py": test}, {"ops.py": head})
     (finding,) = [each for each in answer["findings"] if each["kind"] == "changed-result"]
     program = "\n".join(finding["paste"])
     assert "reverse=True" in finding["message"] and "out.sums" in program
@@ -153,7 +156,9 @@ def test_a_store_past_the_end_blocks_though_every_output_is_right(repo):
     # It spills only into a guard band, which is a base of the array. Elsewhere it would corrupt the heap.
     spill = "if y.base is not None: np.lib.stride_tricks.as_strided(y, (y.size + -y.size % 256,), (4,))[y.size :] = 0"
     unmasked = masked.replace("return", f"{spill}\n    return")
-    answer = changed(repo, {"lost_mask": (masked, unmasked), "never_masked": (unmasked, f"{unmasked} * 1")})
+    trimmed = "y = np.empty(x.size + 64, x.dtype)\n    y.resize(x.shape, refcheck=False)\n    y[...] = x\n    return y"
+    table = {"lost_mask": (masked, unmasked), "never_masked": (unmasked, f"{unmasked} * 1"), "trims": (masked, trimmed)}
+    answer = changed(repo, table)
     (finding,) = [each for each in answer["findings"] if each["severity"] == "blocking"]
     assert finding["kind"] == "memory-error" and "`lost_mask, " in finding["message"]
     assert "writes past the end of the array of shape (" in finding["message"] and "`ops.py:3`" in finding["message"]
@@ -170,12 +175,15 @@ def test_a_size_that_only_the_second_array_has_is_made_ragged(repo):
     assert "`product, 24×64 fp64, 25 for 32` with a ragged size" in finding["message"]
 
 
-def test_memory_that_one_variation_spoils_is_not_held_against_the_head_on_the_next(repo):
+def test_a_stale_buffer_blocks_and_memory_that_another_variation_spoilt_only_holds(repo):
     # As if a stray store, on an input that neither side is meant for, hit a value that only the head keeps there.
     stray = "if len(x) == 1: globals()['SPOILT'] = np.nan\n    "
     head = stray + "return x + (globals().get('SPOILT', 1) if len(x) > 1 else 1)"
-    answer = changed(repo, {"shift": (stray + "return x + 1", head)})
-    assert kinds(answer) == [] and "a ragged size" in answer["measurements"][0]["variations"]
+    stale = "return np.multiply(x, 2, out=globals().setdefault(len(x), np.empty_like(x))).sum(0)"
+    answer = changed(repo, {"shift": (stray + "return x + 1", head), "total": ("return (x * 2).sum(0)", stale)})
+    told = {each["kind"]: each["message"] for each in answer["findings"] if each["kind"] != "memory-regression"}
+    assert told.keys() == {"disturbed", "wrong-result"}
+    assert "`shift, " in told["disturbed"] and "`total, " in told["wrong-result"]
 
 
 def test_inputs_are_still_varied_where_timing_runs_out_of_memory(repo):

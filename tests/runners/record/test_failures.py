@@ -19,6 +19,7 @@ def caused(error, cause):
         (ValueError("no such mode\n  try another"), "ValueError: no such mode"),
         (AssertionError("\nNot equal\n\nMismatched: 3"), "AssertionError: Not equal"),
         (caused(ValueError("no such mode"), KeyError("x")), "ValueError: no such mode"),
+        (caused(own := ValueError("again"), own), "ValueError: again"),
         (TypeError(QUOTE + "NameError('STEP')"), "TypeError: at 3:8: NameError('STEP')"),
         (caused(TypeError(QUOTE), TypeError(QUOTE + "NameError('STEP')")), "TypeError: at 3:8: NameError('STEP')"),
         (caused(TypeError(QUOTE), ValueError("not a power of 2")), "TypeError: at 3:8: ValueError: not a power of 2"),

@@ -221,10 +221,12 @@ def test_the_outermost_call_is_kept_but_not_a_librarys_own_helper_for_testing(re
     }
 
 
-def test_the_repositorys_other_projects_can_be_imported_and_hide_nothing_that_is_installed(record):
+def test_the_repositorys_other_projects_can_be_imported_and_hide_nothing(record):
     files = {
-        "test_it.py": "import layers\n" + TEST,
+        "test_it.py": "import layers, utils.sizes\n" + TEST,
+        "utils/sizes.py": "",
         "packages/layers/pyproject.toml": "",
+        "packages/layers/utils.py": "",
         "packages/layers/src/layers/__init__.py": "",
         "packages/layers/src/numpy/__init__.py": "raise ImportError",
     }

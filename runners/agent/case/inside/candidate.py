@@ -3,7 +3,7 @@
 import math
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from time import perf_counter
 from typing import Any
 
@@ -11,7 +11,7 @@ from runners.agent.case.inside import autotuning, errors, reproducer, values
 from runners.agent.case.inside.cuda import Cuda, GraphTimer
 from runners.agent.case.inside.host import MIB, ClockTimer, Host, size_of
 from runners.agent.case.inside.loading import Case, installed_copies
-from runners.agent.case.inside.poison import behind_guard_bands
+from runners.agent.case.inside.poison import overrun_by
 from runners.agent.case.inside.reach import Tracer, Watched
 from runners.agent.case.inside.varying import variation_of
 from runners.agent.case.variations import COLD_TUNER, HUGE, REPEATS, SIDE_STREAM
@@ -99,8 +99,14 @@ class Candidate:
             machine.synchronize()
             result, peak = machine.peak(self._varied_call(shape, seed, data))
             values.write(path, self._snapshots(shape, result, data))
-        found = {"overwritten": witness.overwritten(), "peak": peak if peak is None else peak + size_of(data)}
+        found: dict[str, Any] = {
+            "overwritten": witness.overwritten(),
+            "peak": peak if peak is None else peak + size_of(data),
+        }
         del data, result, witness
+        if (variation := variation_of(shape)) and variation.is_about_bounds:
+            with suppress(Exception):  # some code does not bear guard bands, so they get a call of their own
+                found["overrun"] = overrun_by(self._run, self._case.generate(shape, seed))
         machine.release()
         return found
 
@@ -185,8 +191,6 @@ class Candidate:
             return lambda: self._cold(shape, data)
         if variation is REPEATS:
             return lambda: self._oddest(shape, seed, data)
-        if variation and variation.is_about_bounds:
-            return lambda: behind_guard_bands(lambda: self._run(data))
         return lambda: self._run(data)
 
     def _cold(self, shape: Shape, data: Any) -> Any:

@@ -3,15 +3,17 @@
 import re
 from collections.abc import Sequence
 
+_MOST_CAUSES = 20  # an error can be its own
 _QUOTED_SOURCE = re.compile(r"(?s)\n.*\n *\^ *\n")
 
 
 def summary(error: BaseException) -> str:
     """Triton's errors give a place, quote the kernel's source, and leave the reason to their end or to their cause."""
     text = f"{type(error).__name__}: {str(error).strip()}"
-    while error.__cause__:
-        error = error.__cause__
-        text += f"\n{type(error).__name__}: {error}"
+    for _ in range(_MOST_CAUSES):
+        if error.__cause__:
+            error = error.__cause__
+            text += f"\n{type(error).__name__}: {error}"
     return gist(text.splitlines()).removesuffix(":")
 
 

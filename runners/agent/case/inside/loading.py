@@ -7,7 +7,7 @@ import re
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, cached_property
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from typing import Any, Protocol, TextIO
@@ -45,6 +45,24 @@ class _TreeFirst:
                 yield _metadata(f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")
 
 
+class _OtherProjects:
+    """The repository's other projects, for what nothing else finds: an installed copy may have compiled parts."""
+
+    def __init__(self, tree: Path) -> None:
+        self._tree = tree
+
+    @cached_property
+    def _folders(self) -> list[str]:
+        files = (
+            file for depth in ("*", "*/*") for name in _PROJECT_FILES for file in self._tree.glob(f"{depth}/{name}")
+        )
+        return [str(file.parent / name) for file in sorted(files) for name in (".", *_SOURCE_FOLDERS)]
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        spec = None if path else PathFinder.find_spec(name, self._folders)
+        return spec if spec and spec.origin else None
+
+
 def _metadata(text: str) -> Any:
     from importlib.metadata import Distribution  # whoever asks has imported it; it is a tenth of a process's start
 
@@ -75,15 +93,11 @@ def enter_tree(roots: Sequence[str]) -> None:
     tree = Path.cwd()
     folders = list(dict.fromkeys(str(tree / name) for name in (".", *roots, *_SOURCE_FOLDERS)))
     sys.path[:1] = folders
-    # The repository's other projects come last: one that the runner has installed may have compiled parts.
-    projects = {
-        file.parent for depth in ("*", "*/*") for name in _PROJECT_FILES for file in tree.glob(f"{depth}/{name}")
-    }
-    sys.path += [str(project / name) for project in sorted(projects) for name in (".", *_SOURCE_FOLDERS)]
     line_tables.go_on()
     for name in [name for name in sys.modules if name.partition(".")[0] in _OUR_PACKAGES]:
         del sys.modules[name]
     sys.meta_path.insert(0, _TreeFirst(folders))
+    sys.meta_path.append(_OtherProjects(tree))
 
 
 def private_streams() -> tuple[TextIO, TextIO]:

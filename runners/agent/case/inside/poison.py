@@ -16,10 +16,6 @@ _BAND = 1 << 16
 _MOST_BANDED = 256 << 20  # a banded array is kept until the call ends
 
 
-class Overrun(Exception):
-    """The call wrote into a guard band."""
-
-
 def filling_empty(byte: int = POISON) -> AbstractContextManager[None]:
     def filled(array: Any) -> Any:
         if values.is_tensor(array):
@@ -31,27 +27,27 @@ def filling_empty(byte: int = POISON) -> AbstractContextManager[None]:
     return _intercepting(_EMPTY, filled)
 
 
-def behind_guard_bands(call: Callable[[], Any]) -> Any:
-    """A store that lost its mask can leave every output right, and spoil whatever lies next in memory."""
-    bands: list[tuple[str, Callable[[], bool]]] = []
+def overrun_by(call: Callable[[Any], object], data: Any) -> str:
+    """Names an array that the call makes and writes past, if any. A store that lost its mask can leave every output
+    right, and spoil whatever lies next in memory."""
+    bands: dict[int, tuple[str, Callable[[], bool]]] = {}
     room = _MOST_BANDED
 
     def banded(array: Any) -> Any:
         nonlocal room
+        bands.pop(id(array), None)  # one that is resized may have grown into its band
         if array.nbytes + _BAND > room:
             return array
         room -= array.nbytes + _BAND
         caller = sys._getframe(2)
         place = f"{os.path.relpath(caller.f_code.co_filename)}:{caller.f_lineno}"
         array, is_written = _banded_tensor(array) if values.is_tensor(array) else _banded_ndarray(array)
-        bands.append((f"the array of shape {tuple(array.shape)} that `{place}` makes", is_written))
+        bands[id(array)] = f"the array of shape {tuple(array.shape)} that `{place}` makes", is_written
         return array
 
-    with _intercepting((*_EMPTY, *_ZEROS), banded):
-        result = call()
-    if name := next((name for name, is_written in bands if is_written()), None):
-        raise Overrun(f"it writes past the end of {name}")
-    return result
+    with _intercepting((*_EMPTY, *_ZEROS, "resize_", "resize_as_"), banded):
+        call(data)
+    return next((name for name, is_written in bands.values() if is_written()), "")
 
 
 def _banded_tensor(array: Any) -> tuple[Any, Callable[[], bool]]:
@@ -72,7 +68,7 @@ def _banded_ndarray(array: Any) -> tuple[Any, Callable[[], bool]]:
     memory = numpy.frombuffer(bytearray([POISON]) * (end + _BAND), "uint8")
     moved = numpy.ndarray(array.shape, array.dtype, memory, strides=array.strides)
     moved[...] = array
-    return moved, lambda: bool((memory[end:] != POISON).any())
+    return moved, lambda: bool((moved.base[end:] != POISON).any())
 
 
 @contextmanager

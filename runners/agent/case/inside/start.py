@@ -17,7 +17,6 @@ from runners.agent.case.inside.candidate import Candidate
 from runners.agent.case.inside.cuda import Cuda
 from runners.agent.case.inside.host import Host, without_collection
 from runners.agent.case.inside.loading import CaseFile, enter_tree, private_streams
-from runners.agent.case.inside.poison import Overrun
 from runners.agent.case.inside.reference import Reference
 from runners.agent.case.inside.values import Missing, Unfit
 
@@ -79,13 +78,11 @@ def _failure(error: BaseException, fatal: bool) -> dict[str, Any]:
         kind, summary = "bad-output", str(error)
     elif isinstance(error, Missing):
         kind, summary = "not-replayed", str(error)
-    elif isinstance(error, Overrun):
-        kind, summary = "memory-error", str(error)
     elif isinstance(error, MemoryError) or "out of memory" in summary.lower():
         kind = "out-of-memory"
     trace = traceback.TracebackException.from_exception(error)
     trace.stack[:] = [frame for frame in trace.stack if not frame.filename.startswith(_AGENT)]
-    log = "" if isinstance(error, Unfit | Overrun) else "".join(trace.format())
+    log = "" if isinstance(error, Unfit) else "".join(trace.format())
     refused = isinstance(error, AssertionError | ValueError | NotImplementedError) and _is_raised_by_name(trace)
     return {"failure": kind, "message": summary, "trace": log, "fatal": fatal, "refused": refused}
 

@@ -2,6 +2,7 @@
 value of a flag that a changed function tests."""
 
 import ast
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -14,6 +15,8 @@ from runners.agent.record.inside.frames import Invocation
 from runners.agent.record.inside.saving import Construction
 
 _Made = TypeVar("_Made", Invocation, Construction)
+# Such a flag tells of the input, and the other value would not be true of it.
+_PROMISE = re.compile(r"(?i)assum|check|safe|sorted|contig|align|even|divisib|normali[sz]ed")
 _IMPLICIT = ("self", "cls", "ctx")
 
 
@@ -57,7 +60,7 @@ def _compared(function: ast.AST) -> Iterator[tuple[str, str]]:
 def _tested(function: ast.AST) -> Iterator[tuple[str, bool]]:
     tests = (node.test for node in ast.walk(function) if isinstance(node, ast.If | ast.IfExp))
     names = (getattr(node, "id", getattr(node, "attr", "")) for test in tests for node in ast.walk(test))
-    return ((name.lower(), value) for name in names if name for value in (False, True))
+    return ((name.lower(), value) for name in names if name and not _PROMISE.search(name) for value in (False, True))
 
 
 def with_option(made: _Made, name: str, value: str | bool) -> _Made:
