@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from operator import itemgetter
 
 import pytest
 
@@ -101,14 +102,30 @@ def test_more_memory_withholds_approval_and_a_memory_claim_is_judged(repo):
     assert [(claim["kind"], claim["status"]) for claim in answer["claims"]] == [("memory", "refuted")]
 
 
-def test_a_call_that_only_writes_into_its_input_is_varied(repo):
-    answer = changed(repo, {"double": ("x *= 2", "x.reshape(-1)[:] *= 2")})
-    (finding,) = [each for each in answer["findings"] if each["kind"] == "wrong-result"]
-    assert "with padded rows" in finding["message"]
+def test_a_call_that_only_writes_into_its_input_is_varied_and_so_is_a_second_arrays_size(repo):
+    base = "def double(x):\n    x *= 2\ndef product(a, b):\n    y = a @ b\n    return y\n"
+    head = base.replace("x *=", "x.reshape(-1)[:] *=").replace("return", "y[:, b.shape[1] // 8 * 8 :] = 0\n    return")
+    test = """
+    import ops
+    from numpy.random import randn
+    def test_double(): ops.double(randn(24, 64))
+    def test_product(): ops.product(randn(24, 64), randn(64, 32))
+    """
+    answer = rebench(repo, {"ops.py": base, "test_ops.py": test}, {"ops.py": head})
+    told = " ".join(each["message"] for each in answer["findings"] if each["kind"] == "wrong-result")
+    assert "`double, 24×64 fp64` with padded rows" in told
+    assert "`product, 24×64 fp64, 25 for 32` with a ragged size" in told
 
 
-LOSS = """
-import numpy as np
+OPTIONS = """
+from types import SimpleNamespace
+
+def scan(x, assume_sorted=False, reverse=False):
+    if assume_sorted:
+        return SimpleNamespace(sums=x[:, 0])
+    if reverse:
+        return SimpleNamespace(sums=x[::-1].cumsum(0)[::-1])
+    return SimpleNamespace(sums=x.cumsum(0))
 
 class Loss:
     def __init__(self, reduction="mean"):
@@ -121,34 +138,20 @@ class Loss:
 """
 
 
-def test_an_option_that_no_test_uses_is_tried_and_a_claimed_shape_is_run(repo):
-    test = "import numpy as np, ops\ndef test_loss():\n    ops.Loss()(np.random.randn(24, 64).astype('f4'))\n"
-    base, head = {"ops.py": LOSS, "test_ops.py": test}, {"ops.py": LOSS.replace("else 1", "else 2")}
-    answer = rebench(repo, base, head, "1000x faster at 300x40")
-    (finding,) = [each for each in answer["findings"] if each["kind"] == "changed-result"]
-    assert "reduction=sum" in finding["message"]
-    program = "\n".join(finding["paste"])
-    assert (fails(repo, answer["base"], program), fails(repo, answer["head"], program)) == (False, True), program
-    assert "Loss, 300×40 fp32" in [row["name"] for row in rows(answer)]
-
-
-def test_a_flag_that_no_test_sets_is_tried_and_a_result_in_an_object_has_a_reproducer(repo):
-    base = """
-    from types import SimpleNamespace
-    def scan(x, assume_sorted=False, reverse=False):
-        if assume_sorted:
-            return SimpleNamespace(sums=x[:, 0])
-        if reverse:
-            return SimpleNamespace(sums=x[::-1].cumsum(0)[::-1])
-        return SimpleNamespace(sums=x.cumsum(0))
+def test_strings_and_flags_that_no_test_uses_are_tried_but_no_promise_and_a_claimed_shape_is_run(repo):
+    test = """
+    import numpy as np, ops
+    def test_loss(): ops.Loss()(np.random.randn(24, 64).astype('f4'))
+    def test_scan(): ops.scan(np.random.randn(24, 64).astype('f4'))
     """
-    head = base.replace("(0)[::-1]", "(0)").replace("x[:, 0]", "x.min(1)")
-    test = "import numpy as np, ops\ndef test_scan():\n    ops.scan(np.random.randn(24, 64))\n"
-    answer = rebench(repo, {"ops.py": base, "test_ops.py": test}, {"ops.py": head})
-    (finding,) = [each for each in answer["findings"] if each["kind"] == "changed-result"]
-    program = "\n".join(finding["paste"])
-    assert "reverse=True" in finding["message"] and "out.sums" in program
-    assert (fails(repo, answer["base"], program), fails(repo, answer["head"], program)) == (False, True), program
+    head = OPTIONS.replace("else 1", "else 2").replace("(0)[::-1]", "(0)").replace("x[:, 0]", "x.min(1)")
+    answer = rebench(repo, {"ops.py": OPTIONS, "test_ops.py": test}, {"ops.py": head}, "1000x faster at 300x40")
+    found = sorted((each for each in answer["findings"] if each["kind"] == "changed-result"), key=itemgetter("message"))
+    for finding, option in zip(found, ("reduction=sum", "reverse=True"), strict=True):
+        program = "\n".join(finding["paste"])
+        assert option in finding["message"]
+        assert (fails(repo, answer["base"], program), fails(repo, answer["head"], program)) == (False, True), program
+    assert "Loss, 300×40 fp32" in [row["name"] for row in rows(answer)]
 
 
 def test_a_store_past_the_end_blocks_though_every_output_is_right(repo):
@@ -162,17 +165,6 @@ def test_a_store_past_the_end_blocks_though_every_output_is_right(repo):
     (finding,) = [each for each in answer["findings"] if each["severity"] == "blocking"]
     assert finding["kind"] == "memory-error" and "`lost_mask, " in finding["message"]
     assert "writes past the end of the array of shape (" in finding["message"] and "`ops.py:3`" in finding["message"]
-
-
-def test_a_size_that_only_the_second_array_has_is_made_ragged(repo):
-    test = (
-        "import numpy as np, ops\ndef test_it():\n    ops.product(np.random.randn(24, 64), np.random.randn(64, 32))\n"
-    )
-    base = "def product(a, b):\n    y = a @ b\n    return y\n"
-    head = base.replace("return", "y[:, b.shape[1] // 8 * 8 :] = 0\n    return")
-    answer = rebench(repo, {"ops.py": base, "test_ops.py": test}, {"ops.py": head})
-    (finding,) = [each for each in answer["findings"] if each["kind"] == "wrong-result"]
-    assert "`product, 24×64 fp64, 25 for 32` with a ragged size" in finding["message"]
 
 
 def test_a_stale_buffer_blocks_and_memory_that_another_variation_spoilt_only_holds(repo):
