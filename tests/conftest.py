@@ -18,8 +18,9 @@ def pytest_sessionstart(session):
 
 
 def pytest_collection_modifyitems(items):
-    """These files are the quickest. Put last, they keep every worker busy to the end."""
-    items.sort(key=lambda item: item.nodeid.startswith(("tests/rules/guards/", "tests/rules/claims/")))
+    """Recording keeps the cores busy while the App's tests wait on servers, and the quickest files do at the end."""
+    first, last = "tests/bot/recording/", ("tests/rules/guards/", "tests/rules/claims/")
+    items.sort(key=lambda item: item.nodeid.startswith(last) - item.nodeid.startswith(first))
     gc.freeze()
 
 
