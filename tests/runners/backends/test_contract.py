@@ -81,7 +81,7 @@ def test_failing_code_is_the_codes_failure_and_is_not_retried(site, jobs):
 
     assert (measurement.old_run.outcome, measurement.new_run.outcome) == ("passed", "failed")
     assert "it broke" in measurement.new_run.log
-    assert not any("failed" in line for line in jobs.lines)
+    assert jobs.lines.count("running the test command on the head") == 1, jobs.lines
 
 
 def test_a_timeout_ends_the_whole_tree_and_the_next_task_still_reports(site, jobs):
