@@ -22,6 +22,9 @@ _LONGEST_CALL = 4  # seconds
 _MANY_ROWS = 65_536 + 257
 _HUGE = 2**31 + 2**27
 
+_Batch = list[tuple[int, Shape]]
+"""Shapes, each with the number of its call."""
+
 
 def check(
     plan: Plan, workspace: Workspace, checker: Checker, calls: Sequence[Sequence[Shape]], needed: int, result: Result
@@ -31,7 +34,8 @@ def check(
     workspace.progress(f"{plan.name}: checking other layouts, values and sizes")
     spoilt: set[int] = set()
     deadline = math.inf
-    for index, batch in enumerate(_batches(plan, calls, needed)):
+    due, optional = _batches(plan, calls, needed)
+    for batch in (*due, *optional):
         if plan.on_gpu:
             _compile(checker, [shape for call, shape in batch if call not in spoilt], deadline)
         for call, shape in batch:
@@ -43,26 +47,29 @@ def check(
                 result.variations.append(shape[variations.KEY])
             if len(result.problems) > known:
                 spoilt.add(call)
-        if index == 1:
+        if batch is due[-1]:
             deadline = time.monotonic() + plan.budget / 2
     if dropped := [f"{name} ({why[:120]})" for name, why in checker.dropped.items() if "no array to give" not in why]:
         result.environment["not handled by the base"] = "; ".join(dropped)[:3000]
 
 
-def _batches(plan: Plan, calls: Sequence[Sequence[Shape]], needed: int) -> list[list[tuple[int, Shape]]]:
-    """Two that must run: the cheap ones, with what a static finding points at first, and then the guessed options,
-    which may spoil a process. Then the costly rest, and the other calls."""
-    suspected: list[tuple[int, Shape]] = []
+def _batches(plan: Plan, calls: Sequence[Sequence[Shape]], needed: int) -> tuple[list[_Batch], list[_Batch]]:
+    """Those that must run, and those that the budget may cut. Guessed options wait, as they may spoil a process."""
+    suspected: _Batch = []
     cheap, guessed, costly, others = (list(suspected) for _ in range(4))
     for call, shapes in enumerate(calls):
         for shape in shapes:
             variation = VARIATIONS[shape[variations.KEY]]
             if not set(plan.suspicions).isdisjoint(variation.suspected_by):
-                suspected.append((call, shape))
+                batch = suspected
+            elif variation.costly:
+                batch = costly
+            elif call >= needed:
+                batch = others
             else:
-                due = guessed if variation is variations.OTHER_OPTION else cheap
-                (costly if variation.costly else due if call < needed else others).append((call, shape))
-    return [suspected + cheap, guessed, costly, others]
+                batch = guessed if variation is variations.OTHER_OPTION else cheap
+            batch.append((call, shape))
+    return [suspected + cheap, guessed], [costly, others]
 
 
 def _compile(checker: Checker, shapes: Sequence[Shape], deadline: float) -> None:

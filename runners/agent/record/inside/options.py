@@ -49,9 +49,14 @@ class Choices:
         return any((path, line) in seen for each in places for path, lines in each for line in lines)
 
 
+def _name(node: ast.AST) -> str:
+    """Of a variable or an attribute."""
+    return getattr(node, "id", getattr(node, "attr", ""))
+
+
 def _compared(function: ast.AST) -> Iterator[tuple[str, str]]:
     for node in ast.walk(function):
-        if isinstance(node, ast.Compare) and (name := getattr(node.left, "id", getattr(node.left, "attr", ""))):
+        if isinstance(node, ast.Compare) and (name := _name(node.left)):
             right = node.comparators[0]
             values = (getattr(each, "value", None) for each in getattr(right, "elts", [right]))
             yield from ((name.lower(), value) for value in values if type(value) is str)
@@ -59,7 +64,7 @@ def _compared(function: ast.AST) -> Iterator[tuple[str, str]]:
 
 def _tested(function: ast.AST) -> Iterator[tuple[str, bool]]:
     tests = (node.test for node in ast.walk(function) if isinstance(node, ast.If | ast.IfExp))
-    names = (getattr(node, "id", getattr(node, "attr", "")) for test in tests for node in ast.walk(test))
+    names = (_name(node) for test in tests for node in ast.walk(test))
     return ((name.lower(), value) for name in names if name and not _PROMISE.search(name) for value in (False, True))
 
 

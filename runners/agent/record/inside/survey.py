@@ -70,7 +70,7 @@ def rank(
         if (of_kind := [s for s in sources if s["kind"] == kind])
     ]
     kept = [source for index, source in enumerate(sources) if index < _MOST_SOURCES or source in best]
-    return [source | {"tests": _test_scores(source["path"], nearness)} for source in kept]
+    return [source | {"tests": _test_scores(_used_by_tests(source["path"]), nearness)} for source in kept]
 
 
 def _files(suffixes: tuple[str, ...]) -> Iterator[tuple[str, str]]:
@@ -162,15 +162,16 @@ def _score(path: str, text: str, words: set[str], function: Mapping[str, Any], n
 def _needs(path: str, words: set[str], nearness: Mapping[str, Mapping[str, float]]) -> str:
     """What a runner may lack. It is nothing to the file if only some of its tests need it, and another is near."""
     need = next((need for need, signs in _NEEDS.items() if signs & words), "")
-    is_confined = need and any(_NEEDY & names for names in _used_by_tests(path).values())
-    return "" if is_confined and any(_test_scores(path, nearness).values()) else need
+    tests = _used_by_tests(path) if need else {}
+    is_confined = any(_NEEDY & names for names in tests.values())
+    return "" if is_confined and any(_test_scores(tests, nearness).values()) else need
 
 
-def _test_scores(path: str, nearness: Mapping[str, Mapping[str, float]]) -> dict[str, float]:
+def _test_scores(tests: Mapping[str, set[str]], nearness: Mapping[str, Mapping[str, float]]) -> dict[str, float]:
     return {
         test: _NEEDY.isdisjoint(names)
         * sum(max((near[name] for name in names & near.keys()), default=0) for near in nearness.values())
-        for test, names in _used_by_tests(path).items()
+        for test, names in tests.items()
     }
 
 
