@@ -128,10 +128,12 @@ def test_a_daemon_outlives_neither_its_task_nor_a_cancellation(jobs, box, uncont
 def test_a_job_ends_and_leaves_no_trees_when_the_process_that_asked_for_it_is_killed(jobs, box, tmp_path, number):
     sleeper = Sleeper()
     code = f"""
+        import signal
         from pathlib import Path
         from runners.backends.pool import Pool, RunnerSettings
         from runners.job import Job, Trial
         from runners.run import run_job
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)  # under nohup, it would inherit ignoring that
         job = Job({jobs.base!r}, {jobs.head!r}, (Trial("hangs", "test", {sleeper.with_daemon!r}),))
         pool = Pool({{"box": RunnerSettings(folder={box.folder!r})}}, attended=False)
         run_job(job, Path({str(jobs.git_dir)!r}), pool)
