@@ -5,23 +5,36 @@ import shutil
 import sys
 import sysconfig
 import venv
+from functools import cache
 from pathlib import Path
 
 REAL_PYTHON = sys.executable
 """With the machine's own clock."""
 
-# Most of these processes do little but import. FastAPI brings the plugin along, and it is a fifth of a pytest's start.
+_PACKAGES = sysconfig.get_path("purelib")
+# Most of these processes do little but import, and to look for plugins is a quarter of a pytest's start.
 _QUICK_START = """\
 import gc; gc.set_threshold(200_000)
-import os; os.environ.setdefault("PYTEST_ADDOPTS", "-p no:anyio")
+import os; os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
 """
 
 
-def use_simulated_clock(folder):
+def _create(folder, without=()):
+    """Gives its executable. The packages that it is `without` cannot be imported."""
     venv.create(folder, symlinks=True)
-    packages = Path(sysconfig.get_path("purelib", vars={"base": folder}))
-    (packages / "real.pth").write_text(f"import site; site.addsitedir({sysconfig.get_path('purelib')!r})\n")
-    (packages / "quick.pth").write_text(_QUICK_START)
-    shutil.copy(Path(__file__).with_name("simulated_clock.py"), packages / "sitecustomize.py")
-    sys.prefix, sys.executable = folder, f"{folder}/bin/python"
+    own = Path(sysconfig.get_path("purelib", vars={"base": folder}))
+    hidden = f"import sys; sys.modules.update(dict.fromkeys({without!r}))"
+    (own / "tests.pth").write_text(f"{_PACKAGES}\n{hidden}\n{_QUICK_START}")
+    shutil.copy(Path(__file__).with_name("simulated_clock.py"), own / "sitecustomize.py")
+    return f"{folder}/bin/python"
+
+
+def use_simulated_clock(folder):
+    sys.prefix, sys.executable = folder, _create(folder)
     multiprocessing.set_executable(sys.executable)
+
+
+@cache
+def without_pytest():
+    """As on many a runner. It runs plain `test_` functions in half the time."""
+    return _create(f"{sys.prefix}/without-pytest", without=("pytest",))

@@ -3,6 +3,7 @@
 import json
 from textwrap import dedent
 
+from tests.support.python import without_pytest
 from tests.support.tools import kernelgate
 
 # By the simulated clock, one is exactly ten times as fast as the other.
@@ -49,6 +50,11 @@ def rebench(repo, base, head, description="Tidy up", *options, policy=QUICK):
     files = {**base, **({".github/kernelgate.yml": policy} if policy else {})}
     commits = [repo.commit({path: text and dedent(text) for path, text in each.items()}) for each in (files, head)]
     return run(repo, *commits, description, *options, afresh=False)
+
+
+def rebench_plainly(repo, base, head, description="Tidy up", **policy):
+    """For tests that need nothing of pytest."""
+    return rebench(repo, base, head, description, "--python", without_pytest(), **policy)
 
 
 def run(repo, base, head, description="Tidy up", *options, afresh=True):

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 
 import pytest
 
-from tests.support.recording import coverage, kinds, rebench, rows
+from tests.support.recording import coverage, kinds, rebench, rebench_plainly, rows
 
 TORCH = os.environ.get("KERNELGATE_TEST_TORCH") or (find_spec("torch") and sys.executable)
 needs_torch = pytest.mark.skipif(not TORCH, reason="needs PyTorch, or a Python with it in KERNELGATE_TEST_TORCH")
@@ -90,7 +90,7 @@ def test_shape():
 
 def test_a_found_build_measures_a_direct_call_and_only_what_ran_is_covered(repo):
     head = {"csrc/kernels.c": FASTER.replace("x / 7", "x / 9")}
-    answer = rebench(repo, PACKAGE, head)
+    answer = rebench_plainly(repo, PACKAGE, head)
     assert coverage(answer) == {
         "power": SEEN,
         "rare": (False, False, "`tests/test_math.py` was run, and none of its machine code was seen to run"),
@@ -101,27 +101,27 @@ def test_a_found_build_measures_a_direct_call_and_only_what_ran_is_covered(repo)
 def test_a_broken_kernel_is_caught_through_a_wrapper_that_loads_it_late(repo):
     base = {"kernels.c": KERNELS, "wrapper.py": WRAPPER, "tests/test_wrapper.py": WRAPPED_TEST}
     policy = "recording: {rows: 1, processes: 2, build: cc -O2 -shared -fPIC kernels.c -o libkernels.so}"
-    answer = rebench(repo, base, {"kernels.c": WRONG}, "The results are bit-identical.", policy=policy)
+    answer = rebench_plainly(repo, base, {"kernels.c": WRONG}, "The results are bit-identical.", policy=policy)
     assert answer["verdict"] == "blocked" and ("changed-result", "blocking") in kinds(answer)
     assert coverage(answer)["power"][1]
 
 
 def test_a_found_build_that_fails_on_the_base_blames_nobody(repo):
     base = PACKAGE | {"csrc/module.c": "#include <absent.h>\n"}
-    answer = rebench(repo, base, {"csrc/kernels.c": FASTER})
+    answer = rebench_plainly(repo, base, {"csrc/kernels.c": FASTER})
     assert not kinds(answer)
     timed, checked, reason = coverage(answer)["power"]
     assert not (timed or checked) and "does not build the base" in reason and "absent.h" in reason
 
 
 def test_a_head_that_does_not_compile_is_blocked(repo):
-    answer = rebench(repo, PACKAGE, {"csrc/kernels.c": KERNELS.replace("return y", "return z")})
+    answer = rebench_plainly(repo, PACKAGE, {"csrc/kernels.c": KERNELS.replace("return y", "return z")})
     assert kinds(answer) == [("build-failed", "blocking")]
 
 
 @pytest.mark.parametrize("setup", [None, "raise SystemExit(124)  # as `timeout` does"])
 def test_a_head_that_escapes_a_found_build_is_held(repo, setup):
-    answer = rebench(repo, PACKAGE, {"csrc/kernels.c": WRONG, "setup.py": setup})
+    answer = rebench_plainly(repo, PACKAGE, {"csrc/kernels.c": WRONG, "setup.py": setup})
     assert (answer["verdict"], kinds(answer)) == ("pending", [("not-replayed", "warning")])
 
 

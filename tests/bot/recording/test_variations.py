@@ -7,7 +7,7 @@ from operator import itemgetter
 import pytest
 
 from tests.support.cases import measure
-from tests.support.recording import kinds, rebench, rows
+from tests.support.recording import kinds, rebench_plainly, rows
 
 STABLE = "e = np.exp(x - x.max(axis=1, keepdims=True))\n    return e / e.sum(axis=1, keepdims=True)"
 # The base, the head, the kind of finding, and what its message says.
@@ -57,7 +57,7 @@ def project(bodies):
 
 def changed(repo, table):
     base, head = (project({name: row[side] for name, row in table.items()}) for side in (0, 1))
-    return rebench(repo, base, head)
+    return rebench_plainly(repo, base, head)
 
 
 def fails(repo, commit, program):
@@ -97,7 +97,7 @@ def test_more_memory_withholds_approval_and_a_memory_claim_is_judged(repo):
     base, head = (project({"shift": stall + body}) for body in (lean, wasteful))
     for side in (base, head):
         side["ops.py"] += "import itertools\nCALLS = itertools.count()\n"
-    answer = rebench(repo, base, head, "Uses 2x less peak memory")
+    answer = rebench_plainly(repo, base, head, "Uses 2x less peak memory")
     assert ("memory-regression", "warning") in kinds(answer)
     assert [(claim["kind"], claim["status"]) for claim in answer["claims"]] == [("memory", "refuted")]
 
@@ -111,7 +111,7 @@ def test_a_call_that_only_writes_into_its_input_is_varied_and_so_is_a_second_arr
     def test_double(): ops.double(randn(24, 64))
     def test_product(): ops.product(randn(24, 64), randn(64, 32))
     """
-    answer = rebench(repo, {"ops.py": base, "test_ops.py": test}, {"ops.py": head})
+    answer = rebench_plainly(repo, {"ops.py": base, "test_ops.py": test}, {"ops.py": head})
     told = " ".join(each["message"] for each in answer["findings"] if each["kind"] == "wrong-result")
     assert "`double, 24×64 fp64` with padded rows" in told
     assert "`product, 24×64 fp64, 25 for 32` with a ragged size" in told
@@ -145,7 +145,7 @@ def test_strings_and_flags_that_no_test_uses_are_tried_but_no_promise_and_a_clai
     def test_scan(): ops.scan(np.random.randn(24, 64).astype('f4'))
     """
     head = OPTIONS.replace("else 1", "else 2").replace("(0)[::-1]", "(0)").replace("x[:, 0]", "x.min(1)")
-    answer = rebench(repo, {"ops.py": OPTIONS, "test_ops.py": test}, {"ops.py": head}, "1000x faster at 300x40")
+    answer = rebench_plainly(repo, {"ops.py": OPTIONS, "test_ops.py": test}, {"ops.py": head}, "1000x faster at 300x40")
     found = sorted((each for each in answer["findings"] if each["kind"] == "changed-result"), key=itemgetter("message"))
     for finding, option in zip(found, ("reduction=sum", "reverse=True"), strict=True):
         program = "\n".join(finding["paste"])
@@ -187,7 +187,7 @@ def test_inputs_are_still_varied_where_timing_runs_out_of_memory(repo):
 
 def test_one_failure_under_several_callers_is_one_finding(repo):
     callers = {"inner": "return x + 1", "outer": "return inner(x) * 2"}
-    answer = rebench(repo, project(callers), project(callers | {"inner": "return x + STEP"}))
+    answer = rebench_plainly(repo, project(callers), project(callers | {"inner": "return x + STEP"}))
     assert sorted(kinds(answer)) == [("test-failed", "blocking"), ("wrong-result", "blocking")]
 
 
@@ -204,7 +204,7 @@ def test_a_failure_on_an_untested_option_holds_and_another_functions_values_are_
     head = base.replace("def square(x)", "def square(x, unused)")
     head = head.replace("square(x).mean(axis=1)", "{'mean': np.mean}[mode](square(x, 1), axis=1)")
     test = "import numpy as np, ops\ndef test_loss():\n    ops.loss(np.random.randn(24, 64))\n"
-    answer = rebench(repo, {"ops.py": base, "test_ops.py": test}, {"ops.py": head})
+    answer = rebench_plainly(repo, {"ops.py": base, "test_ops.py": test}, {"ops.py": head})
     (finding,) = [each for each in answer["findings"] if each["kind"].endswith("-result")]
     assert (answer["verdict"], finding["kind"]) == ("pending", "changed-result") and "mode=none" in finding["message"]
 
@@ -213,7 +213,7 @@ def test_a_call_that_takes_an_added_branch_is_found_among_its_like(repo):
     test = "import numpy as np, ops\ndef test_all():\n    for n in range(5, 13): ops.shift(np.random.randn(9, 8), n)\n"
     base = {"ops.py": "def shift(x, n):\n    return x + n\n", "test_ops.py": test}
     head = {"ops.py": "def shift(x, n):\n    if n == 11:\n        return x - n\n    return x + n\n"}
-    answer = rebench(repo, base, head)
+    answer = rebench_plainly(repo, base, head)
     assert ("changed-result", "warning") in kinds(answer)
 
 

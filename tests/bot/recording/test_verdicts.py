@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.recording import FAST, PROJECT, TEST, coverage, kinds, rebench, rows, run, statuses
+from tests.support.recording import FAST, PROJECT, TEST, coverage, kinds, rebench, rebench_plainly, rows, run, statuses
 
 KERNEL = "src/ops/softmax.py"
 ASKS_ITS_VERSION = {
@@ -56,7 +56,7 @@ class GainTest(unittest.TestCase):
 
 def test_a_quiet_slowdown_by_a_constant_is_blocked_through_unittest_and_a_class(repo):
     package = {"signal_ops/__init__.py": "", "signal_ops/gain.py": GAIN, "signal_ops/tuning.py": "BLOCK = 64\n"}
-    answer = rebench(repo, package | {"tests/test_gain.py": UNITTEST}, {"signal_ops/tuning.py": "BLOCK = 32\n"})
+    answer = rebench_plainly(repo, package | {"tests/test_gain.py": UNITTEST}, {"signal_ops/tuning.py": "BLOCK = 32\n"})
     assert answer["verdict"] == "blocked" and ("regression", "blocking") in kinds(answer)
     assert coverage(answer) == {"Gain.__call__": (True, True, "")}
 
@@ -131,7 +131,7 @@ def test_agreement_on_a_result_that_never_varies_is_no_check(repo):
         "bits.py": POPCOUNT,
         "test_bits.py": POPCOUNT_TEST.replace("random.randint(0, 256,", "ones(dtype=int, shape="),
     }
-    answer = rebench(repo, base, {"bits.py": POPCOUNT + MEMO.format(name="popcount", key="x.shape")})
+    answer = rebench_plainly(repo, base, {"bits.py": POPCOUNT + MEMO.format(name="popcount", key="x.shape")})
     assert answer["verdict"] == "pending"
     assert coverage(answer) == {"popcount": (True, False, "its calls gave no result that can be compared")}
 

@@ -45,7 +45,7 @@ def test_real_pytest_benchmark(tmp_path, monkeypatch):
         "@pytest.mark.parametrize('ms, lock', [(2, object())])\n"
         "def test_nap(benchmark, ms, lock): benchmark.pedantic(time.sleep, (ms / 1000,), rounds=3)\n"
     )
-    command = [sys.executable, "-m", "pytest", "--benchmark-json=/dev/stdout"]
+    command = [sys.executable, "-m", "pytest", "-p", "benchmark", "--benchmark-json=/dev/stdout"]
     monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)  # the plugin turns itself off under xdist
     printed = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
     ((name, result),) = reading(printed, "pytest-benchmark").results.items()

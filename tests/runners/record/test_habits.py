@@ -2,19 +2,18 @@
 
 import json
 import subprocess
-import sys
 from textwrap import dedent
 
 import pytest
 
 from runners.agent import bytecode
+from tests.support.python import REAL_PYTHON, without_pytest
 from tests.support.tools import ROOT
 
 LIBRARY = "import numpy as np\n\ndef scale(x, by=2.0):\n    return x * by\n"
 WATCHED = [{"id": "ops.py::scale", "path": "ops.py", "lines": [[3, 4]], "branches": []}]
 IMPORTS = "import numpy as np\nfrom ops import scale\n"
 TEST = IMPORTS + "def test_it():\n    scale(np.ones((5, 7)))\n"
-WITHOUT_PYTEST = "import runpy, sys; sys.modules['pytest'] = None; runpy.run_path(sys.argv[1], run_name='__main__')"
 
 
 @pytest.fixture
@@ -35,9 +34,8 @@ def record(tmp_path):
             "seconds": 30,
             "outbox": str(tmp_path),
         }
-        python = [sys.executable, *["-c", WITHOUT_PYTEST] * (not has_pytest)]
         done = subprocess.run(
-            [*python, ROOT / "runners/agent/record/inside/start.py"],
+            [REAL_PYTHON if has_pytest else without_pytest(), ROOT / "runners/agent/record/inside/start.py"],
             input=json.dumps(order) + "\n",
             env={"OMP_NUM_THREADS": "1", bytecode.VARIABLE: str(tmp_path / "bytecode")},
             cwd=tmp_path,
