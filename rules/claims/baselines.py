@@ -17,7 +17,7 @@ _COMPARED = (
 )
 _NAME = (
     r"(?!(?:on|at|for|in|with|when|and|but|while|by|across|using|is|to|from|under|if|which|that|it)\b)[a-z_][\w+]*+"
-    r"(?:[-./][\w+]++)*+(?:'s)?"
+    r"(?>(?:[-./][\w+]++)*)(?:'s)?"
 )
 _AGAINST = rf"(?i)\b(?P<how>{_COMPARED}):? (?:the |an? |our |its )?(?P<name>{_NAME}(?: {_NAME}){{0,3}}|#\d++)"
 _QUOTIENT = rf"(?i)(?:\( ?|^)({_NAME}) ?/ ?({_NAME}(?: {_NAME})?) ?(?:\)|$)"
@@ -32,7 +32,7 @@ _CODE = lazy(r"\b(?:path|kernel|version|implementation|backend|variant)s?$", re.
 _EARLIER = lazy(r"^(?:[\da-f]{7,40}|v\d[\d.]*+|last|earlier|former|head)\b|\b(?:replace[sd]|removed|we had)\b", re.I)
 _ASSIGNED = lazy(r"(?<![\w.-])(--[a-z][\w-]{1,40}+|[A-Za-z_]\w{2,63}+) ?= ?(\w++(?:\.\d++)?)")
 _SECOND_VALUE = lazy(r" ?(?:(vs\.?|versus|instead of)|->|→) ?=?(\w{1,12}+)(?![\w.=%]| ?[x×%=]| [nuµm]?s\b)")
-_SWITCH = r"(--[a-z][\w-]{1,40}+|(?-i:[A-Z][A-Z\d]*+(?:_[A-Z\d]++){1,9}+))"
+_SWITCH = r"(--[a-z][\w-]{1,40}+|(?-i:[A-Z][A-Z\d]*+(?>(?:_[A-Z\d]++){1,9})))"
 _SWITCHED_ON = (
     rf"(?i)\b(?:with|set(?:ting)?|enabl(?:e|ed|ing)(?: by| with| via)?|via|passing|behind) (?:the )?{_SWITCH}"
     rf"(?:=(1|true|on|yes)\b|(?![=\w-])(?! ?=| (?:off|unset|disabled)))|(?:^|\(){_SWITCH}=(1|true|on|yes)\b"

@@ -32,7 +32,7 @@ _SAYS_ANYTHING = lazy(r"[^\W\d]|[%×>→]")
 _SIDE = lazy(r"(?:\w++ )?(before|after)(?: (?:this|the) \w++)?(?: \([^()]*+\))?:?", re.I)
 _TEST_PLAN = lazy(r"test plan", re.I)
 _OF_A_GAIN = lazy(r"faster|speed|improv|optimi[sz]|perf", re.I)
-_VARIABLE = lazy(r"\b[A-Z][A-Z\d]*+(?:_[A-Z\d]++)++\b")
+_VARIABLE = lazy(r"\b[A-Z][A-Z\d]*+(?>(?:_[A-Z\d]++)+)\b")
 
 
 def read(description: str) -> tuple[Claim, ...]:

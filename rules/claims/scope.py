@@ -20,17 +20,17 @@ _SIZE_NAME = lazy(
 )
 _TUNING = lazy(r"block|tile|warp|stage|cluster|split|unroll|seed|iter|rep|thread|^(?:b[mnk]|ab|cc|sm|cm|rc|p)$", re.I)
 _NAMED = lazy(
-    rf"(?<![\w.-])((?:[A-Za-z]\w{{0,23}}+ ?= ?){{1,4}}+)({_SIZE})(?![\w%×^]|\.\d| ?[-–]\d| ?(?:->|→))"
+    rf"(?<![\w.-])((?>(?:[A-Za-z]\w{{0,23}}+ ?= ?){{1,4}}))({_SIZE})(?![\w%×^]|\.\d| ?[-–]\d| ?(?:->|→))"
     r"|\b((?:batch|hidden|vocab|head)(?:[ _-]?(?:size|dim))?|seq(?:uence)?(?:[ _-]?len(?:gth)?)?|hdim"
     r"|context(?: length)?)"
     rf"(?: of |:? )({_SIZE})(?![\w%×^]|\.\d| ?[-–]\d| ?(?:->|→|[nuµm]?s\b))",
     re.I,
 )
-_PACKED = lazy(r"(?<![^\W_])(?:[A-Z]{1,2}\d{1,9}+_){1,7}+[A-Z]{1,2}\d{1,9}+(?!\w)")
+_PACKED = lazy(r"(?<![^\W_])(?>(?:[A-Z]{1,2}\d{1,9}+_){1,7})[A-Z]{1,2}\d{1,9}+(?!\w)")
 _UNNAMED = lazy(
-    rf"(?<![\w.-])(?:{_SIZE}(?: ?[x×] ?{_SIZE}){{1,7}}+(?![\w%]|\.\d)|\d{{2,6}}+k?(?:\^[23]|[²³])"
-    rf"|(?<=shape )[(\[]{_SIZE}(?:, ?{_SIZE}){{1,7}}+[)\]])|^[(\[]{_SIZE}(?:, ?{_SIZE}){{1,7}}+[)\]]"
-    rf"|(?<= (?:at|on|or) )[(\[]{_SIZE}(?:, ?{_SIZE}){{1,7}}+[)\]]"
+    rf"(?<![\w.-])(?:{_SIZE}(?>(?: ?[x×] ?{_SIZE}){{1,7}})(?![\w%]|\.\d)|\d{{2,6}}+k?(?:\^[23]|[²³])"
+    rf"|(?<=shape )[(\[]{_SIZE}(?>(?:, ?{_SIZE}){{1,7}})[)\]])|^[(\[]{_SIZE}(?>(?:, ?{_SIZE}){{1,7}})[)\]]"
+    rf"|(?<= (?:at|on|or) )[(\[]{_SIZE}(?>(?:, ?{_SIZE}){{1,7}})[)\]]"
 )
 _OF_A_TILE = lazy(r"\s*+(?:\w++ )?(?:tiles?|blocks?|atoms?|clusters?|mma|warps?)\b", re.I)
 _VAGUE = lazy(

@@ -21,7 +21,7 @@ _TOOLING = lazy(
     r"|\b(?:faster|speed(?:s|ing)?[- ]?up) (?:(?!in |for |with |by |on |at )[\w/-]++ ){1,3}"
     r"(?:compilation|builds?|uploads?)\b"
     r"|\b(?:build|compil(?:e|ation)) perf|\b(?:cold|clean|full|incremental|parallel)[- ](?:compil|build)|\btimeouts?\b"
-    r"|(?<![.\w])(?:compiles?|compilation|builds?|tests?|suite|ci)\b(?: (?:now|runs?|is|are))*+(?: \S++)? "
+    r"|(?<![.\w])(?:compiles?|compilation|builds?|tests?|suite|ci)\b(?>(?: (?:now|runs?|is|are))*)(?: \S++)? "
     r"(?:faster|in \d)",
     re.I,
 )
@@ -64,7 +64,7 @@ _OTHER_CHANGE = (
     r"(?:#\d++|\b(?:previous|earlier|prior|parent|last|another|other|that|upstream) (?:pr|commit|patch|attempt))"
 )
 _HEARSAY = (
-    rf"(?i){_OTHER_CHANGE}\)?(?:'s|,? (?:which |that |already |had |has )*+"
+    rf"(?i){_OTHER_CHANGE}\)?(?:'s|,? (?>(?:which |that |already |had |has )*)"
     r"(?:gave|gives|got|gets|made|makes|achieved|achieves"
     r"|showed|shows|reported|reports|measured|claimed|claims|brought|delivered|landed|added|introduced|improved|sped"
     r"|was"

@@ -31,7 +31,7 @@ _TAG_AS_MARKDOWN = {"summary": "\n\n## ", "/summary": "\n\n", "li": "\n- ", "/p"
 _TAG_AS_MARKDOWN |= {f"h{level}": "\n\n## " for level in "123456"} | {f"/h{level}": "\n\n" for level in "123456"}
 _TABLE_TAG_AS_MARKDOWN = {"tr": "\n", "td": "| ", "th": "| ", "/tr": " |"}
 _DECORATION = lazy(r"!\[[^\[\]]*+\]\([^()]*+\)|\]\([^()\s]*+\)|https?://[^\s)|]*+|\*\*|`|\\(?=_)")
-_STRUCK_OUT = lazy(r"~~(?:[^~\n]++|\n(?!\n))++~~")
+_STRUCK_OUT = lazy(r"~~(?>(?:[^~\n]++|\n(?!\n))+)~~")
 _LINK_TEXT = lazy(r"(?<!!)\[([^\[\]]*+)\]\([^()\s]*+\)")
 _EMPHASIS = lazy(r"(?<![\w*])(\*|__?)([^\s*_][^*_\n]*+)\1(?![\w*])")
 _GAP_BEFORE_RULE = lazy(r"(?<=\|)\n\n(?=\|[-: ]++\|)")  # left by wrapping a table's header

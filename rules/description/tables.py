@@ -8,7 +8,7 @@ from rules.patterns import lazy
 
 _WIDEST = 40
 _RULE = lazy(r"[-+|:=─━┼├┤┌┐└┘┬┴╪═╞╡ \t]*+")
-_CELL = lazy(r"\S++(?: \S++)*+")
+_CELL = lazy(r"\S++(?>(?: \S++)*)")
 _VALUE = lazy(r"[-+~(]?\d[\d.,]*+ ?(?:[x×%]|[nuµm]?s|[A-Za-z]{1,5}/s|[TG]F\w{0,5})?\)?", re.I)
 _RESULT = lazy(r"\d\)? ?\w{0,6} *+(?:->|→|\(was)|\d ?(?:[nuµm]s\b|[a-z]{1,5}/s|[tg]flop|%|[x×](?![\w×]))", re.I)
 _JOINS_CELLS = lazy(r"[\s]*+(?:-+>|→|=>|\(|[nuµm]s\b)")

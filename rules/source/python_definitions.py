@@ -19,7 +19,7 @@ _DEFINITION_WORD = lazy(rb"^[ \t]*(?:async[ \t]+)?(?:def|class)\b", re.M)
 _DEFINITIONS = ("function_definition", "class_definition", "decorated_definition")
 _LONG_STRING = lazy(rb'""".*?(?:"""|\Z)|\'\'\'.*?(?:\'\'\'|\Z)', re.S)
 # A `def`, and the lines under it that are indented further, close its brackets, or hold no code.
-_FUNCTION = lazy(rb"\n(([ \t]*+)(?:async )?def .*+(?:\n\2[] \t)].*+|\n[ \t]*+(?:#.*+|(?=\n)))*+)")
+_FUNCTION = lazy(rb"\n(([ \t]*+)(?:async )?def .*+(?>(?:\n\2[] \t)].*+|\n[ \t]*+(?:#.*+|(?=\n)))*))")
 _STAND_IN = b"def f():0"
 
 

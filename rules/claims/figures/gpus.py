@@ -31,7 +31,7 @@ _GPU = (
 )
 _LOOKS_LIKE_A_GPU = lazy(r"(?:\b(?:on|an?|the|geforce|nvidia|my)|\dx) $", re.I)
 _NOT_RUN = lazy(
-    r"\b(?:not|never|un|n't) ?(?:yet |been )*+(?:tested|measured|benchmarked|run|verified|validated|tried)\b"
+    r"\b(?:not|never|un|n't) ?(?>(?:yet |been )*)(?:tested|measured|benchmarked|run|verified|validated|tried)\b"
     r"|\bno (?:access|\w++ (?:available|numbers))|n't have\b",
     re.I,
 )

@@ -27,7 +27,7 @@ _COMPARES = (
 )
 _PURPOSE = lazy(
     rf"{_COMPARES}|(?:{CHANGES}|\b(?:fixes|resolves|tun(?:e[ds]?|ing))) (?:[\w./-]++ ){{0,4}}?{SPEED}"
-    rf"|{SPEED}[- ](?:(?:is|was|has|been|also|\w+ly) )*+{CHANGES}"
+    rf"|{SPEED}[- ](?>(?:(?:is|was|has|been|also|\w+ly) )*){CHANGES}"
     r"|(?:^|(?<=[]:] ))optimi[sz]e[ds]?(?= (?!for ))|^\[?perf(?=[](:])"
     rf"|\bfor {SPEED}(?=\W*+$|[,)]| (?:reason|in\b|on\b))",
     re.I,
@@ -76,7 +76,7 @@ _NOT_A_KERNEL = (
     r"|deps)"
 )
 _OF_SOMETHING_ELSE = lazy(
-    rf"[- ](?:(?:the|of|for|peak|gpu|local|unit|perf|optimi[sz]ation) )*+(?:{_NOT_A_KERNEL}|imports?|logg\w++|build"
+    rf"[- ](?>(?:(?:the|of|for|peak|gpu|local|unit|perf|optimi[sz]ation) )*)(?:{_NOT_A_KERNEL}|imports?|logg\w++|build"
     r"|wheels?|compil\w++|binary size|vram|mem(?:ory)?(?! (?:access|load|layout|bandw|cop)))\b"
     r"|(?<=ance|tion|perf|edup) (?:data|tables?|graphs?|columns?|numbers|results|reports?|pass|tools?|model"
     r"|stats|counters?|measurements?)\b",

@@ -44,7 +44,7 @@ _LESS = lazy(
 )
 BYTES = lazy(r"(?<![a-z])([kmgt])(i?)b(?![a-z/])", re.I)
 _METRIC = lazy(rf"{BYTES.pattern}|(?<![a-z])(?:peak|max|memory|mem|vram|usage|used|allocated)(?![a-z])", re.I)
-_CLAUSE = lazy(r"(?:(?!; |, (?!down |up from )| and | but | while | with ).)++")
+_CLAUSE = lazy(r"(?>(?:(?!; |, (?!down |up from )| and | but | while | with ).)+)")
 _MOST_COLUMNS = 8
 _SMALLER = {"smaller", "halves", "shrinks"}
 

@@ -36,9 +36,9 @@ _SUBJECT = lazy(r"(?:^|[,;:] )([\w. -]{1,40}?) (?:is|was|runs) (?:\w++ )?$")
 _PROSE = lazy(r"\b(?:from|the|is|are|was|go(?:es)?|went|now|about|we|it|takes?|\w{3,}ed)\b", re.I)
 _HAS_ITS_OWN_VERB = lazy(r"faster|slower|speed|improv|reduc|lower|higher", re.I)
 _HOW_IT_WAS = lazy(
-    r"(?:before this \w++|(?:before|previously)(?: \([^()]*+\) ?)?[:,])(?:(?!after|now|new|this).)*+", re.I
+    r"(?:before this \w++|(?:before|previously)(?: \([^()]*+\) ?)?[:,])(?>(?:(?!after|now|new|this).)*)", re.I
 )
-_LISTED_SIZES = lazy(r"= ?\d++k?(?:/\d++k?)++", re.I)
+_LISTED_SIZES = lazy(r"= ?\d++k?(?>(?:/\d++k?)+)", re.I)
 _DIGIT = lazy(r"\d")
 _SEPARATORS = (";", "--", "—", ",", "and", "but", "while", "/", "|", "(")
 
