@@ -24,8 +24,9 @@ def _create(folder, without=()):
     venv.create(folder, symlinks=True)
     own = Path(sysconfig.get_path("purelib", vars={"base": folder}))
     hidden = f"import sys; sys.modules.update(dict.fromkeys({without!r}))"
-    (own / "tests.pth").write_text(f"{_PACKAGES}\n{hidden}\n{_QUICK_START}")
-    shutil.copy(Path(__file__).with_name("simulated_clock.py"), own / "sitecustomize.py")
+    shutil.copy(Path(__file__).with_name("simulated_clock.py"), own)
+    # Not as `sitecustomize`: Debian's own would come first.
+    (own / "tests.pth").write_text(f"{_PACKAGES}\n{hidden}\n{_QUICK_START}import simulated_clock\n")
     return f"{folder}/bin/python"
 
 

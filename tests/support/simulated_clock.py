@@ -1,4 +1,4 @@
-"""The clock that times kernels in tests. It is the `sitecustomize` of the tests' Python: see python.py.
+"""The clock that times kernels in tests. The tests' Python imports it as it starts: see python.py.
 
 A kernel states its cost by sleeping, so the machine's load changes no figure. One that does not sleep takes 1 ms.
 """
