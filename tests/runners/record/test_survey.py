@@ -75,6 +75,14 @@ def test_a_file_is_not_passed_over_for_its_one_test_that_needs_several_gpus(rank
     assert found["tests/test_norm.py"]["tests"] == {"test_near": 0.5, "test_sharded": 0}
 
 
+@pytest.mark.parametrize(
+    ("line", "needs"),
+    [("mp.spawn(check, nprocs=2)", "several GPUs"), ("mp.set_start_method('spawn')", ""), ("rng.spawn(3)", "")],
+)
+def test_to_start_ranks_needs_several_gpus_and_the_word_spawn_does_not(ranked, line, needs):
+    assert ranked({"tests/test_norm.py": f"{DIRECT}    {line}\n"})["tests/test_norm.py"]["needs"] == needs
+
+
 def test_where_a_registry_hides_the_call_like_names_come_first_and_then_the_edited_tests(ranked):
     path, test = "pkg/rotary/gpu_rotary.py", "def test_it():\n    dispatch(1)\n"
     files = {f"tests/test_{name}.py": test for name in ("rotary", "gpu_rotary", "models", "other")}

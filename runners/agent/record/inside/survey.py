@@ -18,7 +18,7 @@ _MOST_NAMES = 400
 _MOST_SOURCES = 24
 _MOST_FILE_BYTES = 2 << 20
 _NEEDS = {
-    "several GPUs": {"init_process_group", "spawn", "torchrun", "MultiProcessTestCase", "FSDPTest", "DTensorTestBase"},
+    "several GPUs": {"init_process_group", "nprocs", "torchrun", "MultiProcessTestCase", "FSDPTest", "DTensorTestBase"},
     "a download": {"from_pretrained", "load_dataset", "hf_hub_download", "urlopen"},
 }
 _NEEDY = frozenset[str]().union(*_NEEDS.values())
