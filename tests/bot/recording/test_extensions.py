@@ -6,7 +6,7 @@ from importlib.util import find_spec
 
 import pytest
 
-from tests.support.recording import coverage, kinds, rebench, rebench_plainly, rows
+from tests.support.recording import coverage, kinds, rebench, rebench_plainly, rows, statuses
 
 TORCH = os.environ.get("KERNELGATE_TEST_TORCH") or (find_spec("torch") and sys.executable)
 needs_torch = pytest.mark.skipif(not TORCH, reason="needs PyTorch, or a Python with it in KERNELGATE_TEST_TORCH")
@@ -39,7 +39,7 @@ static PyObject *run(PyObject *self, PyObject *arguments) {
   cube_all(x.buf, y.buf, x.len / 4);
   PyBuffer_Release(&x);
   PyBuffer_Release(&y);
-  Py_RETURN_NONE;
+  return PyObject_CallMethod(PyImport_ImportModule("time"), "sleep", "d", 8e-3);  // its cost, by the simulated clock
 }
 
 static PyMethodDef methods[] = {{"cubed", run, METH_VARARGS, NULL}, {NULL}};
@@ -89,9 +89,11 @@ def test_shape():
 
 
 def test_a_found_build_measures_a_direct_call_and_only_what_ran_is_covered(repo):
-    head = {"csrc/kernels.c": FASTER.replace("x / 7", "x / 9")}
-    answer = rebench_plainly(repo, PACKAGE, head)
+    head = {"csrc/kernels.c": FASTER.replace("x / 7", "x / 9"), "csrc/module.c": MODULE.replace("8e-3", "2e-3")}
+    answer = rebench_plainly(repo, PACKAGE, head, "Make it 4x faster")
+    assert (statuses(answer), rows(answer)[0]["speed"]["ratio"]) == (["reproduced"], pytest.approx(4))
     assert coverage(answer) == {
+        "run": SEEN,
         "power": SEEN,
         "rare": (False, False, "`tests/test_math.py` was run, and none of its machine code was seen to run"),
     }
