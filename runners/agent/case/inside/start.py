@@ -6,6 +6,7 @@ import os
 import sys
 import traceback
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TextIO
 
 sys.path.pop(0)
@@ -16,7 +17,7 @@ from runners.agent.case.inside import autotuning, failures, kernel_cache
 from runners.agent.case.inside.candidate import Candidate
 from runners.agent.case.inside.cuda import Cuda
 from runners.agent.case.inside.host import Host, without_collection
-from runners.agent.case.inside.loading import CaseFile, enter_tree, private_streams
+from runners.agent.case.inside.loading import Case, CaseFile, enter_tree, private_streams
 from runners.agent.case.inside.reference import Reference
 from runners.agent.case.inside.values import Missing, Unfit
 
@@ -28,13 +29,15 @@ def main() -> None:
     settings = json.loads(sys.argv.pop())
     requests, replies = private_streams()
     bytecode.use()
-    load = _of_case if settings["case"] else _of_recording()
+    load, reference = _source(settings)
     enter_tree(settings["roots"])
     autotuning.choose(settings["tuning"])
     try:
         with without_collection():  # it would search all that is imported, again and again
             machine = Cuda(settings["cold"]) if settings["device"] == "cuda" else Host(settings["cold"])
-            role = load(settings, machine)
+            timers = machine.timers()  # before the tree's code can replace one
+            case = load()
+            role = reference(case, machine) if settings["role"] == "reference" else Candidate(case, machine, timers)
             gc.freeze()
     except BaseException as error:
         _send(replies, _failure(error, fatal=True))
@@ -53,23 +56,15 @@ def main() -> None:
         _send(replies, reply or {})
 
 
-def _of_case(settings: dict[str, Any], machine: Host) -> object:
-    timers = machine.timers()
-    case = CaseFile(settings["case"], settings["function"])
-    return Reference(case, machine) if settings["role"] == "reference" else Candidate(case, machine, timers)
-
-
-def _of_recording() -> Callable[[dict[str, Any], Host], object]:
-    """Its imports are a tenth of a process's start. They must come before the tree hides our packages."""
+def _source(settings: dict[str, Any]) -> tuple[Callable[[], Case], Callable[[Any, Host], object]]:
+    """What loads the case, and what makes a reference of it. Call it before the tree hides our packages."""
+    if settings["case"]:
+        return partial(CaseFile, settings["case"], settings["function"]), Reference
+    # These are a tenth of a process's start.
     from runners.agent.record.inside.oracle import Oracle
     from runners.agent.record.inside.replay import RecordedCalls
 
-    def load(settings: dict[str, Any], machine: Host) -> object:
-        timers = machine.timers()
-        recorded = RecordedCalls(settings["inbox"], settings["libraries"])
-        return Oracle(recorded, machine) if settings["role"] == "reference" else Candidate(recorded, machine, timers)
-
-    return load
+    return partial(RecordedCalls, settings["inbox"], settings["libraries"]), Oracle
 
 
 def _failure(error: BaseException, fatal: bool) -> dict[str, Any]:
