@@ -171,7 +171,9 @@ HOGS = {
     "one process": "python -c 'import time; held = b\"x\" * (300 << 20); time.sleep(60)'",
     "many": "for n in 1 2 3 4 5 6; do python -c 'import time; held = b\"x\" * (50 << 20); time.sleep(60)' & done; wait",
     "tmpfs": "head -c 150000000 /dev/zero | tee /dev/shm/held > /tmp/held; sleep 60",
-    "memfd": "python -c 'import os, time; os.posix_fallocate(os.memfd_create(\"m\"), 0, 300 << 20); time.sleep(60)'",
+    # Some builds of Python lack `os.memfd_create`.
+    "memfd": 'python -c \'import ctypes, os, time; file = ctypes.CDLL(None).memfd_create(b"m", 0);'
+    "os.posix_fallocate(file, 0, 300 << 20); time.sleep(60)'",
     "shared": "python -c 'import mmap, time; m = mmap.mmap(-1, 300 << 20); m[::4096] = bytes(76800); time.sleep(60)'",
 }
 
