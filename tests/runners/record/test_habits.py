@@ -37,7 +37,7 @@ def record(tmp_path):
         done = subprocess.run(
             [REAL_PYTHON if has_pytest else without_pytest(), ROOT / "runners/agent/record/inside/start.py"],
             input=json.dumps(order) + "\n",
-            env={"OMP_NUM_THREADS": "1", bytecode.VARIABLE: str(tmp_path / "bytecode")},
+            env={"HOME": str(tmp_path), "OMP_NUM_THREADS": "1", bytecode.VARIABLE: str(tmp_path / "bytecode")},
             cwd=tmp_path,
             capture_output=True,
             text=True,
