@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 
-from rules.claims.figures.gpus import MEASURED, gpus_run_on, is_family, is_product, key, side_by_side, without_form
+from rules.claims.figures.gpus import MEASURED, gpus_run_on, is_family, is_product, key, model, side_by_side
 from rules.claims.reading import FoundClaim
 from rules.description.passages import Passage, Sentence
 
@@ -99,7 +99,7 @@ def _labelled(passages: Sequence[Passage], readings: Sequence[FoundClaim]) -> di
 
 
 def _models(gpus: Iterable[str]) -> set[str]:
-    return {key(without_form(gpu)) for gpu in gpus if is_product(gpu)}
+    return {model(gpu) for gpu in gpus if is_product(gpu)}
 
 
 def _statements(passage: Passage) -> Iterator[Sentence]:

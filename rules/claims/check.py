@@ -37,4 +37,4 @@ def check(description: str, claims: Sequence[Claim], settings: ClaimSettings) ->
 
 
 def _headline(claim: Claim) -> FoundClaim:
-    return FoundClaim(claim, Context("", "", 0), Ratio(claim.ratio, claim.ratio, claim.ratio) if claim.ratio else None)
+    return FoundClaim(claim, Context(), Ratio(claim.ratio, claim.ratio, claim.ratio) if claim.ratio else None)

@@ -7,13 +7,14 @@ from dataclasses import replace
 from functools import lru_cache
 
 from rules.claims import scope
+from rules.claims.baselines import Baseline
 from rules.claims.claim import Claim
 from rules.claims.comparisons.clues import clues_at
 from rules.claims.comparisons.pairs import pairs
 from rules.claims.figures import ratios
 from rules.claims.figures.tokens import Term, tokens, with_digits
 from rules.claims.figures.vocabulary import Sense
-from rules.claims.reading import Words, speed_claim
+from rules.claims.reading import Excerpt, claim_from
 from rules.description.parse import parse
 from rules.description.passages import LONGEST, Context
 from rules.patterns import lazy
@@ -113,5 +114,5 @@ def _losses(line: str) -> Iterator[Claim]:
             found += [ratio for ratio, _ in ratios.ends(word, formula)]
             break  # a later one may be the gain that it buys
     if found:
-        claim = speed_claim(min(found), Words(line, (line.replace("`", ""),), Context("", "", 0)))
-        yield replace(claim, against="parent", baseline=None, knob=None)
+        excerpt = Excerpt(line, (line.replace("`", ""),), Context())
+        yield claim_from(excerpt, min(found), baseline=Baseline())

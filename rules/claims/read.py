@@ -12,7 +12,7 @@ from rules.claims.claim import Claim, Kind, identified
 from rules.claims.comparisons.multipliers import Surroundings
 from rules.claims.figures.roles import Role, role
 from rules.claims.figures.tokens import unit_in
-from rules.claims.figures.vocabulary import ABOUT_SPEED, LOWER_IS_BETTER, Sense, topic_of
+from rules.claims.figures.vocabulary import ABOUT_SPEED, LOWER_IS_BETTER, Sense, topic_under
 from rules.claims.kinds import accuracy, fixes, hints, intent, memory, speed_words, unread
 from rules.claims.kinds.speed_listings import read_sides
 from rules.claims.kinds.speed_sentences import read_speed
@@ -71,11 +71,11 @@ def read_prose(description: str) -> list[FoundClaim]:
     # Words with no figure add a claim only where no figure has made one.
     written = [sentence for sentence in sentences if not sentence.output]
     if not _claims_a_change(readings, "speed"):
-        readings += islice(chain.from_iterable(map(speed_words.merely_faster, written)), 1)
+        readings += islice(speed_words.merely_faster(written), 1)
     if is_upkeep := intent.is_upkeep(title):  # the memory is that of its tests
         readings = [each for each in readings if each.claim.kind != "memory"]
     elif not _claims_a_change(readings, "memory"):
-        readings += islice(chain.from_iterable(map(memory.merely_less, written)), 1)
+        readings += islice(memory.merely_less(written), 1)
     if not is_a_chore:
         compared = [reading for reading in readings if reading.claim.kind in ("speed", "memory")]
         # A change to a benchmark pastes its output, and claims nothing by that.
@@ -172,9 +172,8 @@ def _side_of(passage: Passage) -> str | None:
 
 
 def _setting(context: Context, whole: Surroundings) -> Surroundings:
-    time_ratios = bool(context.lead and LOWER_IS_BETTER.search(context.lead))
-    topic = whole.topic or topic_of(context.lead) or topic_of(context.heading)
-    return Surroundings(topic, unit_in(context.lead) if context.lead else None, time_ratios, whole.about_speed)
+    time_ratios = bool(LOWER_IS_BETTER.search(context.lead))
+    return Surroundings(whole.topic or topic_under(context), unit_in(context.lead), time_ratios, whole.about_speed)
 
 
 def _completed(reading: FoundClaim, attribution: GpuAttribution, variables: frozenset[str], title: str) -> FoundClaim:

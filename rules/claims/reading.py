@@ -1,20 +1,24 @@
-"""A claim as it was found, with what the checks need and the claim does not carry."""
+"""From the words about a figure to a claim."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from rules.claims import scope
 from rules.claims.baselines import Baseline, baseline_in
-from rules.claims.claim import Claim, Over
+from rules.claims.claim import Claim, Kind, Over
 from rules.claims.figures.gpus import gpus_run_on
-from rules.claims.figures.ratios import Ratio
+from rules.claims.figures.ratios import EVEN, Ratio
 from rules.claims.scope import Shape
-from rules.description.passages import Context
+from rules.description.passages import Context, Sentence
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class FoundClaim:
+    """A claim, with what the checks need and the claim does not carry."""
+
     claim: Claim
     context: Context
     ratio: Ratio | None = None
@@ -30,7 +34,7 @@ class FoundClaim:
     """The words that follow its figure, in its own clause."""
 
 
-class Words(NamedTuple):
+class Excerpt(NamedTuple):
     """What is said of one figure."""
 
     text: str
@@ -39,27 +43,39 @@ class Words(NamedTuple):
     """Where to look for its GPU, shape, dtype and baseline, nearest first."""
     context: Context
 
+    @classmethod
+    def of(cls, sentence: Sentence, phrase: str | None = None) -> "Excerpt":
+        return cls(sentence.text, (phrase or sentence.text,), sentence.context)
 
-def speed_claim(
+    def nearest(self, find: Callable[[str], T]) -> T | None:
+        """The first thing found in its own words, or else in the caption or the heading."""
+        return next(filter(None, map(find, (*self.near, self.context.lead, self.context.heading))), None)
+
+    def gpus(self) -> tuple[str, ...]:
+        return self.nearest(gpus_run_on) or ()
+
+
+def claim_from(
+    excerpt: Excerpt,
     ratio: Ratio | None,
-    words: Words,
     over: Over = "unstated",
     baseline: Baseline | None = None,
     shape: Shape | None = None,
     metric: str | None = None,
+    kind: Kind = "speed",
 ) -> Claim:
-    captions = (words.context.lead, words.context.heading)
-    shape = shape or next((found for text in words.near if (found := scope.shape_in(text)).written), Shape())
-    for caption in captions:
+    """What is not given is looked for in the excerpt."""
+    shape = shape or next((found for text in excerpt.near if (found := scope.shape_in(text)).written), Shape())
+    for caption in (excerpt.context.lead, excerpt.context.heading):
         if (around := scope.shape_in(caption)).dims or around.sizes:
             shape = scope.within(shape, around)
-    baseline = baseline or next(filter(None, map(baseline_in, (*words.near, *captions))), Baseline())
+    baseline = baseline or excerpt.nearest(baseline_in) or Baseline()
     return Claim(
         "",
-        "speed",
-        words.text,
+        kind,
+        excerpt.text,
         float(f"{ratio.value:.5g}") if ratio else None,
-        gpus_near(words),
+        excerpt.gpus(),
         baseline.written,
         against=baseline.against,
         knob=baseline.knob,
@@ -68,15 +84,20 @@ def speed_claim(
         dims=dict(shape.dims),
         sizes=shape.sizes,
         part=shape.part,
-        dtype=next(filter(None, map(scope.dtype_in, (*words.near, *captions))), None),
+        dtype=excerpt.nearest(scope.dtype_in),
         metric=metric,
-        clock=next(filter(None, map(scope.clock_in, (*words.near, *captions))), None),
+        clock=None if kind == "memory" else excerpt.nearest(scope.clock_in),
     )
 
 
-def pass_near(words: Words) -> str | None:
-    return next(filter(None, map(scope.pass_in, (*words.near, words.context.lead, words.context.heading))), None)
+def any_gain(sentence: Sentence, kind: Kind, over: Over = "unstated") -> FoundClaim:
+    return FoundClaim(claim_from(Excerpt.of(sentence), None, over, kind=kind), sentence.context)
 
 
-def gpus_near(words: Words) -> tuple[str, ...]:
-    return next(filter(None, map(gpus_run_on, (*words.near, words.context.lead, words.context.heading))), ())
+def no_worse(sentence: Sentence, phrase: str, over: Over = "worst") -> FoundClaim:
+    """No regression. An intent would need a gain, which nobody has promised."""
+    return FoundClaim(claim_from(Excerpt.of(sentence, phrase), EVEN, over), sentence.context, EVEN)
+
+
+def unread_claim(text: str, context: Context) -> FoundClaim:
+    return FoundClaim(Claim("", "unread", text), context)

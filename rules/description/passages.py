@@ -30,10 +30,14 @@ _ARROW = lazy(r"->|→")
 class Context:
     """Where something stands in the description."""
 
-    lead: str
+    lead: str = ""
     """The words that introduce its list or table."""
-    heading: str
-    paragraph: int
+    heading: str = ""
+    paragraph: int = 0
+
+    @property
+    def caption(self) -> str:
+        return f"{self.lead} {self.heading}"
 
 
 @dataclass(frozen=True)
@@ -51,9 +55,8 @@ class Sentence:
         return is_asserted(self.text, found.start(), found.end(), self.context.lead, tools_count)
 
     def clause(self, found: re.Match[str]) -> str:
-        return (
-            re.split(r";|, (?:and|but) ", self.text[: found.start()])[-1] + self.text[found.start() :].partition(";")[0]
-        )
+        before, rest = self.text[: found.start()], self.text[found.start() :]
+        return re.split(r";|, (?:and|but) ", before)[-1] + rest.partition(";")[0]
 
 
 @dataclass(frozen=True)
@@ -78,9 +81,8 @@ class _Page:
 
     def add_heading(self, text: str) -> None:
         self.lead, self.last_said, self.heading = "", "", text[:LONGEST]
-        self.passages += [
-            Sentence(piece, Context("", "", self.paragraph), quotations=quoted) for piece, quoted in _sentences(text)
-        ]
+        for piece, quoted in _sentences(text):
+            self.passages.append(Sentence(piece, Context(paragraph=self.paragraph), quotations=quoted))
 
     def add_paragraph(self, lines: Sequence[str], output: bool) -> None:
         start = at = 0

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 
 from rules.claims import scope
-from rules.claims.comparisons.columns import Column
+from rules.claims.comparisons.columns import Column, unit_for
 from rules.claims.comparisons.pairs import pairs
 from rules.claims.figures import ratios
 from rules.claims.figures.ratios import Formula, Ratio
@@ -60,9 +60,9 @@ class ColumnPair:
         return ratios.between(before, after, units[0], units[-1]) if is_speed else None
 
 
-def comparisons(found: Sequence[Column], caption: str, unit: FigureUnit | None, about_speed: bool) -> list[ColumnPair]:
+def comparisons(found: Sequence[Column], caption: str, about_speed: bool) -> list[ColumnPair]:
     measures = [column for column in found if column.holds in ("measure", "number")][:_MOST_COLUMNS]
-    known = [ColumnPair(stated=column, assumed=unit) for column in found if column.holds == "pair"]
+    known = [ColumnPair(stated=column, assumed=unit_for(caption)) for column in found if column.holds == "pair"]
     unexplained = []
     for column in _of_the_change([column for column in found if column.holds == "ratio"][:_MOST_COLUMNS]):
         if column.of is not None:

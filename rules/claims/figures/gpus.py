@@ -86,9 +86,9 @@ def is_family(gpu: str) -> bool:
     return re.fullmatch(_FAMILY, gpu, re.I) is not None
 
 
-def without_form(gpu: str) -> str:
-    """`H100` of `H100 SXM5 80GB`."""
-    return re.sub(f"{_FORM}$", "", gpu, count=1, flags=re.I)
+def model(gpu: str) -> str:
+    """The key without the form: `H100` of `H100 SXM5 80GB`."""
+    return key(re.sub(f"{_FORM}$", "", gpu, count=1, flags=re.I))
 
 
 def without_gpus(text: str) -> str:

@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from rules.claims.figures.tokens import Term, tokens, unit_in
 from rules.description.assertions import is_tooling
+from rules.description.passages import Context
 from rules.patterns import lazy
 
 
@@ -169,3 +170,7 @@ def topic_of(text: str) -> Sense | None:
     if len(words) > 10 and all(sense_at(words, at) is not Sense.OTHER for at in range(4)):
         senses.discard(Sense.OTHER)
     return next((topic for topic in (Sense.TIME, Sense.RATE, Sense.SPEED, Sense.OTHER) if topic in senses), None)
+
+
+def topic_under(context: Context) -> Sense | None:
+    return topic_of(context.lead) or topic_of(context.heading)

@@ -7,7 +7,7 @@ from rules.claims import scope
 from rules.claims.baselines import Baseline, baseline_in
 from rules.claims.claim import Asserts, Claim
 from rules.claims.figures.roles import Role, role
-from rules.claims.reading import FoundClaim, Words, gpus_near
+from rules.claims.reading import Excerpt, FoundClaim
 from rules.description.passages import Sentence, TextTable
 from rules.patterns import lazy
 
@@ -58,7 +58,7 @@ _SCORE = lazy(
     re.I,
 )
 """A figure of merit, with its value."""
-_ERROR_HEADING = rf"(?i)(?<![a-z])(?:{_METRIC}|max ?¦|gsm8k|mmlu|gpqa|perplexity|ppl)(?![a-z])"
+_ERROR_HEADING = lazy(rf"(?<![a-z])(?:{_METRIC}|max ?¦|gsm8k|mmlu|gpqa|perplexity|ppl)(?![a-z])", re.I)
 _BOUND = lazy(
     rf"\b(?:(?P<relative>rel)|abs|diff|err|within)[^\d;]{{0,24}}?(?:[<≤]=?|within|below|under|(?<=within)) ?{_SMALL}",
     re.I,
@@ -126,10 +126,9 @@ def read_accuracy(sentence: Sentence) -> Iterator[FoundClaim]:
 def read_errors(table: TextTable) -> Iterator[FoundClaim]:
     """A table with a column of errors or scores says that the outputs are right."""
     for at, heading in enumerate(table.header):
-        is_of_errors = re.search(_ERROR_HEADING, heading) or (
-            heading.lower() in ("score", "value")
-            and any(re.search(_ERROR_HEADING, " ".join(row)) for row in table.rows)
-        )
+        # Under "score", the rows name the metric.
+        names = map(" ".join, table.rows) if heading.lower() in ("score", "value") else [heading]
+        is_of_errors = any(map(_ERROR_HEADING.search, names))
         if is_of_errors and any(row[at][:1].isdigit() for row in table.rows):
             text = f"{heading}: {', '.join(row[at] for row in table.rows[:4])}"
             yield _accuracy(Sentence(text, table.context), "correct", "")
@@ -138,7 +137,8 @@ def read_errors(table: TextTable) -> Iterator[FoundClaim]:
 
 def _is_of_outputs(clause: str, found: re.Match[str]) -> bool:
     """Generated code and configs can be identical too."""
-    subject = clause.partition(found[0])[0][-80:] + found[0] + clause.partition(found[0])[2][:12]
+    before, _, after = clause.partition(found[0])
+    subject = before[-80:] + found[0] + after[:12]
     code = max((each.end() for each in _CODE.finditer(subject)), default=0)
     if code and not _OUTPUTS.search(subject, code if code < len(subject) - 12 else 0):
         return False
@@ -148,19 +148,17 @@ def _is_of_outputs(clause: str, found: re.Match[str]) -> bool:
 def _accuracy(
     sentence: Sentence, asserts: Asserts, phrase: str, rtol: float | None = None, atol: float | None = None
 ) -> FoundClaim:
-    whole = baseline_in(sentence.text)
-    baseline = (
-        whole if whole and whole.knob and whole.knob.name in phrase else baseline_in(phrase, of_outputs=True)
-    ) or Baseline()
+    baseline = baseline_in(sentence.text)
+    if not (baseline and baseline.knob and baseline.knob.name in phrase):
+        baseline = baseline_in(phrase, of_outputs=True) or Baseline()
     if not baseline.written and (own := _TWO_OF_ITS_OWN.search(sentence.text)) and role(own[0]) > Role.BASELINE:
         baseline = Baseline("other", own[0])
-    hardware = gpus_near(Words(sentence.text, (sentence.text,), sentence.context))
     claim = Claim(
         "",
         "accuracy",
         sentence.text,
         None,
-        hardware,
+        Excerpt.of(sentence).gpus(),
         baseline.written,
         against=baseline.against,
         knob=baseline.knob,

@@ -1,10 +1,10 @@
 """Claims that something fails without the change: a test, or the build."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from rules.claims.claim import Asserts, Claim
-from rules.claims.reading import FoundClaim, Words, gpus_near
+from rules.claims.reading import Excerpt, FoundClaim
 from rules.description.passages import Sentence
 from rules.patterns import lazy
 
@@ -48,21 +48,23 @@ _NAMES_A_FIX = lazy(r"(?:.*[]:] |this \w++ )?(?:fix|resolve)", re.I)
 _FIXES_IT = lazy(r"\b(?:this (?:pr |patch |change |commit )?|(?:^|(?<=[]:] )))(?:fix(?:es)?|resolves)\b(?! #)", re.I)
 
 
-def read_fixes(sentences: Sequence[Sentence]) -> list[FoundClaim]:
+def read_fixes(sentences: Sequence[Sentence]) -> Iterator[FoundClaim]:
     """However often it is said, there is one test to run, or one build."""
-    spoken = [sentence for sentence in sentences if not sentence.output]
+    written = [sentence for sentence in sentences if not sentence.output]
     last = {
         asserts: sentence
-        for before, sentence in zip([None, *spoken], spoken, strict=False)
+        for before, sentence in zip([None, *written], written, strict=False)
         if (asserts := _failure_in(sentence, before))
     }
     said = last.get("build")
-    if said and said.listed and _NAMES_A_FIX.match(said.text) and not re.search(r"(?i)build|compil", spoken[0].text):
+    if said and said.listed and _NAMES_A_FIX.match(said.text) and not re.search(r"(?i)build|compil", written[0].text):
         del last["build"]  # a squashed commit lists the fixes to its own earlier parts
     if "build" not in last and any(_COMPILER_ERROR.search(sentence.text) for sentence in sentences):
-        said = next((sentence for sentence in spoken if _FIXES_IT.search(sentence.text)), None)
+        said = next((sentence for sentence in written if _FIXES_IT.search(sentence.text)), None)
         last |= {"build": said} if said else {}
-    return [_reading(sentence, asserts) for asserts, sentence in last.items()]
+    for asserts, sentence in last.items():
+        claim = Claim("", "fix", sentence.text, hardware=Excerpt.of(sentence).gpus(), asserts=asserts)
+        yield FoundClaim(claim, sentence.context)
 
 
 def _failure_in(sentence: Sentence, before: Sentence | None) -> Asserts | None:
@@ -76,8 +78,3 @@ def _failure_in(sentence: Sentence, before: Sentence | None) -> Asserts | None:
     else:
         return None
     return asserts if sentence.asserts(found, tools_count=True) and not _PRE_EXISTING.search(text) else None
-
-
-def _reading(sentence: Sentence, asserts: Asserts) -> FoundClaim:
-    hardware = gpus_near(Words(sentence.text, (sentence.text,), sentence.context))
-    return FoundClaim(Claim("", "fix", sentence.text, hardware=hardware, asserts=asserts), sentence.context)

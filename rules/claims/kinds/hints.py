@@ -6,10 +6,9 @@ The other readers let a word anywhere in the sentence or the title rule a claim 
 import re
 from collections.abc import Iterator, Sequence
 
-from rules.claims.claim import Claim
 from rules.claims.figures.vocabulary import Sense, topic_of
 from rules.claims.kinds import intent
-from rules.claims.reading import FoundClaim
+from rules.claims.reading import FoundClaim, any_gain, no_worse, unread_claim
 from rules.description.assertions import is_about_something_else
 from rules.description.passages import Sentence
 from rules.patterns import lazy
@@ -53,6 +52,6 @@ def read_hints(sentences: Sequence[Sentence]) -> Iterator[FoundClaim]:
             if is_about_something_else(said, len(before), len(said), sentence.context.lead):
                 continue
             if not found["figure"]:
-                yield intent.as_level(sentence, found[0]) if found["level"] else intent.as_intent(sentence)
+                yield no_worse(sentence, found[0]) if found["level"] else any_gain(sentence, "intent")
             elif topic_of(before) is not Sense.OTHER:
-                yield FoundClaim(Claim("", "unread", sentence.text), sentence.context)
+                yield unread_claim(sentence.text, sentence.context)

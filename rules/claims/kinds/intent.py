@@ -2,10 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
-from rules.claims.figures import ratios
-from rules.claims.reading import FoundClaim, Words, speed_claim
+from rules.claims.reading import FoundClaim, any_gain, no_worse
 from rules.description.assertions import HOUSEKEEPING, is_about_something_else, is_tooling
 from rules.description.passages import Sentence
 from rules.patterns import lazy
@@ -102,7 +100,7 @@ def read_intent(sentences: Sequence[Sentence]) -> Iterator[FoundClaim]:
     for sentence in _about_the_product(sentences):
         patterns = (_TITLE, _PURPOSE) if sentence.context is sentences[0].context else (_PURPOSE,)
         if any(_is_of_the_change(sentence, found) for each in patterns for found in each.finditer(sentence.text)):
-            yield as_intent(sentence)
+            yield any_gain(sentence, "intent")
 
 
 def read_mentions(sentences: Sequence[Sentence]) -> Iterator[FoundClaim]:
@@ -114,7 +112,9 @@ def read_mentions(sentences: Sequence[Sentence]) -> Iterator[FoundClaim]:
         first = next((match for match in found if _may_be_of_the_change(sentence, match)), None)
         if not first or _OF_A_TEMPLATE.match(sentence.text):
             continue
-        yield as_level(sentence, first[0]) if _LEVEL.match(sentence.text, first.start()) else as_intent(sentence)
+        yield (
+            no_worse(sentence, first[0]) if _LEVEL.match(sentence.text, first.start()) else any_gain(sentence, "intent")
+        )
 
 
 def _is_item(sentence: Sentence) -> bool:
@@ -137,14 +137,3 @@ def _may_be_of_the_change(sentence: Sentence, found: re.Match[str]) -> bool:
     before, rest = sentence.text[: found.start()][-_NEAR:], sentence.text[found.start() : found.end() + _NEAR]
     is_elsewhere = is_about_something_else(before + rest, len(before), len(before + rest), sentence.context.lead)
     return not (is_elsewhere or _OF_SOMETHING_ELSE.match(sentence.text, found.end()))
-
-
-def as_level(sentence: Sentence, phrase: str) -> FoundClaim:
-    """No regression. An intent would need a gain, which nobody has promised."""
-    words = Words(sentence.text, (phrase,), sentence.context)
-    return FoundClaim(speed_claim(ratios.EVEN, words, "worst"), sentence.context, ratios.EVEN)
-
-
-def as_intent(sentence: Sentence) -> FoundClaim:
-    claim = speed_claim(None, Words(sentence.text, (sentence.text,), sentence.context))
-    return FoundClaim(replace(claim, kind="intent"), sentence.context)

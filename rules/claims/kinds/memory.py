@@ -1,21 +1,17 @@
 """Claims about peak memory. The ratio is the old peak over the new, so that above 1 is a gain, as for speed."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 from itertools import chain, pairwise, permutations
 
 from rules.claims import baselines, scope
-from rules.claims.baselines import Baseline
-from rules.claims.claim import Over
 from rules.claims.comparisons.columns import columns
 from rules.claims.figures import ratios
-from rules.claims.figures.ratios import Ends, Formula
+from rules.claims.figures.ratios import Ends, Formula, Ratio
 from rules.claims.figures.roles import Role, role, without_roles
 from rules.claims.figures.tokens import BARE, SECONDS, FigureUnit, Term, tokens, with_digits
 from rules.claims.figures.vocabulary import Sense, sense, sense_at
-from rules.claims.reading import FoundClaim, Words, speed_claim
-from rules.claims.scope import Shape
+from rules.claims.reading import Excerpt, FoundClaim, any_gain, claim_from
 from rules.description.assertions import NAMES_A_TOOL, is_abandoned, is_asserted
 from rules.description.passages import Sentence, TextTable
 from rules.patterns import lazy
@@ -30,11 +26,12 @@ MEMORY = lazy(rf"{_MEMORY}|\bof (?:\w++ )?(?:memory|vram)\b(?! (?:bandwidth|traf
 """Device memory that is held: not shared memory, and not traffic."""
 _WHOSE = r"(?:(?:the|its|any|peak|gpu|device|cuda|activation|overall|total|a lot of|significant|some) ){0,3}"
 _USE = r"(?: (?:usage|use|footprint|consumption))?"
-_NO_MORE = (
-    rf"(?i)\b(?:no|without(?: any)?|zero) (?:extra|more|additional|increase in|change in|increasing) {_WHOSE}{_MEMORY}"
+_NO_MORE = lazy(
+    rf"\b(?:no|without(?: any)?|zero) (?:extra|more|additional|increase in|change in|increasing) {_WHOSE}{_MEMORY}"
     rf"|(?:not|n't) (?:increase|use more|use extra) {_WHOSE}{_MEMORY}"
     rf"|\b(?:no|zero) {_MEMORY} (?:overhead|increase|regression|cost)"
-    rf"|{_MEMORY}{_USE}(?: is| stays| remains|:)? (?:unchanged|the same|identical|flat)"
+    rf"|{_MEMORY}{_USE}(?: is| stays| remains|:)? (?:unchanged|the same|identical|flat)",
+    re.I,
 )
 _LESS = lazy(
     rf"\b(?:reduc(?:e|es|ed|ing)|lower(?:s|ed)?|cuts?|sav(?:e|es|ed|ing)|less|optimi[sz]e[sd]?) {_WHOSE}{_MEMORY}"
@@ -56,18 +53,21 @@ def read_sentence(sentence: Sentence) -> Iterator[FoundClaim]:
     for clause in _CLAUSE.finditer(text):
         if named := MEMORY.search(clause[0]):
             ends, at = _figures(clause[0], named.start())
-            if not ends and (same := re.search(_NO_MORE, clause[0])):
+            if not ends and (same := _NO_MORE.search(clause[0])):
                 ends, at = [(ratios.EVEN, "worst")], same.start()
             at += clause.start()
             if is_asserted(text, at, at + 1, context.lead) and not is_abandoned(text, at):
-                near = (clause[0], text)
-                yield from _claims(ends, Words(sentence.text, near, context), scope.over_in(clause[0]))
+                excerpt = Excerpt(sentence.text, (clause[0], text), context)
+                for ratio, end in ends:
+                    yield FoundClaim(
+                        claim_from(excerpt, ratio, end or scope.over_in(clause[0]), kind="memory"), context
+                    )
 
 
-def merely_less(sentence: Sentence) -> Iterator[FoundClaim]:
-    if (found := _LESS.search(sentence.text)) and sentence.asserts(found) and not _is_on_the_host(sentence.text):
-        claim = speed_claim(None, Words(sentence.text, (sentence.text,), sentence.context))
-        yield FoundClaim(replace(claim, kind="memory", clock=None), sentence.context)
+def merely_less(sentences: Sequence[Sentence]) -> Iterator[FoundClaim]:
+    for sentence in sentences:
+        if (found := _LESS.search(sentence.text)) and sentence.asserts(found) and not _is_on_the_host(sentence.text):
+            yield any_gain(sentence, "memory")
 
 
 def _is_on_the_host(text: str) -> bool:
@@ -84,8 +84,8 @@ def _figures(clause: str, named_at: int) -> tuple[Ends, int]:
         is_forward = gap == ["->"] or (gap[-1:] == ["to"] and any(word.text == "from" for word in words[:one]))
         is_backward = len(gap) <= 3 and bool({"from", "was", "instead"}.intersection(gap))
         old, new = (words[one], words[other]) if is_forward else (words[other], words[one])
-        if (is_forward or is_backward) and (ends := _between(old, new, words[other].text)):
-            return ends, words[one].start
+        if (is_forward or is_backward) and (ratio := _between(old, new, words[other].text)):
+            return [(ratio, None)], words[one].start
     for at in numbers:
         if words[at].dimension in ("times", "percent") and (formula := _formula(words, at, named_at)):
             return ratios.ends(words[at], formula), words[at].start
@@ -115,11 +115,10 @@ def _formula(words: tuple[Term, ...], at: int, named_at: int) -> Formula | None:
     return ratios.as_long if not is_percent and words[at + 1 : at + 2] and words[at + 1].text == "the" else None
 
 
-def _between(old: Term, new: Term, caption: str) -> Ends:
+def _between(old: Term, new: Term, caption: str) -> Ratio | None:
     """Of two amounts, with their units beside them or in the caption."""
     units = [_bytes(figure.text) or (_bytes(caption) if figure.unit == BARE else None) for figure in (old, new)]
-    ratio = ratios.between(old, new, units[0], units[1]) if units[0] and units[1] else None
-    return [(ratio, None)] if ratio else []
+    return ratios.between(old, new, units[0], units[1]) if units[0] and units[1] else None
 
 
 def _bytes(text: str) -> FigureUnit | None:
@@ -131,7 +130,8 @@ def _bytes(text: str) -> FigureUnit | None:
 def read_table(table: TextTable) -> Iterator[FoundClaim]:
     """Cells such as `12 -> 8 GB`, and columns for the two sides, where a heading, row or caption names memory."""
     context = table.context
-    caption = f"{context.lead} {context.heading}"
+    if not MEMORY.search(" ".join(chain([context.caption], table.header, *table.rows))):
+        return
     found = columns(table)[: len(table.header)]
     labels = [c for c in found if c.holds == "label" and not (role(c.heading) or BYTES.search(c.heading))]
     amounts = [c for c in found if c not in labels and c.holds != "ratio"][:_MOST_COLUMNS]
@@ -141,11 +141,11 @@ def read_table(table: TextTable) -> Iterator[FoundClaim]:
         if role(old.heading) < min(Role.NONE, role(new.heading)) and role(new.heading) >= Role.LIBRARY
     ]
     twins = [(old, new) for old, new in sides if without_roles(old.heading) == without_roles(new.heading)]
-    compared = twins or sides
-    for row in range(len(table.rows) if MEMORY.search(" ".join(chain([caption], table.header, *table.rows))) else 0):
+    compared = (twins or sides) + [(column, column) for column in amounts]
+    for row in range(len(table.rows)):
         label = ", ".join(filter(None, (column.label(row) for column in labels)))
-        for old, new in (*compared, *((column, column) for column in amounts)):
-            said = f"{new.heading} {label} {caption}"
+        for old, new in compared:
+            said = f"{new.heading} {label} {context.caption}"
             if not MEMORY.search(said):
                 continue
             if old is new:
@@ -154,16 +154,9 @@ def read_table(table: TextTable) -> Iterator[FoundClaim]:
             else:
                 before, after = old.figures[row], new.figures[row]
             is_timed = bool(old.unit or new.unit) and not (after and BYTES.search(after.text))
-            if before and after and not is_timed and (ends := _between(before, after, f"{after.text} {said}")):
+            if before and after and not is_timed and (ratio := _between(before, after, f"{after.text} {said}")):
                 cells = ", ".join(dict.fromkeys(f"{column.heading} {column.cells[row]}" for column in (old, new)))
-                words = Words(f"{label}: {cells}" if label else cells, (label, new.heading), context)
+                excerpt = Excerpt(f"{label}: {cells}" if label else cells, (label, new.heading), context)
                 baseline = None if old is new else baselines.between_labels(BYTES.sub("", old.heading), new.heading)
-                yield from _claims(ends, words, baseline=baseline, shape=scope.labelled(_METRIC.sub("", label)))
-
-
-def _claims(
-    ends: Ends, words: Words, over: Over = "unstated", baseline: Baseline | None = None, shape: Shape | None = None
-) -> Iterator[FoundClaim]:
-    for ratio, end in ends:
-        claim = speed_claim(ratio, words, end or over, baseline, shape)
-        yield FoundClaim(replace(claim, kind="memory", clock=None), words.context)
+                shape = scope.labelled(_METRIC.sub("", label))
+                yield FoundClaim(claim_from(excerpt, ratio, baseline=baseline, shape=shape, kind="memory"), context)

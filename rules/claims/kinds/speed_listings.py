@@ -11,7 +11,7 @@ from rules.claims.comparisons.columns import columns
 from rules.claims.figures import ratios
 from rules.claims.figures.roles import Role, role, without_roles
 from rules.claims.figures.tokens import BARE, FigureUnit, Term, tokens, unit_in
-from rules.claims.reading import FoundClaim, Words, pass_near, speed_claim
+from rules.claims.reading import Excerpt, FoundClaim, claim_from
 from rules.description.assertions import is_asserted, is_tooling
 from rules.description.passages import Context, Passage, Sentence, TextTable
 from rules.patterns import lazy
@@ -181,7 +181,7 @@ def _reading(old: _Lone, new: _Lone) -> Iterator[FoundClaim]:
     if ratio := ratios.between(old.figure, new.figure, old.unit, new.unit):
         subject = f"{new.subject.strip()}: " if new.subject.strip() else ""
         text = f"{subject}{old.side} {old.figure.text} → {new.side} {new.figure.text}"
-        words = Words(text, (new.subject, new.side, old.side), new.context)
+        excerpt = Excerpt(text, (new.subject, new.side, old.side), new.context)
         baseline = baselines.between_labels(old.side, new.side)
-        claim = speed_claim(ratio, words, baseline=baseline, shape=scope.labelled(new.subject))
-        yield FoundClaim(claim, new.context, ratio, True, of_pass=pass_near(words))
+        claim = claim_from(excerpt, ratio, baseline=baseline, shape=scope.labelled(new.subject))
+        yield FoundClaim(claim, new.context, ratio, is_datum=True, of_pass=excerpt.nearest(scope.pass_in))

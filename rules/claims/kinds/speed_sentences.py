@@ -15,7 +15,7 @@ from rules.claims.figures.ratios import Ratio
 from rules.claims.figures.roles import Role, role
 from rules.claims.figures.tokens import SECONDS, Term, tokens, with_digits
 from rules.claims.figures.vocabulary import LOWER_IS_BETTER, Sense, counted_metric
-from rules.claims.reading import FoundClaim, Words, pass_near, speed_claim
+from rules.claims.reading import Excerpt, FoundClaim, claim_from
 from rules.description.assertions import (
     NAMES_A_TOOL,
     goes_on_about_the_problem,
@@ -90,18 +90,18 @@ def _in_clauses(found: Sequence[_Found], text: str, sentence: Sentence, in_probl
             continue
         own, before, after = text[start:end], text[start:begins], text[ends:end]
         near = [own, opening, closing if _is_shared(closing, after, each) else ""]
-        said = Words(sentence.text, [_LISTED_SIZES.sub("", piece) for piece in near] if each.is_list else near, context)
+        if each.is_list:
+            near = [_LISTED_SIZES.sub("", piece) for piece in near]
         # "2x faster than cuBLAS at M=8, and 3x at M=16"
         is_listed = not (each.pair or _HAS_ITS_OWN_VERB.search(own))
         baseline = baselines.baseline_in(own) or (baseline if is_listed else None)
         shape = item if has_parts else None
         if each.pair and sentence.listed and before == opening and scope.shape_in(own) == scope.shape_in(before):
             shape = _labelled(before)
-        for reading in _readings(each, said, sentence, before, baseline, shape):
-            if (reading.claim.ratio or 1) >= 1 or not (
-                in_problem or is_bygone(before, text, context.lead, context.heading)
-            ):
-                yield replace(reading, ending=re.split(r"[,;(]", after)[0])
+        for reading in _readings(each, Excerpt(sentence.text, near, context), before, baseline, shape):
+            is_loss = (reading.claim.ratio or 1) < 1
+            if not (is_loss and (in_problem or is_bygone(before, text, context.lead, context.heading))):
+                yield replace(reading, in_passing=not sentence.listed, ending=re.split(r"[,;(]", after)[0])
 
 
 def _labelled(before: str) -> scope.Shape | None:
@@ -204,9 +204,9 @@ def _cut(words: Sequence[Term], last: int, first: int) -> int:
 
 
 def _readings(
-    found: _Found, words: Words, sentence: Sentence, before: str, baseline: Baseline | None, shape: scope.Shape | None
+    found: _Found, excerpt: Excerpt, before: str, baseline: Baseline | None, shape: scope.Shape | None
 ) -> Iterator[FoundClaim]:
-    pair, own = found.pair, words.near[0]
+    pair, own = found.pair, excerpt.near[0]
     if pair and not baselines.knob_in(own):
         between = baselines.between_labels(pair.old_label, pair.new_label)
         baseline = between if between.knob or role(pair.old_label) < 0 else baseline
@@ -214,17 +214,15 @@ def _readings(
     if subject and not baseline and role(subject[1]) is Role.REFERENCE:  # "cuBLAS is 2x slower"
         baseline = baselines.named(subject[1])
     if found.is_standing and not (baseline and baseline.against == "other"):
-        named = speed_claim(None, words).baseline
-        baseline = Baseline("other", named)
+        baseline = Baseline("other", (excerpt.nearest(baselines.baseline_in) or Baseline()).written)
     for ratio, end in found.ends:
         over = end or scope.over_in(" ".join(before.split()[-8:]))
         if over == "unstated":
             over = scope.over_in(own[len(before) :][:60])
-        if (over == "unstated" or found.is_list) and scope.over_in(words.near[1]) == "geomean":
+        if (over == "unstated" or found.is_list) and scope.over_in(excerpt.near[1]) == "geomean":
             over = "geomean"
         if over == "best" and ratio.value < 1 and not end and not re.search(r"\bbest\b", before, re.I):
             over = "worst"  # "up to 5% slower"
-        claim = speed_claim(ratio, words, over, baseline, shape, counted_metric(own))
-        yield FoundClaim(
-            claim, sentence.context, ratio, pair is not None, found.miscalculated, not sentence.listed, pass_near(words)
-        )
+        claim = claim_from(excerpt, ratio, over, baseline, shape, counted_metric(own))
+        of_pass = excerpt.nearest(scope.pass_in)
+        yield FoundClaim(claim, excerpt.context, ratio, pair is not None, found.miscalculated, of_pass=of_pass)

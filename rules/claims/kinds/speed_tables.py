@@ -7,14 +7,14 @@ from rules.claims import baselines, scope
 from rules.claims.baselines import Baseline
 from rules.claims.claim import Over
 from rules.claims.comparisons.column_pairs import ColumnPair, comparisons
-from rules.claims.comparisons.columns import columns, is_another_metric, unit_for
+from rules.claims.comparisons.columns import columns, is_another_metric
 from rules.claims.figures import ratios
 from rules.claims.figures.gpus import gpus_run_on
 from rules.claims.figures.ratios import Ends, Formula
 from rules.claims.figures.roles import Role, role
 from rules.claims.figures.tokens import Term
-from rules.claims.figures.vocabulary import Sense, counted_metric, topic_of
-from rules.claims.reading import FoundClaim, Words, pass_near, speed_claim
+from rules.claims.figures.vocabulary import Sense, counted_metric, topic_of, topic_under
+from rules.claims.reading import Excerpt, FoundClaim, claim_from
 from rules.description.assertions import is_about_other_work, is_tooling
 from rules.description.passages import Context, TextTable
 from rules.patterns import lazy
@@ -26,13 +26,11 @@ _STATISTIC = lazy(
 
 def read_table(table: TextTable, about_speed: bool) -> Iterator[FoundClaim]:
     context, found = table.context, columns(table)
-    topic = topic_of(context.lead) or topic_of(context.heading)
     if is_about_other_work(context.lead) or is_tooling(context.lead or context.heading):
         found = [
             column for column in found if column.holds == "label" or re.search("[uµ]s|/s|flop", column.heading, re.I)
         ]
-    caption = f"{context.lead} {context.heading}"
-    compared = comparisons(found, caption, unit_for(caption), about_speed or topic not in (None, Sense.OTHER))
+    compared = comparisons(found, context.caption, about_speed or topic_under(context) not in (None, Sense.OTHER))
     if any({Role.OLD, Role.NEW} <= set(map(role, column.cells)) for column in found if column.holds == "label"):
         compared = [comparison for comparison in compared if comparison.stated]  # the rows are the two sides
     gpus: tuple[str, ...] = ()  # a row that names a GPU holds for those under it
@@ -62,13 +60,13 @@ def _readings(
     )
     headings = " ".join(column.heading for column in comparison.columns)
     cells = ", ".join(f"{c.heading} {c.cells[row]}".strip() for c in comparison.columns if c.cells[row])
-    words = Words(f"{label}: {cells}" if label else cells, (label, headings, " ".join(gpus)), context)
+    excerpt = Excerpt(f"{label}: {cells}" if label else cells, (label, headings, " ".join(gpus)), context)
     summary = None if topic_of(label) in (Sense.TIME, Sense.RATE) else _statistic(label)
     shape = scope.Shape() if summary else scope.labelled(label) or scope.shape_in(headings)
     for ratio, end in ends:
         over = end or summary or (None if measured else _statistic(headings)) or "unstated"
-        claim = speed_claim(ratio, words, over, _baseline(comparison), shape, counted_metric(f"{label} {headings}"))
-        yield FoundClaim(claim, context, ratio, not summary, wrong, of_pass=pass_near(words))
+        claim = claim_from(excerpt, ratio, over, _baseline(comparison), shape, counted_metric(f"{label} {headings}"))
+        yield FoundClaim(claim, context, ratio, not summary, wrong, of_pass=excerpt.nearest(scope.pass_in))
 
 
 def _stated(comparison: ColumnPair, row: int, figure: Term) -> Ends:

@@ -1,11 +1,10 @@
 """Speed claims that are made in words: no regression, wins, and "faster"."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from rules.claims.figures import ratios
-from rules.claims.figures.vocabulary import Sense, topic_of
-from rules.claims.reading import FoundClaim, Words, speed_claim
+from rules.claims.figures.vocabulary import Sense, topic_of, topic_under
+from rules.claims.reading import FoundClaim, any_gain, no_worse
 from rules.description.passages import Sentence
 from rules.patterns import lazy
 
@@ -28,7 +27,7 @@ _NO_REGRESSION = lazy(
     rf"|(?:not|n't) (?:affect|hurt|impact|regress|change) {_SPEED}|\b{_SPEED} (?:did|does)(?: not|n't) regress)",
     re.I,
 )
-_LEVEL = lazy(
+_ON_PAR = lazy(
     r"\b(?:on (?:a )?par|at parity) with\b"
     r"|\bas fast as\b(?! possible)(?<![x×] as fast as)(?<!times as fast as)(?<!twice as fast as)",
     re.I,
@@ -37,8 +36,8 @@ _OF_TESTS = lazy(
     r"\b(?:tests?|suites?|pass(?:es|ed|ing)?|accuracy|correctness|ci|functional|memory|numeric\w*+)\b", re.I
 )
 _WINS = lazy(
-    r"\b(?:wins?|won|faster (?:on|in)) (?:on |in |all )?(?P<won>\d{1,4})(?:/| of | out of )(?P<of>\d{1,4})\b"
-    r"|\b(?P<won_>\d{1,4})/(?P<of_>\d{1,4}) (?:\w++ )?wins\b",
+    r"\b(?:wins?|won|faster (?:on|in)) (?:on |in |all )?(\d{1,4})(?:/| of | out of )(\d{1,4})\b"
+    r"|\b(\d{1,4})/(\d{1,4}) (?:\w++ )?wins\b",
     re.I,
 )
 _DEGREE = (
@@ -59,33 +58,28 @@ _FASTER = lazy(
 
 def no_regression(sentence: Sentence, about_speed: bool) -> Iterator[FoundClaim]:
     text, context = sentence.text, sentence.context
-    if (found := _LEVEL.search(text)) and sentence.asserts(found) and topic_of(text) is not Sense.OTHER:
-        claim = speed_claim(ratios.EVEN, Words(text, (sentence.clause(found),), context))
-        if topic_of(text) or "fast" in found[0] or claim.against == "other":
-            yield FoundClaim(claim, context, ratios.EVEN)
+    if (found := _ON_PAR.search(text)) and sentence.asserts(found) and topic_of(text) is not Sense.OTHER:
+        reading = no_worse(sentence, sentence.clause(found), "unstated")
+        if topic_of(text) or "fast" in found[0] or reading.claim.against == "other":
+            yield reading
     elif (found := _NO_REGRESSION.search(text)) and sentence.asserts(found):
-        topic = topic_of(text) or topic_of(context.lead) or topic_of(context.heading)
-        implied = (
-            topic is not Sense.OTHER
-            and (topic or (about_speed or len(text) < 60))
-            and not _OF_TESTS.search(text if topic else f"{text} {context.lead} {context.heading}")
-        )
-        if found["speed"] or found["steady"] or implied:
-            clause = sentence.clause(found)
-            yield FoundClaim(speed_claim(ratios.EVEN, Words(text, (clause,), context), "worst"), context, ratios.EVEN)
+        if topic := topic_of(text) or topic_under(context):
+            is_implied = topic is not Sense.OTHER and not _OF_TESTS.search(text)
+        else:
+            is_implied = (about_speed or len(text) < 60) and not _OF_TESTS.search(f"{text} {context.caption}")
+        if found["speed"] or found["steady"] or is_implied:
+            yield no_worse(sentence, sentence.clause(found))
 
 
 def wins(sentence: Sentence) -> Iterator[FoundClaim]:
-    text, context = sentence.text, sentence.context
-    if (found := _WINS.search(text)) and sentence.asserts(found):
-        won, of = int(found["won"] or found["won_"]), int(found["of"] or found["of_"])
-        everywhere = won == of and re.match(r" (?:\w++ )?(?:shapes|sizes|cases|configs)", text[found.end() :])
-        if of / 2 < won <= of:
-            yield FoundClaim(
-                speed_claim(None, Words(text, (text,), context), "worst" if everywhere else "unstated"), context
-            )
+    if (found := _WINS.search(sentence.text)) and sentence.asserts(found):
+        won, total = (int(count) for count in found.groups() if count)
+        of_shapes = re.match(r" (?:\w++ )?(?:shapes|sizes|cases|configs)", sentence.text[found.end() :])
+        if total / 2 < won <= total:
+            yield any_gain(sentence, "speed", "worst" if won == total and of_shapes else "unstated")
 
 
-def merely_faster(sentence: Sentence) -> Iterator[FoundClaim]:
-    if (found := _FASTER.search(sentence.text)) and sentence.asserts(found):
-        yield FoundClaim(speed_claim(None, Words(sentence.text, (sentence.text,), sentence.context)), sentence.context)
+def merely_faster(sentences: Sequence[Sentence]) -> Iterator[FoundClaim]:
+    for sentence in sentences:
+        if (found := _FASTER.search(sentence.text)) and sentence.asserts(found):
+            yield any_gain(sentence, "speed")

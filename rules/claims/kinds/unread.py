@@ -7,7 +7,6 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import dropwhile, pairwise
 
-from rules.claims.claim import Claim
 from rules.claims.comparisons.clues import clues_at
 from rules.claims.comparisons.columns import columns
 from rules.claims.figures import ratios
@@ -16,7 +15,7 @@ from rules.claims.figures.roles import Role, role
 from rules.claims.figures.tokens import Term, tokens, with_digits
 from rules.claims.figures.vocabulary import DIRECTIONS, Sense, sense_at, topic_of
 from rules.claims.kinds.memory import BYTES, MEMORY
-from rules.claims.reading import FoundClaim
+from rules.claims.reading import FoundClaim, unread_claim
 from rules.description.assertions import is_about_something_else, is_bygone, is_tooling
 from rules.description.parse import Description
 from rules.description.passages import LONGEST, Context, Passage, Sentence, TextTable
@@ -27,7 +26,6 @@ _LONGEST_CAPTION = 160
 _NEAR = 32
 _WIDEST_HEADER = 12
 """In words."""
-_NOWHERE = Context("", "", 0)
 _OF_SPEED = (Sense.TIME, Sense.RATE, Sense.SPEED)
 _GAIN_OR_COST = DIRECTIONS - {Sense.UP, Sense.DOWN}
 _CONTRAST = lazy(
@@ -82,12 +80,12 @@ def read_exhibits(passages: Sequence[Passage], description: Description) -> Iter
             two = f"{one}; {other}"
             is_table = _BOTH_SIDES.search(one) and _NUMBERS.search(other) and len(one.split()) <= _WIDEST_HEADER
             if (is_table or (_BOTH_SIDES.search(two) and _TIMED.search(two))) and not is_tooling(two):
-                yield FoundClaim(Claim("", "unread", two), _NOWHERE)
+                yield unread_claim(two, Context())
     markdown = description.markdown
     for picture in _PICTURE.finditer(markdown):
         caption = markdown[max(picture.start() - _LONGEST_CAPTION, 0) : picture.start()]
         if _OF_A_BENCHMARK.search(caption + _ADDRESS.sub("", picture[0])) and not is_tooling(caption):
-            yield FoundClaim(Claim("", "unread", "A picture of a benchmark's results"), _NOWHERE)
+            yield unread_claim("A picture of a benchmark's results", Context())
 
 
 def _has_a_timing(passage: Passage) -> bool:
@@ -169,7 +167,7 @@ def _is_of_speed(words: Sequence[Term], at: int) -> bool:
 
 def _table_compares(table: TextTable, others_were_read: bool) -> bool:
     """A table of timings with no ratios may be the other half of one that was read."""
-    caption = f"{table.context.lead} {table.context.heading}"
+    caption = table.context.caption
     if is_tooling(f"{caption} {' '.join(table.header)}"):
         return False
     found = columns(table)
@@ -192,4 +190,4 @@ def _text_of(passage: Passage) -> str:
 
 
 def _unread(passage: Passage) -> FoundClaim:
-    return FoundClaim(Claim("", "unread", _text_of(passage)), passage.context)
+    return unread_claim(_text_of(passage), passage.context)

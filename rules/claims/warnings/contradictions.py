@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from rules.claims.claim import Claim
-from rules.claims.figures.gpus import key, without_form
+from rules.claims.figures.gpus import model
 from rules.claims.figures.ratios import Ratio, geomean
 from rules.claims.figures.roles import Role, role
 from rules.claims.figures.vocabulary import Sense, topic_of
@@ -67,7 +67,7 @@ def _is_given_elsewhere(headline: FoundClaim, bearing: Sequence[FoundClaim], rea
 
 def _bears_on(row: Claim, headline: Claim) -> bool:
     """Only what is known to differ rules a row out."""
-    gpus = [{key(without_form(gpu)) for gpu in claim.hardware} for claim in (row, headline)]
+    gpus = [{model(gpu) for gpu in claim.hardware} for claim in (row, headline)]
     if row.against != headline.against or row.metric != headline.metric or (all(gpus) and not gpus[0] & gpus[1]):
         return False
     is_named = headline.baseline and role(headline.baseline) not in (Role.OLD, Role.BASELINE, Role.CURRENT)

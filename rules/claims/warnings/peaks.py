@@ -8,12 +8,12 @@ from typing import NamedTuple
 from rules.claims import scope
 from rules.claims.attribution import GpuAttribution
 from rules.claims.comparisons.columns import columns
-from rules.claims.figures.gpus import gpus_run_on, is_product, key, without_form
-from rules.claims.figures.tokens import Term, tokens
-from rules.claims.reading import FoundClaim
+from rules.claims.figures.gpus import is_product, key, model
+from rules.claims.figures.tokens import FigureUnit, Term, tokens
+from rules.claims.reading import Excerpt, FoundClaim
 from rules.claims.settings import ClaimSettings, Peak
 from rules.description.assertions import is_asserted
-from rules.description.passages import Context, Passage, TextTable
+from rules.description.passages import Passage, Sentence
 from rules.finding import Finding, stable_id
 from rules.patterns import lazy
 
@@ -46,10 +46,9 @@ _GPU_COUNT = lazy(r"\b(\d{1,4}) ?(?:[x×] ?(?=[a-z])|[- ]?gpus?\b|(?=[a-z]{1,2}\
 
 class _Rate(NamedTuple):
     figure: Term
-    words: Sequence[str]
-    """What is said of it, nearest first."""
-    context: Context
-    in_prose: bool = False
+    unit: FigureUnit
+    excerpt: Excerpt
+    """Its text is the sentence, and empty for a table's cell."""
 
 
 def above_peak(
@@ -60,71 +59,58 @@ def above_peak(
         return
     attribution = GpuAttribution(passages, readings)
     peaks = {key(name): peak for name, peak in (PEAKS | settings.peaks).items()}
-    for figure, words, context, in_prose in rates:
-        near = (*words, context.lead, context.heading)
-        named = next(filter(None, map(gpus_run_on, near)), ()) or attribution.nearest(context.paragraph)
-        dtype = next(filter(None, map(scope.dtype_in, near)), None)
-        limits = {
-            gpu: _limit(peaks.get(key(gpu)) or peaks.get(key(without_form(gpu))), figure, dtype)
-            for gpu in named
-            if is_product(gpu)
-        }
-        if not limits or not all(limits.values()) or not figure.unit:
+    for figure, unit, excerpt in rates:
+        context, dtype, is_flops = excerpt.context, excerpt.nearest(scope.dtype_in), unit.of == "flop"
+        gpus = filter(is_product, excerpt.gpus() or attribution.nearest(context.paragraph))
+        limits = {gpu: _limit(peaks.get(key(gpu)) or peaks.get(model(gpu), Peak()), is_flops, dtype) for gpu in gpus}
+        if not limits or not all(limits.values()):
             continue
         gpu = max(limits, key=limits.__getitem__)
-        rate = max(figure.value, figure.last or 0, *(other.value for other in figure.others)) * figure.unit.scale
+        rate = max(figure.value, figure.last or 0, *(other.value for other in figure.others)) * unit.scale
         allowed = limits[gpu] * settings.headroom
-        if rate <= allowed or rate <= allowed * _allowance(" ".join(near), figure):
+        if rate <= allowed or rate <= allowed * _allowance(" ".join((*excerpt.near, context.caption)), is_flops):
             continue
-        if not in_prose or is_asserted(words[0], figure.start, figure.end, context.lead):
-            yield _finding(figure, rate, gpu, limits[gpu], dtype)
+        if not excerpt.text or is_asserted(excerpt.text, figure.start, figure.end, context.lead):
+            yield _finding(is_flops, rate, gpu, limits[gpu], dtype)
 
 
 def _rates(passage: Passage) -> Iterator[_Rate]:
-    if isinstance(passage, TextTable):
-        texts = (passage.context.lead, passage.context.heading, *passage.header, *chain.from_iterable(passage.rows))
-        if not _NAMES_A_RATE.search(" ".join(texts)):
-            return
+    if isinstance(passage, Sentence):
+        if _NAMES_A_RATE.search(passage.text):
+            yield from _rates_among(tokens(passage.text), Excerpt.of(passage))
+    elif _NAMES_A_RATE.search(" ".join(chain([passage.context.caption], passage.header, *passage.rows))):
         found = columns(passage)
-        labels = [column for column in found if column.holds == "label"]
         for row in range(len(passage.rows)):
-            label = " ".join(column.cells[row] for column in labels)
+            label = " ".join(column.cells[row] for column in found if column.holds == "label")
             for column in found:
                 figures = (column.figures[row], *tokens(column.cells[row])[1:])
-                yield from (_Rate(f, (label, column.heading), passage.context) for f in figures if f and _is_bounded(f))
-    elif _NAMES_A_RATE.search(passage.text):
-        for figure in filter(_is_bounded, tokens(passage.text)):
-            yield _Rate(figure, (passage.text,), passage.context, in_prose=True)
+                yield from _rates_among(figures, Excerpt("", (label, column.heading), passage.context))
 
 
-def _is_bounded(figure: Term) -> bool:
-    return figure.unit is not None and figure.unit.of in ("flop", "byte")
+def _rates_among(figures: Sequence[Term | None], excerpt: Excerpt) -> list[_Rate]:
+    return [_Rate(f, f.unit, excerpt) for f in figures if f and f.unit and f.unit.of in ("flop", "byte")]
 
 
-def _limit(peak: Peak | None, figure: Term, dtype: str | None) -> float:
+def _limit(peak: Peak, is_flops: bool, dtype: str | None) -> float:
     """0 where it is not known. Without a dtype, or with several, the narrowest counts."""
-    if not peak or not figure.unit:
-        return 0
-    if figure.unit.of == "byte":
+    if not is_flops:
         return (peak.gb_per_s or 0) * 1e9
     by_bits = {16: peak.tflops_16, 8: peak.tflops_8, 4: peak.tflops_4}
     if dtype is None:
         return max(tflops or 0 for tflops in by_bits.values()) * 1e12
-    bits = 4 if re.search(r"(?i)(?:fp|int|a)4\b", dtype) else 16 if not re.search(r"(?i)8|e\dm|fp6\b|q\d", dtype) else 8
+    bits = 4 if re.search(r"(?i)(?:fp|int|a)4\b", dtype) else 8 if re.search(r"(?i)8|e\dm|fp6\b|q\d", dtype) else 16
     return (by_bits[bits] or 0) * 1e12
 
 
-def _allowance(words: str, figure: Term) -> float:
+def _allowance(words: str, is_flops: bool) -> float:
     """How many peaks the words account for: several GPUs, sparsity, or a rate that is not the hardware's."""
-    is_bandwidth = figure.unit and figure.unit.of == "byte"
-    if _NOT_PHYSICAL.search(words) or (is_bandwidth and _FROM_A_CACHE.search(words)):
+    if _NOT_PHYSICAL.search(words) or (not is_flops and _FROM_A_CACHE.search(words)):
         return float("inf")
     count = max((int(found[1] or found[2]) for found in _GPU_COUNT.finditer(words)), default=1)
     return count * (2 if re.search(r"(?i)spars|\b2:4\b", words) else 1)
 
 
-def _finding(figure: Term, rate: float, gpu: str, limit: float, dtype: str | None) -> Finding:
-    is_flops = figure.unit and figure.unit.of == "flop"
+def _finding(is_flops: bool, rate: float, gpu: str, limit: float, dtype: str | None) -> Finding:
     scale, unit = (1e12, "TFLOP/s") if is_flops else (1e9, "GB/s")
     what = (f"{dtype} peak" if dtype else "peak in any precision") if is_flops else "memory bandwidth"
     causes = "the count of operations" if is_flops else "the count of bytes, whether the data stayed in a cache"
