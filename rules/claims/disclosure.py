@@ -12,7 +12,7 @@ from rules.claims.claim import Claim
 from rules.claims.comparisons.clues import clues_at
 from rules.claims.comparisons.pairs import pairs
 from rules.claims.figures import ratios
-from rules.claims.figures.tokens import Term, tokens, with_digits
+from rules.claims.figures.tokens import tokens, with_digits
 from rules.claims.figures.vocabulary import Sense
 from rules.claims.reading import Excerpt, claim_from
 from rules.description.parse import parse
@@ -96,23 +96,19 @@ def _declared(description: str) -> list[tuple[Claim, tuple[str, ...]]]:
     return [(claim, tuple(map(_plain, _ROW.findall(line)))) for line in lines for claim in _losses(line)]
 
 
-def _is_of_something_else(words: Sequence[Term], at: int) -> bool:
-    """The figures of "none, it is 2x faster" and "some, for 40% less memory"."""
-    clues = clues_at(words, at)
-    return clues.direction in (Sense.FASTER, Sense.BETTER) or clues.topic is Sense.OTHER
-
-
 def _losses(line: str) -> Iterator[Claim]:
     text = with_digits(_ROW.sub("", line))
     words = tokens(text)
     found = [pair.ratio for pair in pairs(text, words, None, "")]
     for at, word in enumerate(words):
-        if word.dimension in ("percent", "times") and not _is_of_something_else(words, at):
-            formula = (
-                ratios.more_time if word.dimension == "percent" else lambda times: min(times, ratios.as_long(times))
-            )
-            found += [ratio for ratio, _ in ratios.ends(word, formula)]
-            break  # a later one may be the gain that it buys
+        if not word.is_ratio:
+            continue
+        clues = clues_at(words, at)
+        if clues.direction in (Sense.FASTER, Sense.BETTER) or clues.topic is Sense.OTHER:
+            continue  # "none, it is 2x faster", or "some, for 40% less memory"
+        formula = ratios.more_time if word.dimension == "percent" else lambda times: min(times, ratios.as_long(times))
+        found += [ratio for ratio, _ in ratios.ends(word, formula)]
+        break  # a later one may be the gain that it buys
     if found:
         excerpt = Excerpt(line, (line.replace("`", ""),), Context())
         yield claim_from(excerpt, min(found), baseline=Baseline())

@@ -1,10 +1,11 @@
 """The words around a figure that say what it is of, and which way it went."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
-from rules.claims.figures.tokens import Term
-from rules.claims.figures.vocabulary import DIRECTIONS, TOPICS, Sense, sense_at, topic_before
+from rules.claims.figures.tokens import Term, text_at, texts
+from rules.claims.figures.vocabulary import DIRECTIONS, FASTER_OR_SLOWER, TOPICS, Sense, sense_at, topic_before
 
 _ENDS_A_PHRASE = {
     *("than", "on", "for", "at", "with", "vs", "versus", "over", "by", "when", "and", "but", "while", "via", "from"),
@@ -27,10 +28,6 @@ class Clues(NamedTuple):
     following: list[str]
 
 
-def text_at(words: Sequence[Term], at: int) -> str:
-    return words[at].text if 0 <= at < len(words) else ""
-
-
 def clues_at(words: Sequence[Term], at: int) -> Clues:
     """The phrase that follows a figure speaks for it; failing that, the words that lead up to it."""
     start = at + 1
@@ -40,22 +37,17 @@ def clues_at(words: Sequence[Term], at: int) -> Clues:
     start += text_at(words, start) in (")", "+")
     if text_at(words, start) == "(":  # "2x (at M=8) faster"
         aside = next((i + 1 for i in range(start, min(start + 8, len(words) - 1)) if words[i].text == ")"), start)
-        start = aside if sense_at(words, aside) in (Sense.FASTER, Sense.SLOWER) else start
-    phrase: list[int] = []
-    for index in range(start, min(start + 5, len(words))):
-        if not words[index].is_word or words[index].text in _ENDS_A_PHRASE:
-            break
-        phrase.append(index)
-    senses = [sense_at(words, index) for index in phrase]
-    direction = next((sense for sense in senses if sense in DIRECTIONS), None)
+        start = aside if sense_at(words, aside) in FASTER_OR_SLOWER else start
+    phrase = takewhile(lambda word: word.is_word and word.text not in _ENDS_A_PHRASE, words[start : start + 5])
+    following = [word.text for word in phrase]
+    senses = [sense_at(words, start + offset) for offset in range(len(following))]
+    direction = next((sense for sense in senses if sense in DIRECTIONS), None) or _direction_before(words, at)
     topics = [sense for sense in senses if sense in TOPICS]
     topic = next((sense for sense in topics if sense is not Sense.SPEED), topics[0] if topics else None)
-    following = [words[index].text for index in phrase]
-    direction = direction or _direction_before(words, at)
-    if direction in (Sense.UP, Sense.DOWN) and following and not topic and sense_at(words, phrase[-1]) is None:
+    if direction in (Sense.UP, Sense.DOWN) and following and not topic and senses[-1] is None:
         return Clues(direction, Sense.OTHER if senses[0] is direction else topic_before(words, at), following)
     topic = topic or topic_before(words, at)
-    said = {word.text for word in words[max(at - 16, 0) : start + 5]}
+    said = set(texts(words, at - 16, start + 5))
     if direction is Sense.DOWN and topic is Sense.SPEED and not said & _LOST_SPEED:
         topic = Sense.TIME  # "benchmarks show a 20% reduction"
     return Clues(direction, topic, following)
@@ -69,10 +61,10 @@ def _direction_before(words: Sequence[Term], at: int) -> Sense | None:
     link = text_at(words, index)
     reach = 14 if link in ("by", "from") else 7 if link in _LEADS_TO_A_FIGURE or words[at].rough else 4
     for earlier in range(index, max(index - reach, -1), -1):
-        if words[earlier].text == ";" or (words[earlier].dimension in ("times", "percent") and reach != 14):
+        if words[earlier].text == ";" or (words[earlier].is_ratio and reach != 14):
             return None
         if (sense := sense_at(words, earlier)) in DIRECTIONS:
-            belongs_to_another = earlier and words[earlier - 1].dimension in ("times", "percent")
+            belongs_to_another = earlier and words[earlier - 1].is_ratio
             is_denied = text_at(words, earlier - 1) in ("no", "0", "zero")
             return None if belongs_to_another or is_denied else sense
     return None

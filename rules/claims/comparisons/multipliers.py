@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from rules.claims.comparisons.clues import LISTING, Clues, clues_at, text_at
-from rules.claims.figures import ratios
+from rules.claims.comparisons.clues import LISTING, Clues, clues_at
+from rules.claims.figures import ratios, vocabulary
 from rules.claims.figures.gpus import starts_with_gpu
 from rules.claims.figures.ratios import Formula
 from rules.claims.figures.roles import ANOTHER_IMPLEMENTATION, Role, role
-from rules.claims.figures.tokens import BARE, FigureUnit, Term
-from rules.claims.figures.vocabulary import RESULTS_IN, Sense, sense, sense_at, topic_before
+from rules.claims.figures.tokens import BARE, FigureUnit, Term, text_at, texts
+from rules.claims.figures.vocabulary import FASTER_OR_SLOWER, RESULTS_IN, SPEED_TOPICS, Sense, sense, sense_at, senses
 
 _COMPARES = {"vs", "versus", "over", "than", "against", "compared", "relative"}
 _RATIO_WORDS = {"speedup", "speed-up", "speedups", "geomean", "geo-mean"}
@@ -48,16 +48,16 @@ def figures(words: Sequence[Term], setting: Surroundings) -> Iterator[StatedRati
     other: Term | None = None  # "binary -17%; headers -9%": the second is no more of speed than the first
     for at, word in enumerate(words):
         formula = None
-        if word.dimension in ("times", "percent") and not _is_superseded(words, at):
+        if word.is_ratio and not _is_superseded(words, at):
             clues = clues_at(words, at)
             is_alike = other and word.sign and (word.unit, word.sign) == (other.unit, other.sign)
             is_other = clues.topic is Sense.OTHER or (is_alike and not clues.topic and not clues.direction)
             other = word if is_other else None
-            if not is_other or clues.direction in (Sense.FASTER, Sense.SLOWER):
+            if not is_other or clues.direction in FASTER_OR_SLOWER:
                 read = _multiplier if word.dimension == "times" else _percentage
                 formula = read(words, at, clues, setting) or _like(previous, words, at, clues)
         elif word.unit == BARE and _is_bare_ratio(words, at, previous):
-            formula = _unexplained(words, at, topic_before(words, at, reach=12, skip=Sense.SPEED), setting)
+            formula = _unexplained(words, at, vocabulary.topic_before(words, at, reach=12, skip=Sense.SPEED), setting)
         if formula:
             yield (previous := StatedRatio(at, formula))
 
@@ -85,18 +85,18 @@ def _is_superseded(words: Sequence[Term], at: int) -> bool:
 
 
 def _is_gain(direction: Sense | None, topic: Sense | None) -> bool | None:
-    if direction in (Sense.FASTER, Sense.SLOWER):
+    if direction in FASTER_OR_SLOWER:
         return direction is Sense.FASTER
     if direction in (Sense.BETTER, Sense.WORSE):
         return None if topic is Sense.OTHER else direction is Sense.BETTER
-    if direction and topic in (Sense.TIME, Sense.RATE, Sense.SPEED):
+    if direction and topic in SPEED_TOPICS:
         return (direction is Sense.DOWN) == (topic is Sense.TIME)
     return None
 
 
 def _multiplier(words: Sequence[Term], at: int, clues: Clues, setting: Surroundings) -> Formula | None:
     figure, following = words[at], text_at(words, at + 1)
-    if at + 1 < len(words) and (starts_with_gpu(words, at + 1) or following[0].isdigit() or words[at + 1].unit):
+    if following and (starts_with_gpu(words, at + 1) or following[0].isdigit() or words[at + 1].unit):
         return None
     is_whole = figure.value.is_integer() and "." not in figure.text and not figure.rough and figure.last is None
     explained = any(sense(word) or "/s" in word for word in clues.following)
@@ -118,23 +118,19 @@ def _multiplier(words: Sequence[Term], at: int, clues: Clues, setting: Surroundi
     compares = following in _COMPARES or any(role(word) < 0 for word in clues.following[:2])
     if figure.value > 1 and following == "off":
         return ratios.as_long
-    if figure.value > 1 and any(word.text == "gap" for word in words[max(at - 6, 0) : at + 2]):
+    if figure.value > 1 and "gap" in texts(words, at - 6, at + 2):
         return None  # it does not say who is ahead
     is_level = any(text_at(words, at - back) == "to" and text_at(words, at - back - 1) != "up" for back in (1, 2))
     looks_measured = not is_whole and (setting.topic or ((setting.about_speed or "." in figure.text) and not is_level))
     if following in _WHOLE_OF and (clues.topic is Sense.TIME or "long" in clues.following):
         return ratios.as_long
-    says_speedup = _says_speedup(words, at)
+    says_speedup = Sense.FASTER in senses(words, at - 12, at)
     is_of_a_thing = len(clues.following) > 1 and following not in {*_WHOLE_OF, "in", "per"}
     if is_of_a_thing and figure.step > 0.01 and not (is_speed or says_speedup):
         return None  # 1.5x larger buckets
     if not (clues.topic or compares or looks_measured or says_speedup or (setting.topic and not clues.following)):
         return None
-    return _unexplained(words, at, topic_before(words, at, skip=Sense.SPEED) or topic, setting)
-
-
-def _says_speedup(words: Sequence[Term], at: int) -> bool:
-    return any(sense_at(words, index) is Sense.FASTER for index in range(max(at - 12, 0), at))
+    return _unexplained(words, at, vocabulary.topic_before(words, at, skip=Sense.SPEED) or topic, setting)
 
 
 def _is_a_scale(words: Sequence[Term], at: int) -> bool:
@@ -147,24 +143,19 @@ def _is_a_scale(words: Sequence[Term], at: int) -> bool:
 
 def _is_of_the_baseline(words: Sequence[Term], at: int, clues: Clues) -> bool:
     """ "The old kernel was 3x slower" and "cuBLAS is 2x faster than ours" put the change second."""
-    after = [word.text for word in words[at + 2 : at + 5]]
-    if after[:1] in (["than"], ["of"]) and len(after) > 1:
-        rest = " ".join(after[1:])
-        return (
-            after[1] in ("us", "ours", "ours.")
-            or role(rest) is Role.NEW
-            or (clues.direction is Sense.SLOWER and role(rest) >= Role.NONE and _has_old_subject(words, at))
-        )
+    if text_at(words, at + 2) in ("than", "of") and (rival := texts(words, at + 3, at + 5)):
+        side = role(" ".join(rival))
+        is_slower = clues.direction is Sense.SLOWER and side >= Role.NONE
+        return rival[0] in ("us", "ours") or side is Role.NEW or (is_slower and _has_old_subject(words, at))
     return clues.direction in (Sense.SLOWER, Sense.WORSE) and _has_old_subject(words, at)
 
 
 def _has_old_subject(words: Sequence[Term], at: int) -> bool:
-    subject = re.split(r"[,;:(]| and | but ", " ".join(word.text for word in words[max(at - 9, 0) : at]))[-1]
+    subject = re.split(r"[,;:(]| and | but ", " ".join(texts(words, at - 9, at)))[-1]
     if re.search(r"\b(?:fix(?:es|ed)?|removes?|avoids?|eliminates?|used to)(?: \S++){0,3}$", subject):
         return "now" not in subject and not subject.startswith(("the fix", "this fix"))
-    return role(subject) <= Role.REFERENCE and not re.search(
-        r"\b(?:than|vs|compared|against|over|now|new|ours|we)\b", subject
-    )
+    names_the_change = re.search(r"\b(?:than|vs|compared|against|over|now|new|ours|we)\b", subject)
+    return role(subject) <= Role.REFERENCE and not names_the_change
 
 
 def _unexplained(words: Sequence[Term], at: int, topic: Sense | None, setting: Surroundings) -> Formula | None:
@@ -172,10 +163,9 @@ def _unexplained(words: Sequence[Term], at: int, topic: Sense | None, setting: S
         return None
     # Authors report gains, so a ratio that has come down from above 1 is one of times.
     has_fallen = (earlier := moved_from(words, at)) and earlier.value > max(words[at].value, 1)
-    has_fallen = has_fallen and topic is not Sense.RATE and not _says_speedup(words, at)
-    of_time = (
-        setting.time_ratios or has_fallen or (words[at].value < 1 and (topic is Sense.TIME or _is_a_win(words, at)))
-    )
+    has_fallen = has_fallen and topic is not Sense.RATE and Sense.FASTER not in senses(words, at - 12, at)
+    is_short_time = words[at].value < 1 and (topic is Sense.TIME or _is_a_win(words, at))
+    of_time = setting.time_ratios or has_fallen or is_short_time
     return ratios.as_long if of_time and "speedup" not in text_at(words, at - 2) else ratios.as_fast
 
 
@@ -197,16 +187,15 @@ def _percentage(words: Sequence[Term], at: int, clues: Clues, setting: Surroundi
     if text_at(words, at - 1) in ("to", "->") and text_at(words, at - 2) not in ("up", "close"):
         return None  # a level that was reached, and no change
     gain = _is_gain(clues.direction, topic)
-    if figure.sign and text_at(words, at + 1) == "(":  # "-5% (a slowdown)"
-        aside = (sense_at(words, index) for index in range(at + 2, min(at + 4, len(words))))
-        gain = False if {Sense.SLOWER, Sense.WORSE}.intersection(aside) else gain
+    if figure.sign and text_at(words, at + 1) == "(" and senses(words, at + 2, at + 4) & {Sense.SLOWER, Sense.WORSE}:
+        gain = False  # "-5% (a slowdown)"
     if figure.sign and topic is not Sense.OTHER and (gain is None or not clues.following):
         return _signed(words, at, clues.topic, gain, setting)
     if gain is None:
         if clues.following[:1] in (["overhead"], ["longer"]):
             return ratios.more_time
         is_over = text_at(words, at + 1) == "over" and text_at(words, at + 2) != "the" and topic in (None, Sense.SPEED)
-        is_given = any(text_at(words, at - back) in _GIVES for back in (1, 2, 3))
+        is_given = _GIVES.intersection(texts(words, at - 3, at))
         is_more = (is_over and setting.about_speed) or (is_given and clues.topic in (Sense.RATE, Sense.SPEED))
         return ratios.more_speed if is_more else None
     if _is_of_the_baseline(words, at, clues):
@@ -224,9 +213,7 @@ def _signed(
 ) -> Formula | None:
     """Where nothing says what rose or fell, authors are reporting a gain: more speed, or less time."""
     rises = words[at].sign > 0
-    around = setting.topic
-    if setting.unit:
-        around = Sense.TIME if setting.unit.dimension == "time" else Sense.RATE
+    around = vocabulary.topic_of_unit(setting.unit) if setting.unit else setting.topic
     if topic is Sense.TIME or (topic is not Sense.RATE and around is Sense.TIME and not rises):
         return ratios.more_time if rises and not gain else ratios.less_time
     if not (topic or around or setting.about_speed or gain is not None):
@@ -234,20 +221,18 @@ def _signed(
     if rises:
         return ratios.less_speed if gain is False else ratios.more_speed
     follows_a_rise = any(word.dimension == "percent" and word.sign > 0 for word in words[max(at - 12, 0) : at])
-    names_speed = any(text_at(words, at - back) in ("speed", "perf", "performance") for back in (1, 2))
+    names_speed = {"speed", "perf", "performance"}.intersection(texts(words, at - 2, at))
     of_speed = Sense.RATE in (topic, around) or names_speed or follows_a_rise
     return ratios.less_speed if gain is False or (of_speed and not gain) else ratios.less_time
 
 
 def _share(words: Sequence[Term], at: int, clues: Clues) -> Formula | None:
     """ "95% of cuBLAS" is a ratio; "95% of peak" and "of the time" are not."""
-    rest = [word.text for word in words[at + 2 : at + 5]]
+    rest = texts(words, at + 2, at + 5)
     if clues.topic in (Sense.TIME, Sense.OTHER) or words[at].value < 30:
         return None
-    names = [word for word in rest if word not in ("the", "vs", "of")]
-    is_library = any(
-        role(word) in ANOTHER_IMPLEMENTATION for word in names[: 1 if text_at(words, at + 1) == "of" else 2]
-    )
+    names = [word for word in rest if word not in ("the", "vs", "of")][: 1 if text_at(words, at + 1) == "of" else 2]
+    is_library = any(role(name) in ANOTHER_IMPLEMENTATION for name in names)
     is_own_speed = clues.following[-1] in ("performance", "speed", "perf", "throughput") and "peak" not in rest
     return ratios.share_of_speed if is_own_speed or is_library else None
 
@@ -266,8 +251,8 @@ def _is_bare_ratio(words: Sequence[Term], at: int, previous: StatedRatio | None)
     """`speedup of 1.3`, `geomean(new / old) = 1.09`, `by a factor of 2`, and the next of such a list."""
     if text_at(words, at + 1) in ("->", "/", "vs") or words[at].sign or words[at].value > 100:
         return False
-    if [text_at(words, at - 2), text_at(words, at - 1)] == ["factor", "of"]:
-        return any(sense_at(words, index) is Sense.FASTER for index in range(max(at - 10, 0), min(at + 3, len(words))))
+    if texts(words, at - 2, at) == ["factor", "of"]:
+        return Sense.FASTER in senses(words, at - 10, at + 3)
     if not re.fullmatch(r"~?\d++\.\d++", words[at].text):
         return False
     if previous and words[previous.at].unit == BARE and text_at(words, at - 1) in {*LISTING, "to"}:
@@ -276,7 +261,7 @@ def _is_bare_ratio(words: Sequence[Term], at: int, previous: StatedRatio | None)
     if text_at(words, index) == ")":
         index = next((i - 1 for i in range(index, max(index - 10, 0), -1) if words[i].text == "("), index)
     if text_at(words, index) in _STATISTICS:
-        return any(word.text in _RATIO_WORDS for word in words[max(index - 20, 0) : index])
+        return not _RATIO_WORDS.isdisjoint(texts(words, index - 20, index))
     if text_at(words, index) == "ratio":
-        return sense(text_at(words, index - 1)) in (Sense.TIME, Sense.RATE, Sense.SPEED, Sense.FASTER)
+        return sense(text_at(words, index - 1)) in {*SPEED_TOPICS, Sense.FASTER}
     return text_at(words, index) in _RATIO_WORDS or text_at(words, at + 1) in ("speedup", "speed-up")

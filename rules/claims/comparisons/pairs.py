@@ -8,8 +8,8 @@ from typing import NamedTuple
 from rules.claims.figures import ratios
 from rules.claims.figures.ratios import Ratio
 from rules.claims.figures.roles import Role, role
-from rules.claims.figures.tokens import BARE, RATE, SECONDS, FigureUnit, Term
-from rules.claims.figures.vocabulary import DIRECTIONS, Sense, names_another_metric, sense_at, topic_before, topic_of
+from rules.claims.figures.tokens import BARE, RATE, SECONDS, FigureUnit, Term, text_at, texts, unit_in
+from rules.claims.figures.vocabulary import DIRECTIONS, Sense, names_another_metric, senses, topic_before, topic_of
 from rules.patterns import lazy
 
 _WIDEST = 20
@@ -42,7 +42,7 @@ def pairs(text: str, words: Sequence[Term], unit: FigureUnit | None, lead: str) 
     found: list[FigurePair] = []
     for first, second in _neighbours(words):
         if found and first <= found[-1].last:
-            if first != found[-1].last or [word.text for word in words[first + 1 : second]] != ["->"]:
+            if first != found[-1].last or texts(words, first + 1, second) != ["->"]:
                 continue
             first = found.pop().first  # of a chain of arrows, the two ends
         if pair := _pair(text, words, first, second, found[-1].unit if found else unit, lead):
@@ -54,7 +54,7 @@ def _neighbours(words: Sequence[Term]) -> Iterator[tuple[int, int]]:
     """Figures with units may have bare numbers between them, as in `3 ms at batch 8 -> 2 ms`."""
     measured = [at for at, word in enumerate(words) if word.dimension in ("time", "rate")]
     bare = [at for at, word in enumerate(words) if word.unit == BARE and _stands_alone(words, at)]
-    close = {(a, b) for a, b in pairwise(sorted(measured + bare)) if b - a <= 4 or "from" in _gap(words, a - 2, a)}
+    close = {(a, b) for a, b in pairwise(sorted(measured + bare)) if b - a <= 4 or text_at(words, a - 1) == "from"}
     # `3 ms 100 GB/s -> 2 ms 150 GB/s`
     times = [at for at in measured if words[at].dimension == "time"]
     close |= {(a, b) for a, b in pairwise(times) if b - a <= 6 and words[b - 1].text in ("->", "to", "vs")}
@@ -65,27 +65,21 @@ def _neighbours(words: Sequence[Term]) -> Iterator[tuple[int, int]]:
 
 def _is_share_of_peak(words: Sequence[Term], first: int, second: int) -> bool:
     """The peak stays the same, so two shares of it are two rates."""
-    before, after = _gap(words, first - 5, first), _gap(words, second, second + 4)
+    before, after = texts(words, first - 4, first), texts(words, second + 1, second + 4)
     return words[second - 1].text in ("->", "to") and bool(_PEAK.intersection(after) or "mfu" in before)
 
 
 def _stands_alone(words: Sequence[Term], at: int) -> bool:
     """Not a setting's value, and not a count of something."""
-    following = words[at + 1] if at + 1 < len(words) else None
-    counts = (
-        following and following.is_word and following.text not in _AFTER_A_BARE_FIGURE and "." not in words[at].text
-    )
-    return not counts and not (at and words[at - 1].text in ("=", "/", "±", "#"))
-
-
-def _gap(words: Sequence[Term], first: int, second: int) -> list[str]:
-    return [word.text for word in words[max(first + 1, 0) : second]]
+    before_a_noun = at + 1 < len(words) and words[at + 1].is_word and words[at + 1].text not in _AFTER_A_BARE_FIGURE
+    is_a_count = before_a_noun and "." not in words[at].text
+    return not is_a_count and text_at(words, at - 1) not in ("=", "/", "±", "#")
 
 
 def _pair(
     text: str, words: Sequence[Term], first: int, second: int, unit: FigureUnit | None, lead: str
 ) -> FigurePair | None:
-    gap = _gap(words, first, second)
+    gap = texts(words, first + 1, second)
     if not (_CONNECTS.intersection(gap) or (any(not word.unit for word in words[first + 1 : second]) and role(text))):
         return None
     units = _units(words, first, second, unit or _unit_of_a_gain(words, first, second, lead))
@@ -94,7 +88,7 @@ def _pair(
     if not units or not ratio or (is_bare and gap != ["->"] and not 1 / _WIDEST < ratio.value < _WIDEST):
         return None
     lists = words[first].others, words[second].others
-    is_difference = "by" in _gap(words, first - 2, first)  # "down by 1 ms, to 76 ms"
+    is_difference = text_at(words, first - 1) == "by"  # "down by 1 ms, to 76 ms"
     if is_difference or (is_bare and len(lists[0]) != len(lists[1])):
         return None
     one, other = _labels(text, words, first, second)
@@ -117,9 +111,8 @@ def _pair(
         return None
     if order > 0:
         return FigurePair(ratio, first, second, units[1], one, other, others)
-    return FigurePair(
-        ratio.inverse, first, second, units[1], other, one, tuple(each and each.inverse for each in others)
-    )
+    inverses = tuple(each and each.inverse for each in others)
+    return FigurePair(ratio.inverse, first, second, units[1], other, one, inverses)
 
 
 def _is_old_second(gap: list[str], is_bare: bool) -> bool:
@@ -133,19 +126,19 @@ def _is_old_second(gap: list[str], is_bare: bool) -> bool:
 def _is_forward(words: Sequence[Term], first: int, gap: list[str], is_bare: bool) -> bool:
     if "->" in gap:
         return ";" not in gap and (gap[0] == "->" or gap[-1] == "->") and (len(gap) == 1 or not is_bare)
-    said_from = "from" in _gap(words, first - 5, first) and "range" not in " ".join(_gap(words, first - 5, first))
     if "to" not in gap[-3:] or "compared" in gap:
         return False
     one, other = words[first], words[first + 2]
     falls = one.dimension == "time" and one.unit == other.unit and other.value < one.value  # a range would rise
-    is_a_change = any(sense_at(words, at) in DIRECTIONS for at in range(max(first - 8, 0), first))
-    return said_from or (len(gap) == 1 and (falls or is_a_change))
+    before = texts(words, first - 4, first)
+    says_from = "from" in before and "range" not in " ".join(before)
+    return says_from or (len(gap) == 1 and (falls or bool(senses(words, first - 8, first) & DIRECTIONS)))
 
 
 def _unit_of_a_gain(words: Sequence[Term], first: int, second: int, lead: str) -> FigureUnit | None:
     """A line such as `decode: 20.1 -> 30.5` under "Speed" reports a gain, whatever it counts."""
     one, other = words[first], words[second]
-    is_a_line = first <= 6 and _gap(words, first, second) == ["->"] and not any(w.is_word for w in words[second:])
+    is_a_line = first <= 6 and texts(words, first + 1, second) == ["->"] and not any(w.is_word for w in words[second:])
     if not (is_a_line and "." in one.text + other.text and min(one.value, other.value) > 1):
         return None
     is_speed = topic_of(lead) is Sense.SPEED and not names_another_metric(lead)
@@ -161,7 +154,8 @@ def _units(
     if written:
         return written[0], written[-1]
     topic = topic_before(words, first, reach=6)
-    named = next((word.named_unit for word in reversed(words[max(first - 6, 0) : first]) if word.named_unit), None)
+    before = reversed(words[max(first - 6, 0) : first])
+    named = next(filter(None, (unit_in(word.text) for word in before if word.is_word)), None)  # `median_us`
     values = words[first].value, words[second].value
     are_settings = all(value.is_integer() and (value % 8 == 0 or value < 10) for value in values)
     if topic is Sense.OTHER or (are_settings and not named):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from itertools import pairwise
 
-from rules.claims.figures.tokens import Term
+from rules.claims.figures.tokens import Term, texts
 from rules.patterns import lazy
 
 _PRODUCT = (
@@ -24,12 +24,13 @@ _PRODUCT = (
 _FORM = r"(?:[ -](?:sxm\d?|pcie|nvl|laptop|\d\d ?gb)\b){0,2}"
 _TARGET = r"sm[_ -]?(?:[6-9]\d|[12]\d\d)[af]?|gfx\d{2,3}[0-9a-f]"
 _FAMILY = r"volta|turing|ampere|hopper|blackwell|rubin|[cr]dna ?\d(?:\.\d)?"
-_GPU = (
-    rf"(?i)(?:(?<![\w.=#/])|(?<=\dx)|(?<=[a-z0]/))(?:(?P<product>(?:{_PRODUCT}){_FORM})|(?P<target>{_TARGET})"
+_GPU = lazy(
+    rf"(?:(?<![\w.=#/])|(?<=\dx)|(?<=[a-z0]/))(?:(?P<product>(?:{_PRODUCT}){_FORM})|(?P<target>{_TARGET})"
     rf"|(?P<family>{_FAMILY}))"
-    r"(?:(?![\w]|\.\w)|(?=x\d|s\b))"
+    r"(?:(?![\w]|\.\w)|(?=x\d|s\b))",
+    re.I,
 )
-_LOOKS_LIKE_A_GPU = lazy(r"(?:\b(?:on|an?|the|geforce|nvidia|my)|\dx) $", re.I)
+_BEFORE_A_GPU = lazy(r"(?:\b(?:on|an?|the|geforce|nvidia|my)|\dx) $", re.I)
 _NOT_RUN = lazy(
     r"\b(?:not|never|un|n't) ?(?>(?:yet |been )*)(?:tested|measured|benchmarked|run|verified|validated|tried)\b"
     r"|\bno (?:access|\w++ (?:available|numbers))|n't have\b",
@@ -48,15 +49,11 @@ def gpus(text: str) -> tuple[str, ...]:
     """Products and targets as written; or else families, such as Hopper."""
     named: dict[str, str] = {}
     families: dict[str, str] = {}
-    for found in re.finditer(_GPU, text):
-        if found[0][0].isdigit() and found[0].isdigit() and not _is_gpu_number(text, found):
-            continue
+    for found in _GPU.finditer(text):
+        if found[0].isdigit() and not _BEFORE_A_GPU.search(text[max(found.start() - 9, 0) : found.start()]):
+            continue  # "on a 4090" names one, and "4090 rows" does not
         (families if found["family"] else named).setdefault(key(found[0]), found[0])
     return tuple((named or families).values())
-
-
-def _is_gpu_number(text: str, found: re.Match[str]) -> bool:
-    return _LOOKS_LIKE_A_GPU.search(text[max(found.start() - 9, 0) : found.start()]) is not None
 
 
 def gpus_run_on(text: str) -> tuple[str, ...]:
@@ -68,14 +65,14 @@ def gpus_run_on(text: str) -> tuple[str, ...]:
 
 def side_by_side(text: str) -> list[tuple[str, ...]]:
     """Two names for one GPU, as in `MI355X (gfx950)`."""
-    twos = pairwise(re.finditer(_GPU, text))
+    twos = pairwise(_GPU.finditer(text))
     return [(one[0], other[0]) for one, other in twos if text[one.end() : other.start()].strip() in ("(", "")]
 
 
 def starts_with_gpu(words: Sequence[Term], at: int) -> bool:
     """Whether the multiplier before it counts GPUs, as in "2x RTX 4090"."""
-    text = " ".join(word.text for word in words[at : at + 3])
-    return bool(re.match(_GPU, text) or re.match(r"nvidia|amd|geforce|tesla|radeon|gpus?\b|nodes?\b", text))
+    text = " ".join(texts(words, at, at + 3))
+    return bool(_GPU.match(text) or re.match(r"nvidia|amd|geforce|tesla|radeon|gpus?\b|nodes?\b", text))
 
 
 def is_product(gpu: str) -> bool:
@@ -92,7 +89,7 @@ def model(gpu: str) -> str:
 
 
 def without_gpus(text: str) -> str:
-    return re.sub(_GPU, lambda found: found[0] if found[0].isdigit() else "", text)
+    return _GPU.sub(lambda found: found[0] if found[0].isdigit() else "", text)
 
 
 def key(gpu: str) -> str:

@@ -1,6 +1,7 @@
 """Text as tokens: words, marks, and numbers with their units."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal, NamedTuple
@@ -31,8 +32,7 @@ _UNIT = (
     r"|elem|elements|ops|rows|seq)(?:/| per )s(?:ec(?:ond)?)?|qps|tps|fps|wps))"
     r"|(?P<other>[kmgt]i?b|bytes?|bits?|[mg]hz|min(?:ute)?s?|h(?:ou)?rs?|ulps?|pp)"
 )
-_UNIT_WORD = rf"(?i)(?<![a-zµ/'])(?:{_UNIT})(?![a-z/\d])"
-_WHOLE_UNIT = rf"(?i){_UNIT}"
+_UNIT_WORD = lazy(rf"(?<![a-zµ/'])(?:{_UNIT})(?![a-z/\d])", re.I)
 _ANY_UNIT = re.sub(r"\?P<\w+>", "?:", _UNIT)
 _NUMBER = (
     r"(?:\d{1,3}(?:,\d{3}){1,4}(?![\d,]\d*+[x×])|\d{1,12}+|(?=\.\d))(?>(?:\.\d{1,20}+|,\d\d?(?= ?[x×%]))?)"
@@ -45,8 +45,8 @@ _TOKEN = lazy(
     r"(?:(?P<thousands>(?-i:[kKM]))(?![\w/]))?(?: ?(?P<unit>%|[x×](?![\w×])|percent\b|-?fold\b|times\b"
     rf"|(?:{_ANY_UNIT})\b(?!=|/s=))"
     r"|(?P<tera>(?-i:T))\b|(?![\w]|\.\d))"
-    r"|(?<![\w)])[x×](?P<whole_factor>\d{1,3})(?= (?:faster|speed))"
-    r"|(?<![\w)] )(?<![\w)])[x×](?P<factor>\d{1,3}\.\d{1,4})\b|(?<=[a-z] )[x×](?P<factor_>\d{1,3}\.\d{1,4})\b"
+    r"|(?<![\w)])[x×](?P<factor>\d{1,3}(?= (?:faster|speed))"  # x2 faster
+    r"|(?:(?<![\w)] [x×])|(?<=[a-z] [x×]))\d{1,3}\.\d{1,4}\b)"  # x1.5, but not 2 x1.5
     rf"|(?P<word>(?=\w{{1,8}}(?:/| per )s)(?:{_ANY_UNIT})\b|#?\w++(?>(?:[-.']\w++)*))"
     r"|(?P<mark>\.\.++|--|\S)",
     re.I,
@@ -96,21 +96,28 @@ class Term:
         return self.unit.dimension if self.unit else None
 
     @property
+    def is_ratio(self) -> bool:
+        return self.dimension in ("times", "percent")
+
+    @property
     def is_word(self) -> bool:
         return self.unit is None and self.text[0].isalpha()
 
-    @property
-    def named_unit(self) -> FigureUnit | None:
-        """The unit that a word such as `TFLOPS` or `median_us` names."""
-        return unit_in(self.text) if self.is_word else None
+
+def text_at(words: Sequence[Term], at: int) -> str:
+    return words[at].text if 0 <= at < len(words) else ""
+
+
+def texts(words: Sequence[Term], start: int, stop: int) -> list[str]:
+    """As a slice, but one that does not wrap around."""
+    return [word.text for word in words[max(start, 0) : max(stop, 0)]]
 
 
 @lru_cache(maxsize=1024)
 def unit_named(name: str) -> FigureUnit:
     if name in ("%", "percent"):
         return FigureUnit("percent")
-    found = re.fullmatch(_WHOLE_UNIT, name)
-    if not found:
+    if not (found := _UNIT_WORD.fullmatch(name)):
         return FigureUnit("times")
     if found["time"]:
         return FigureUnit("time", _SECONDS[found["fraction"]])
@@ -123,7 +130,7 @@ def unit_named(name: str) -> FigureUnit:
 @lru_cache(maxsize=1024)
 def unit_in(text: str) -> FigureUnit | None:
     """The time or rate unit that a heading or a caption names, as in `Latency (ms)` and `median_us`."""
-    for found in re.finditer(_UNIT_WORD, text):
+    for found in _UNIT_WORD.finditer(text):
         is_letter = found[0].lower() == "s" and text[found.start() - 1 : found.end() + 1] not in ("(s)", "[s]")
         if not (found["other"] or is_letter or found[0].lower() in ("second", "os", "ros", "lis")):
             is_per_time = found["time"] and text[: found.start()].lower().endswith(("per_", "per "))
@@ -140,14 +147,14 @@ def with_digits(text: str) -> str:
 
 
 def without_units(text: str) -> str:
-    return re.sub(r"[(\[] *+[)\]]", "", re.sub(_UNIT_WORD, lambda unit: unit[0] if unit["other"] else "", text))
+    return re.sub(r"[(\[] *+[)\]]", "", _UNIT_WORD.sub(lambda unit: unit[0] if unit["other"] else "", text))
 
 
 @lru_cache(maxsize=4096)
 def tokens(text: str) -> tuple[Term, ...]:
     found: list[Term] = []
     for match in _TOKEN.finditer(text):
-        if match["number"] or _factor(match):
+        if match["number"] or match["factor"]:
             found.append(_number(match))
             _drop_spread(found)
             _join_range(found)
@@ -157,14 +164,9 @@ def tokens(text: str) -> tuple[Term, ...]:
     return tuple(found)
 
 
-def _factor(match: re.Match[str]) -> str:
-    """The number of `x1.5`."""
-    return match["factor"] or match["factor_"] or match["whole_factor"]
-
-
 def _number(match: re.Match[str]) -> Term:
-    written = match["number"] or _factor(match)
-    digits = re.sub(r",(?=\d{3})", "", written).replace(",", ".") if "," in written else written
+    written = match["number"] or match["factor"]
+    digits = re.sub(r",(?=\d{3})", "", written).replace(",", ".")
     mantissa, _, exponent = digits.lower().partition("e")
     step = 0.5 * 10.0 ** (int(exponent or 0) - len(mantissa.partition(".")[2]))
     unit = unit_named(match["unit"].lower()) if match["unit"] else BARE if match["number"] else FigureUnit("times")
@@ -210,7 +212,7 @@ def _join_range(found: list[Term]) -> None:
     low = found[at]
     if low.unit not in (BARE, high.unit) or low.last is not None or low.others:
         return
-    before = [token.text for token in found[max(at - 3, 0) : at]]
+    before = texts(found, at - 3, at)
     if before[-1:] == ["="] and low.unit == BARE and "." not in low.text:
         return
     is_change = high.dimension in ("time", "rate") or ("from" in before and not any("rang" in word for word in before))

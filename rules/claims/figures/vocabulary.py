@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from enum import Enum, auto
 from functools import lru_cache
 
-from rules.claims.figures.tokens import Term, tokens, unit_in
+from rules.claims.figures.tokens import FigureUnit, Term, text_at, texts, tokens, unit_in
 from rules.description.assertions import is_tooling
 from rules.description.passages import Context
 from rules.patterns import lazy
@@ -27,7 +27,9 @@ class Sense(Enum):
 
 
 DIRECTIONS = {Sense.FASTER, Sense.SLOWER, Sense.BETTER, Sense.WORSE, Sense.UP, Sense.DOWN}
-TOPICS = {Sense.TIME, Sense.RATE, Sense.SPEED, Sense.OTHER}
+FASTER_OR_SLOWER = {Sense.FASTER, Sense.SLOWER}
+SPEED_TOPICS = {Sense.TIME, Sense.RATE, Sense.SPEED}
+TOPICS = {*SPEED_TOPICS, Sense.OTHER}
 
 _WORDS = {
     Sense.FASTER: "faster quicker speedup speed-up speeds sped speeding accelerate accelerated acceleration outperform"
@@ -58,6 +60,8 @@ _SENSES = {word: sense for sense, words in _WORDS.items() for word in words.spli
 
 _EVERYDAY = {"config", "candidate", "test", "line", "element", "size", "limit", "budget", "threshold", "padding"}
 """These turn up in any sentence about a kernel."""
+_SIZED_IN_BYTES = {"binary", "code", "file", "wheel", "cache", "buffer", "library", "the"}
+"""After any other word, "size" is a shape's."""
 RESULTS_IN = {"gives", "giving", "yields", "yielding", "brings", "buys", "shows", "delivers", "achieves", "worth"}
 """What stands before such a verb is the cause, and not what was measured."""
 
@@ -91,34 +95,37 @@ def sense(word: str) -> Sense | None:
     return Sense.OTHER if _SENSES.get(word.partition("-")[0]) is Sense.OTHER and not word.endswith("bound") else None
 
 
+def topic_of_unit(unit: FigureUnit) -> Sense | None:
+    return {"time": Sense.TIME, "rate": Sense.RATE, "other": Sense.OTHER}.get(unit.dimension)
+
+
 def sense_at(words: Sequence[Term], at: int) -> Sense | None:
     """A word's sense among its neighbours: "speed up" is a gain, "memory bandwidth" a rate, "fast path" nothing."""
     word = words[at]
     if word.unit:
-        return {"time": Sense.TIME, "rate": Sense.RATE, "other": Sense.OTHER}.get(word.unit.dimension)
+        return topic_of_unit(word.unit)
     found = sense(word.text)
     if found is None:
         return Sense.RATE if "/s" in word.text or " per s" in word.text else None
-    following = words[at + 1].text if at + 1 < len(words) else ""
-    if word.text in ("bandwidth", "flops") and any(_USES_LESS.match(w.text) for w in words[max(at - 3, 0) : at]):
+    previous, following = text_at(words, at - 1), text_at(words, at + 1)
+    if word.text in ("bandwidth", "flops") and any(map(_USES_LESS.match, texts(words, at - 3, at))):
         return Sense.OTHER
     if word.text == "ns" and following == "=":
         return None  # a number of stages
     if word.text == "speed" and following == "up":
         return Sense.FASTER
     if word.text == "up":
-        return (
-            Sense.UP if at and words[at - 1].text in ("is", "are", "goes", "went", "go") and following != "to" else None
-        )
+        return Sense.UP if previous in ("is", "are", "goes", "went", "go") and following != "to" else None
     if word.text in ("fast", "slow") and following not in ("as", "down") and words[at - 1].text != "as":
         return None
     if found is Sense.OTHER and sense(following) in (Sense.RATE, Sense.FASTER):
         return None
-    return None if word.text in ("size", "sizes") and _is_shape_size(words, at) else found
+    return None if word.text in ("size", "sizes") and previous not in _SIZED_IN_BYTES else found
 
 
-def _is_shape_size(words: Sequence[Term], at: int) -> bool:
-    return at == 0 or words[at - 1].text not in ("binary", "code", "file", "wheel", "cache", "buffer", "library", "the")
+def senses(words: Sequence[Term], start: int, stop: int) -> set[Sense]:
+    """Of the words in that range, which may reach beyond the text."""
+    return {found for at in range(max(start, 0), min(stop, len(words))) if (found := sense_at(words, at))}
 
 
 def topic_before(words: Sequence[Term], at: int, reach: int = 16, skip: Sense | None = None) -> Sense | None:
@@ -134,13 +141,10 @@ def topic_before(words: Sequence[Term], at: int, reach: int = 16, skip: Sense | 
 
 def _is_in_passing(words: Sequence[Term], index: int, figure: int) -> bool:
     """Whether a word for some other quantity says where or how, and not what the figure is of."""
-    between = [word.text for word in words[index + 1 : figure]]
-    if any(word.text in ("at", "across") for word in words[max(index - 3, 0) : index]):
+    between = texts(words, index + 1, figure)
+    if {"at", "across"}.intersection(texts(words, index - 3, index)) or between.count(")") > between.count("("):
         return True
-    if between.count(")") > between.count("("):
-        return True
-    has_its_own = any(word.unit for word in words[index + 1 : figure])
-    if has_its_own:  # "spills 14 -> 8, +6%"
+    if any(word.unit for word in words[index + 1 : figure]):  # it has its own figure: "spills 14 -> 8, +6%"
         return between[-1] == "," and words[figure].sign > 0 and not any(w.sign for w in words[index:figure])
     return len(between) > 4 and words[index].text.removesuffix("s") in _EVERYDAY
 
@@ -156,20 +160,18 @@ def names_another_metric(text: str) -> bool:
 @lru_cache(maxsize=1024)
 def topic_of(text: str) -> Sense | None:
     """What a heading or a caption is about. Speed wins where it names several things."""
-    if not text:
-        return None
     if is_tooling(text):
         return Sense.OTHER
     if unit := unit_in(text):
-        return Sense.TIME if unit.dimension == "time" else Sense.RATE
+        return topic_of_unit(unit)
     words = tokens(text)
-    senses = {sense_at(words, at) for at in range(len(words))}
-    if senses & {Sense.FASTER, Sense.SLOWER}:
+    named = senses(words, 0, len(words))
+    if named & FASTER_OR_SLOWER:
         return Sense.SPEED
     # A long caption that mentions "configs" in passing is not about them.
-    if len(words) > 10 and all(sense_at(words, at) is not Sense.OTHER for at in range(4)):
-        senses.discard(Sense.OTHER)
-    return next((topic for topic in (Sense.TIME, Sense.RATE, Sense.SPEED, Sense.OTHER) if topic in senses), None)
+    if len(words) > 10 and Sense.OTHER not in senses(words, 0, 4):
+        named.discard(Sense.OTHER)
+    return next((topic for topic in (Sense.TIME, Sense.RATE, Sense.SPEED, Sense.OTHER) if topic in named), None)
 
 
 def topic_under(context: Context) -> Sense | None:

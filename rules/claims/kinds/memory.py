@@ -9,8 +9,8 @@ from rules.claims.comparisons.columns import columns
 from rules.claims.figures import ratios
 from rules.claims.figures.ratios import Ends, Formula, Ratio
 from rules.claims.figures.roles import Role, role, without_roles
-from rules.claims.figures.tokens import BARE, SECONDS, FigureUnit, Term, tokens, with_digits
-from rules.claims.figures.vocabulary import Sense, sense, sense_at
+from rules.claims.figures.tokens import BARE, SECONDS, FigureUnit, Term, text_at, texts, tokens, with_digits
+from rules.claims.figures.vocabulary import FASTER_OR_SLOWER, SPEED_TOPICS, Sense, sense, sense_at
 from rules.claims.reading import Excerpt, FoundClaim, any_gain, claim_from
 from rules.description.assertions import NAMES_A_TOOL, is_abandoned, is_asserted
 from rules.description.passages import Sentence, TextTable
@@ -80,14 +80,14 @@ def _figures(clause: str, named_at: int) -> tuple[Ends, int]:
     words = tokens(clause)
     numbers = [at for at, word in enumerate(words) if word.unit]
     for one, other in pairwise(numbers):
-        gap = [word.text for word in words[one + 1 : other]]
-        is_forward = gap == ["->"] or (gap[-1:] == ["to"] and any(word.text == "from" for word in words[:one]))
+        gap = texts(words, one + 1, other)
+        is_forward = gap == ["->"] or (gap[-1:] == ["to"] and "from" in texts(words, 0, one))
         is_backward = len(gap) <= 3 and bool({"from", "was", "instead"}.intersection(gap))
         old, new = (words[one], words[other]) if is_forward else (words[other], words[one])
         if (is_forward or is_backward) and (ratio := _between(old, new, words[other].text)):
             return [(ratio, None)], words[one].start
     for at in numbers:
-        if words[at].dimension in ("times", "percent") and (formula := _formula(words, at, named_at)):
+        if words[at].is_ratio and (formula := _formula(words, at, named_at)):
             return ratios.ends(words[at], formula), words[at].start
     return [], 0
 
@@ -97,10 +97,8 @@ def _formula(words: tuple[Term, ...], at: int, named_at: int) -> Formula | None:
     memory_at = next(index for index, word in enumerate(words) if word.end > named_at)
     between = range(min(at, memory_at), max(at, memory_at))
     around = [*range(at + 1, min(at + 4, len(words))), *range(at - 1, max(at - 12, -1), -1)]
-    others = (Sense.FASTER, Sense.SLOWER, Sense.TIME, Sense.RATE, Sense.SPEED)
-    if len(between) > (4 if at < memory_at else 10) or any(
-        sense_at(words, i) in others for i in (*between, *around[:1])
-    ):
+    is_of_speed = any(sense_at(words, i) in FASTER_OR_SLOWER | SPEED_TOPICS for i in (*between, *around[:1]))
+    if is_of_speed or len(between) > (4 if at < memory_at else 10):
         return None
     senses = (Sense.DOWN if words[index].text in _SMALLER else sense(words[index].text) for index in around)
     direction = next((each for each in senses if each in (Sense.UP, Sense.DOWN, Sense.BETTER)), None)
@@ -112,7 +110,7 @@ def _formula(words: tuple[Term, ...], at: int, named_at: int) -> Formula | None:
         return ratios.more_time if is_percent else ratios.as_long
     if direction:
         return ratios.less_time if is_percent else ratios.as_fast if figure.value >= 1 else ratios.as_long
-    return ratios.as_long if not is_percent and words[at + 1 : at + 2] and words[at + 1].text == "the" else None
+    return ratios.as_long if not is_percent and text_at(words, at + 1) == "the" else None
 
 
 def _between(old: Term, new: Term, caption: str) -> Ratio | None:

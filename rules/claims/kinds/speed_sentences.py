@@ -13,7 +13,7 @@ from rules.claims.comparisons.pairs import FigurePair, pairs
 from rules.claims.figures import ratios
 from rules.claims.figures.ratios import Ratio
 from rules.claims.figures.roles import Role, role
-from rules.claims.figures.tokens import SECONDS, Term, tokens, with_digits
+from rules.claims.figures.tokens import SECONDS, Term, texts, tokens, with_digits
 from rules.claims.figures.vocabulary import LOWER_IS_BETTER, Sense, counted_metric
 from rules.claims.reading import Excerpt, FoundClaim, claim_from
 from rules.description.assertions import (
@@ -50,10 +50,9 @@ class _Found:
     ends: ratios.Ends
     pair: FigurePair | None = None
     miscalculated: str | None = None
-    written: str = ""
-    is_standing: bool = False
-    """The second of `0.7x -> 0.9x`: both are ratios to some third thing."""
-    is_list: bool = False
+
+    def is_list(self, words: Sequence[Term]) -> bool:
+        return any(word.others for word in words[self.first : self.last + 1])
 
 
 def read_speed(sentence: Sentence, setting: Surroundings) -> tuple[list[FoundClaim], Surroundings]:
@@ -62,8 +61,7 @@ def read_speed(sentence: Sentence, setting: Surroundings) -> tuple[list[FoundCla
     if LOWER_IS_BETTER.search(text):
         setting = replace(setting, time_ratios=True)
     in_problem = goes_on_about_the_problem(text, setting.in_problem and not sentence.listed)
-    if in_problem != setting.in_problem:
-        setting = replace(setting, in_problem=in_problem)
+    setting = replace(setting, in_problem=in_problem)
     if not _DIGIT.search(text):
         return [], setting
     words = tokens(text)
@@ -90,7 +88,7 @@ def _in_clauses(found: Sequence[_Found], text: str, sentence: Sentence, in_probl
             continue
         own, before, after = text[start:end], text[start:begins], text[ends:end]
         near = [own, opening, closing if _is_shared(closing, after, each) else ""]
-        if each.is_list:
+        if each.is_list(words):
             near = [_LISTED_SIZES.sub("", piece) for piece in near]
         # "2x faster than cuBLAS at M=8, and 3x at M=16"
         is_listed = not (each.pair or _HAS_ITS_OWN_VERB.search(own))
@@ -98,7 +96,7 @@ def _in_clauses(found: Sequence[_Found], text: str, sentence: Sentence, in_probl
         shape = item if has_parts else None
         if each.pair and sentence.listed and before == opening and scope.shape_in(own) == scope.shape_in(before):
             shape = _labelled(before)
-        for reading in _readings(each, Excerpt(sentence.text, near, context), before, baseline, shape):
+        for reading in _readings(each, words, Excerpt(sentence.text, near, context), before, baseline, shape):
             is_loss = (reading.claim.ratio or 1) < 1
             if not (is_loss and (in_problem or is_bygone(before, text, context.lead, context.heading))):
                 yield replace(reading, in_passing=not sentence.listed, ending=re.split(r"[,;(]", after)[0])
@@ -117,12 +115,8 @@ def _item(before: str) -> scope.Shape | None:
 
 def _is_shared(closing: str, own_ending: str, found: _Found) -> bool:
     """In "1.2x and 1.5x faster than X on an H100" the end of the sentence is about both figures."""
-    return (
-        not found.pair
-        and len(own_ending.split()) <= 2
-        and "(" not in own_ending
-        and not scope.shape_in(closing).written
-    )
+    has_its_own = len(own_ending.split()) > 2 or "(" in own_ending
+    return not (found.pair or has_its_own or scope.shape_in(closing).written)
 
 
 def _is_speed(text: str, words: Sequence[Term], pair: FigurePair, setting: Surroundings) -> bool:
@@ -153,44 +147,33 @@ def _merged(words: Sequence[Term], paired: Sequence[FigurePair], stated: Sequenc
         word = words[figure.at]
         ends = ratios.ends(word, figure.formula)
         near = [each for each in found if each.first - 16 <= figure.at <= each.last + 12 and word.last is None]
-        same = next((each for each in near if ends and _is_same(each, word, ends[0][0], figure.at)), None)
-        if same and _is_its_example(words, figure.at, same):
-            same = None
-        if same:
+        same = next((each for each in near if ends and _is_same(each, words, figure.at, ends[0][0])), None)
+        # In "2x faster (e.g. 38 -> 20 us at M=1)" the multiplier is of more than that shape.
+        if same and {"e.g", "example"}.isdisjoint(texts(words, figure.at, same.first)):
             same.first, same.last = min(same.first, figure.at), max(same.last, figure.at)
             known = same.ends[0][0]
             if word.dimension == "times" and ends[0][0].agrees_with(known) and ends[0][0].blur < known.blur:
                 same.ends = ends
         elif ends:
             for each in near:
-                if each.pair and figure.at - each.last <= 2 and figure.at > each.last and _closes(words, figure.at):
+                if each.pair and 0 < figure.at - each.last <= 2 and _stands_in_brackets(words, figure.at):
                     each.miscalculated = word.text
-            found.append(
-                _Found(
-                    figure.at, figure.at, ends, written=word.text, is_standing=moved_from(words, figure.at) is not None
-                )
-            )
-    for each in found:
-        each.is_list = any(word.others for word in words[each.first : each.last + 1])
+            found.append(_Found(figure.at, figure.at, ends))
     return sorted(found, key=lambda each: each.first)
 
 
-def _is_its_example(words: Sequence[Term], at: int, pair: _Found) -> bool:
-    """In "2x faster (e.g. 38 -> 20 us at M=1)" the multiplier is of more than that shape."""
-    return any(word.text in ("e.g", "example") for word in words[at : pair.first])
-
-
-def _closes(words: Sequence[Term], at: int) -> bool:
+def _stands_in_brackets(words: Sequence[Term], at: int) -> bool:
     """Whether a figure stands alone in brackets, so that it can only be about what comes just before."""
-    rest = [word.text for word in words[at + 1 : at + 3] if word.text not in ("faster", "slower", "speedup")]
+    rest = [text for text in texts(words, at + 1, at + 3) if text not in ("faster", "slower", "speedup")]
     return words[at - 1].text == "(" and rest[:1] == [")"]
 
 
-def _is_same(known: _Found, word: Term, ratio: Ratio, at: int) -> bool:
+def _is_same(known: _Found, words: Sequence[Term], at: int, ratio: Ratio) -> bool:
     """The ratio of a pair, or the second form of a ratio: "0.8x the time (1.25x faster)"."""
     if known.pair:
-        return ratios.restates(word, known.pair.ratio)
-    return at - known.last <= 5 and word.text != known.written and abs(ratio.value / known.ends[0][0].value - 1) < 0.002
+        return ratios.restates(words[at], known.pair.ratio)
+    is_reworded = at - known.last <= 5 and words[at].text != words[known.first].text
+    return is_reworded and abs(ratio.value / known.ends[0][0].value - 1) < 0.002
 
 
 def _cut(words: Sequence[Term], last: int, first: int) -> int:
@@ -204,7 +187,12 @@ def _cut(words: Sequence[Term], last: int, first: int) -> int:
 
 
 def _readings(
-    found: _Found, excerpt: Excerpt, before: str, baseline: Baseline | None, shape: scope.Shape | None
+    found: _Found,
+    words: Sequence[Term],
+    excerpt: Excerpt,
+    before: str,
+    baseline: Baseline | None,
+    shape: scope.Shape | None,
 ) -> Iterator[FoundClaim]:
     pair, own = found.pair, excerpt.near[0]
     if pair and not baselines.knob_in(own):
@@ -213,13 +201,14 @@ def _readings(
     subject = _SUBJECT.search(before)
     if subject and not baseline and role(subject[1]) is Role.REFERENCE:  # "cuBLAS is 2x slower"
         baseline = baselines.named(subject[1])
-    if found.is_standing and not (baseline and baseline.against == "other"):
+    # In `0.7x -> 0.9x`, both are ratios to some third thing.
+    if not pair and moved_from(words, found.first) and not (baseline and baseline.against == "other"):
         baseline = Baseline("other", (excerpt.nearest(baselines.baseline_in) or Baseline()).written)
     for ratio, end in found.ends:
         over = end or scope.over_in(" ".join(before.split()[-8:]))
         if over == "unstated":
             over = scope.over_in(own[len(before) :][:60])
-        if (over == "unstated" or found.is_list) and scope.over_in(excerpt.near[1]) == "geomean":
+        if (over == "unstated" or found.is_list(words)) and scope.over_in(excerpt.near[1]) == "geomean":
             over = "geomean"
         if over == "best" and ratio.value < 1 and not end and not re.search(r"\bbest\b", before, re.I):
             over = "worst"  # "up to 5% slower"

@@ -8,12 +8,12 @@ from collections.abc import Iterator, Sequence
 from itertools import dropwhile, pairwise
 
 from rules.claims.comparisons.clues import clues_at
-from rules.claims.comparisons.columns import columns
+from rules.claims.comparisons.columns import Column, columns
 from rules.claims.figures import ratios
 from rules.claims.figures.gpus import starts_with_gpu, without_gpus
 from rules.claims.figures.roles import Role, role
 from rules.claims.figures.tokens import Term, tokens, with_digits
-from rules.claims.figures.vocabulary import DIRECTIONS, Sense, sense_at, topic_of
+from rules.claims.figures.vocabulary import DIRECTIONS, FASTER_OR_SLOWER, SPEED_TOPICS, Sense, senses, topic_of
 from rules.claims.kinds.memory import BYTES, MEMORY
 from rules.claims.reading import FoundClaim, unread_claim
 from rules.description.assertions import is_about_something_else, is_bygone, is_tooling
@@ -26,7 +26,6 @@ _LONGEST_CAPTION = 160
 _NEAR = 32
 _WIDEST_HEADER = 12
 """In words."""
-_OF_SPEED = (Sense.TIME, Sense.RATE, Sense.SPEED)
 _GAIN_OR_COST = DIRECTIONS - {Sense.UP, Sense.DOWN}
 _CONTRAST = lazy(
     r"->|→|=>|\b(?:vs|versus|than|compared|against|instead of|before|after|was|now|from|down to|up to)\b", re.I
@@ -90,8 +89,7 @@ def read_exhibits(passages: Sequence[Passage], description: Description) -> Iter
 
 def _has_a_timing(passage: Passage) -> bool:
     if isinstance(passage, TextTable):
-        found = [] if is_tooling(passage.context.lead) else columns(passage)
-        return any(figure and _is_timing(figure) for column in found for figure in column.figures)
+        return not is_tooling(passage.context.lead) and _holds_a_timing(columns(passage))
     text = _BRACKETED.sub(r"\1", without_gpus(passage.text))
 
     def is_measured(figure: Term) -> bool:
@@ -112,22 +110,17 @@ def _has_a_loose_figure(sentence: Sentence) -> bool:
     """A ratio in a sentence about speed, or about a gain or a cost and nothing else."""
     text, lead = sentence.text, sentence.context.lead
     words = tokens(text) if _DIGIT.search(text) else ()
-    in_order = [sense_at(words, at) for at in range(len(words))]
-    senses = set(in_order)
+    named = senses(words, 0, len(words))
 
     def is_of_speed(at: int, figure: Term) -> bool:
-        if _OF_A_SETTING.search(_around(text, figure)) or (_COUNT.match(figure.text) and not senses & DIRECTIONS):
+        if _OF_A_SETTING.search(_around(text, figure)) or (_COUNT.match(figure.text) and not named & DIRECTIONS):
             return False
-        views = (senses, set(in_order[max(at - 4, 0) : at + 5]))
+        views = (named, senses(words, at - 4, at + 5))
         is_a_gain = any((figure.sign > 0 or view & _GAIN_OR_COST) and Sense.OTHER not in view for view in views)
-        return is_a_gain or not senses.isdisjoint(_OF_SPEED)
+        return is_a_gain or not named.isdisjoint(SPEED_TOPICS)
 
-    figures = (word for at, word in enumerate(words) if _is_a_ratio(word) and is_of_speed(at, word))
+    figures = (word for at, word in enumerate(words) if word.is_ratio and is_of_speed(at, word))
     return any(not is_about_something_else(text, figure.start, figure.end, lead) for figure in figures)
-
-
-def _is_a_ratio(word: Term) -> bool:
-    return word.dimension in ("times", "percent")
 
 
 def _is_timing(word: Term) -> bool:
@@ -138,18 +131,15 @@ def _is_timing(word: Term) -> bool:
 def _sentence_compares(sentence: Sentence, known: Sequence[ratios.Ratio]) -> bool:
     text = with_digits(sentence.text)
     words = tokens(text) if _DIGIT.search(text) else ()
-    has_clues = any(sense_at(words, at) for at in range(len(words)))
+    has_clues = senses(words, 0, len(words))
     figures = [
         word
         for at, word in enumerate(words if has_clues else ())
-        if _is_a_ratio(word) and _is_of_speed(words, at) and not any(ratios.restates(word, ratio) for ratio in known)
+        if word.is_ratio and _is_of_speed(words, at) and not any(ratios.restates(word, ratio) for ratio in known)
     ]
     timings = [word for word in words if _is_timing(word)]
-    if (
-        len(timings) > len({word.dimension for word in timings})
-        and _CONTRAST.search(text)
-        and not (_OF_A_SETTING.search(text) or _PROGRESS_BAR in text)
-    ):
+    has_two_alike = len(timings) > len({word.dimension for word in timings})
+    if has_two_alike and _CONTRAST.search(text) and not (_OF_A_SETTING.search(text) or _PROGRESS_BAR in text):
         figures.append(timings[0])
     if words and MEMORY.search(text) and _COMPARES.search(text):
         figures += [word for word in words if word.dimension == "other" and BYTES.search(word.text)][1:2]
@@ -160,9 +150,11 @@ def _sentence_compares(sentence: Sentence, known: Sequence[ratios.Ratio]) -> boo
 
 def _is_of_speed(words: Sequence[Term], at: int) -> bool:
     clues = clues_at(words, at)
-    if clues.direction in (Sense.FASTER, Sense.SLOWER) or (clues.direction is Sense.BETTER and not clues.topic):
+    if clues.direction in FASTER_OR_SLOWER or (clues.direction is Sense.BETTER and not clues.topic):
         return True
-    return clues.topic in _OF_SPEED and bool(clues.direction or words[at].sign) and not starts_with_gpu(words, at + 1)
+    return (
+        clues.topic in SPEED_TOPICS and bool(clues.direction or words[at].sign) and not starts_with_gpu(words, at + 1)
+    )
 
 
 def _table_compares(table: TextTable, others_were_read: bool) -> bool:
@@ -171,16 +163,16 @@ def _table_compares(table: TextTable, others_were_read: bool) -> bool:
     if is_tooling(f"{caption} {' '.join(table.header)}"):
         return False
     found = columns(table)
-    timed = [c for c in found if any(figure and _is_timing(figure) for figure in c.figures)]
     labels = (*table.header, *(cell for column in found if column.holds == "label" for cell in column.cells[:64]))
     has_sides = any(role(label) < Role.NONE for label in labels)
-    has_ratios = any(c.holds in ("ratio", "pair") and topic_of(c.heading) in _OF_SPEED for c in found)
+    has_ratios = any(c.holds in ("ratio", "pair") and topic_of(c.heading) in SPEED_TOPICS for c in found)
     numeric = [c for c in found if c.holds in ("measure", "number") and role(c.heading)]
-    return (
-        has_ratios
-        or (has_sides and bool(timed) and not others_were_read)
-        or (len(numeric) > 1 and topic_of(caption) is not Sense.OTHER)
-    )
+    times_a_baseline = has_sides and not others_were_read and _holds_a_timing(found)
+    return has_ratios or times_a_baseline or (len(numeric) > 1 and topic_of(caption) is not Sense.OTHER)
+
+
+def _holds_a_timing(found: Sequence[Column]) -> bool:
+    return any(figure and _is_timing(figure) for column in found for figure in column.figures)
 
 
 def _text_of(passage: Passage) -> str:

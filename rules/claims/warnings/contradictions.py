@@ -7,7 +7,7 @@ from rules.claims.claim import Claim
 from rules.claims.figures.gpus import model
 from rules.claims.figures.ratios import Ratio, geomean
 from rules.claims.figures.roles import Role, role
-from rules.claims.figures.vocabulary import Sense, topic_of
+from rules.claims.figures.vocabulary import SPEED_TOPICS, topic_of
 from rules.claims.reading import FoundClaim
 from rules.finding import Finding, stable_id
 
@@ -53,7 +53,7 @@ def _is_plain(claim: Claim) -> bool:
     length = len(claim.text.split())
     if claim.ratio == 1:
         return length <= _LONGEST_DENIAL
-    return length <= _LONGEST_HEADLINE and topic_of(claim.text) in (Sense.SPEED, Sense.TIME, Sense.RATE)
+    return length <= _LONGEST_HEADLINE and topic_of(claim.text) in SPEED_TOPICS
 
 
 def _is_given_elsewhere(headline: FoundClaim, bearing: Sequence[FoundClaim], readings: Sequence[FoundClaim]) -> bool:
