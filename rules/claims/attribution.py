@@ -20,9 +20,7 @@ class GpuAttribution:
         named = [(sentence, gpus) for sentence in sentences if (gpus := gpus_run_on(sentence.text))]
         measured = [(sentence, gpus) for sentence, gpus in named if MEASURED.search(sentence.text)]
         # A sentence about running says more than a mention, and a product more than an architecture.
-        titled = [
-            (sentence, gpus) for sentence, gpus in named[:1] if sentence is passages[0] and not is_family(gpus[0])
-        ]
+        titled = [(s, gpus) for s, gpus in named[:1] if s is passages[0] and not is_family(gpus[0])]
         choices = (_with_products(measured), _with_products(named), measured, titled, named)
         self._said = next(filter(None, choices), [])
         self._targets = {key(gpu) for _, gpus in named for gpu in gpus if not (is_product(gpu) or is_family(gpu))}

@@ -1,4 +1,4 @@
-"""The `kernelgate` block: claims stated exactly, in YAML, in context of the prose."""
+"""The `kernelgate` block: claims stated exactly, in YAML, in place of the prose."""
 
 import re
 from collections.abc import Sequence
@@ -112,10 +112,5 @@ _Dumper.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[-+.\d]++[
 
 def write(claims: Sequence[Claim]) -> str:
     """The YAML inside a `kernelgate` fence that states these claims."""
-    return yaml.dump(
-        {"claims": [_entry(claim) for claim in claims]}, Dumper=_Dumper, sort_keys=False, allow_unicode=True
-    )
-
-
-def _entry(claim: Claim) -> dict[str, Any]:
-    return stated(claim) | ({"knob": asdict(claim.knob)} if claim.knob else {})
+    entries = [stated(claim) | ({"knob": asdict(claim.knob)} if claim.knob else {}) for claim in claims]
+    return yaml.dump({"claims": entries}, Dumper=_Dumper, sort_keys=False, allow_unicode=True)

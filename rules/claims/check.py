@@ -16,7 +16,7 @@ from rules.finding import NOT_ANALYSED, Finding, stable_id
 
 _MOST_OF_A_KIND = 5
 """One mistake, such as a wrong unit in a heading, spoils every row under it."""
-_UNREAD = Finding(
+_CUT_SHORT = Finding(
     stable_id("C", NOT_ANALYSED, "too many"),
     "claims",
     NOT_ANALYSED,
@@ -33,7 +33,8 @@ def check(description: str, claims: Sequence[Claim], settings: ClaimSettings) ->
     headlines = [_headline(claim) for claim in claims] if blocks else headlines_among(found)
     kinds = contradicted(headlines, found), above_peak(passages, found, settings)
     findings = {finding.id: finding for kind in kinds for finding in islice(kind, _MOST_OF_A_KIND)}
-    return [*findings.values(), *[_UNREAD] * (not blocks and len(found) >= MOST_CLAIMS)]
+    is_cut_short = not blocks and len(found) >= MOST_CLAIMS
+    return [*findings.values(), _CUT_SHORT] if is_cut_short else list(findings.values())
 
 
 def _headline(claim: Claim) -> FoundClaim:

@@ -17,7 +17,7 @@ from rules.claims.kinds import accuracy, fixes, hints, intent, memory, speed_wor
 from rules.claims.kinds.speed_listings import read_sides
 from rules.claims.kinds.speed_sentences import read_speed
 from rules.claims.reading import FoundClaim
-from rules.description.assertions import is_about_other_work, is_housekeeping
+from rules.description.assertions import is_about_other_work
 from rules.description.parse import parse
 from rules.description.passages import Context, Passage, Sentence, TextTable
 from rules.errors import InputError
@@ -52,11 +52,11 @@ def without_code(claims: Sequence[Claim], description: str) -> tuple[Claim, ...]
     """Those that stand if the change alters no code. What docs and tests say of outputs is then not about it."""
     is_stated = bool(claims and parse(description).blocks("kernelgate"))
 
-    def is_idle(claim: Claim) -> bool:
+    def needs_code(claim: Claim) -> bool:
         is_of_no_change = claim.kind == "accuracy" or (claim.ratio == 1 and claim.against == "parent")
         return claim.kind in ("intent", "unread") or (is_of_no_change and not is_stated)
 
-    return tuple(claim for claim in claims if not is_idle(claim))
+    return tuple(claim for claim in claims if not needs_code(claim))
 
 
 @lru_cache(maxsize=4)
@@ -65,9 +65,9 @@ def read_prose(description: str) -> list[FoundClaim]:
     passages = [passage for passage in parsed.passages if not is_about_other_work(passage.context.heading)]
     sentences = [passage for passage in passages if isinstance(passage, Sentence)]
     title, whole = sentences[0].text if sentences else "", "\n".join(sentence.text for sentence in sentences)
-    is_a_chore = is_housekeeping(title)
+    is_a_chore = intent.is_chore(title)
     setting = Surroundings(Sense.OTHER if is_a_chore else None, about_speed=bool(ABOUT_SPEED.search(whole)))
-    readings = list(islice(_distinct(_in_order(passages, setting)), MOST_CLAIMS))
+    readings = list(islice(_distinct(_read_passages(passages, setting)), MOST_CLAIMS))
     # Words with no figure add a claim only where no figure has made one.
     written = [sentence for sentence in sentences if not sentence.output]
     if not _claims_a_change(readings, "speed"):
@@ -81,13 +81,15 @@ def read_prose(description: str) -> list[FoundClaim]:
         # A change to a benchmark pastes its output, and claims nothing by that.
         readings += islice(unread.read_unread(written if is_upkeep else passages, compared), _MOST_UNREAD)
         if not _claims_a_change(readings, "speed"):
-            listed = {r.claim.text for r in readings if r.claim.kind == "unread" or _is_level(r.claim, title)}
-            readings += islice((each for each in intent.read_intent(written) if each.claim.text not in listed), 1)
-    if not any(each.claim.kind in ("speed", "intent", "unread") for each in readings):
-        exhibits = () if is_upkeep else unread.read_exhibits(passages, parsed)
+            # "No performance regression" is no purpose, though a title may hold both.
+            taken = {r.claim.text for r in readings if r.claim.kind == "speed"} - {title}
+            taken |= {r.claim.text for r in readings if r.claim.kind == "unread"}
+            readings += islice((each for each in intent.read_intent(written) if each.claim.text not in taken), 1)
+    if not any(each.claim.kind in ("speed", "intent", "unread") for each in readings):  # any sign of speed will do
+        figures = () if is_upkeep else unread.read_exhibits(passages, parsed)
         mentions = () if is_a_chore else intent.read_mentions(written)
         hinted = () if intent.names_upkeep(title) else hints.read_hints(written)
-        readings += islice(chain(exhibits, mentions, hinted), 1)
+        readings += islice(chain(figures, mentions, hinted), 1)
     readings += fixes.read_fixes(sentences)
     if not readings:
         return []
@@ -100,11 +102,6 @@ def read_prose(description: str) -> list[FoundClaim]:
 
 def _claims_a_change(readings: Sequence[FoundClaim], kind: Kind) -> bool:
     return any(reading.claim.kind == kind and reading.claim.ratio != 1 for reading in readings)
-
-
-def _is_level(claim: Claim, title: str) -> bool:
-    """ "No performance regression" is no purpose, though a title may hold both."""
-    return claim.kind == "speed" and claim.text != title
 
 
 def _with_its_pass(reading: FoundClaim) -> FoundClaim:
@@ -123,12 +120,12 @@ def _distinct(readings: Iterator[FoundClaim]) -> Iterator[FoundClaim]:
             yield reading
 
 
-def _in_order(passages: Sequence[Passage], whole: Surroundings) -> Iterator[FoundClaim]:
+def _read_passages(passages: Sequence[Passage], whole: Surroundings) -> Iterator[FoundClaim]:
     uncompared = []
     setting, context = whole, None
     seen: dict[tuple[str, str, str], bool] = {}
     for passage in passages:
-        side = _side_of(passage)
+        side = _before_or_after(passage)
         if side == "before" or (isinstance(passage, TextTable) and _only_shows_that_it_runs(passage, passages)):
             is_compared = False  # how things stood is no claim
         elif isinstance(passage, TextTable):
@@ -145,7 +142,7 @@ def _in_order(passages: Sequence[Passage], whole: Surroundings) -> Iterator[Foun
             is_compared = seen[said]
         else:
             if passage.context != context:
-                context, setting = passage.context, _setting(passage.context, whole)
+                context, setting = passage.context, _surroundings(passage.context, whole)
             found, setting = read_speed(passage, setting)
             yield from found or speed_words.wins(passage)
             yield from speed_words.no_regression(passage, whole.about_speed)
@@ -164,14 +161,14 @@ def _only_shows_that_it_runs(table: TextTable, passages: Sequence[Passage]) -> b
     return not any(isinstance(p, Sentence) and not p.output and _OF_A_GAIN.search(p.text) for p in passages[:40])
 
 
-def _side_of(passage: Passage) -> str | None:
+def _before_or_after(passage: Passage) -> str | None:
     """Of a table or a log under "Before" or "After"."""
     is_listing = isinstance(passage, TextTable) or passage.output
     found = _SIDE.fullmatch(passage.context.lead or passage.context.heading) if is_listing else None
     return found[1].lower() if found else None
 
 
-def _setting(context: Context, whole: Surroundings) -> Surroundings:
+def _surroundings(context: Context, whole: Surroundings) -> Surroundings:
     time_ratios = bool(LOWER_IS_BETTER.search(context.lead))
     return Surroundings(whole.topic or topic_under(context), unit_in(context.lead), time_ratios, whole.about_speed)
 
@@ -180,6 +177,6 @@ def _completed(reading: FoundClaim, attribution: GpuAttribution, variables: froz
     claim = reading.claim
     if claim.kind == "unread":
         return reading
-    knob = claim.knob and baselines.in_full(claim.knob, variables)
+    knob = claim.knob and baselines.with_full_name(claim.knob, variables)
     part = claim.part or scope.component_in(reading.ending, title)
     return replace(reading, claim=replace(claim, hardware=attribution.of(reading), knob=knob, part=part))

@@ -47,7 +47,7 @@ class Excerpt(NamedTuple):
     def of(cls, sentence: Sentence, phrase: str | None = None) -> "Excerpt":
         return cls(sentence.text, (phrase or sentence.text,), sentence.context)
 
-    def nearest(self, find: Callable[[str], T]) -> T | None:
+    def nearest(self, find: Callable[[str], T | None]) -> T | None:
         """The first thing found in its own words, or else in the caption or the heading."""
         return next(filter(None, map(find, (*self.near, self.context.lead, self.context.heading))), None)
 

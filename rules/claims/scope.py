@@ -28,15 +28,13 @@ _NAMED = lazy(
 )
 _PACKED = lazy(r"(?<![^\W_])(?>(?:[A-Z]{1,2}\d{1,9}+_){1,7})[A-Z]{1,2}\d{1,9}+(?!\w)")
 _UNNAMED = lazy(
-    rf"(?<![\w.-])(?:{_SIZE}(?>(?: ?[x×] ?{_SIZE}){{1,7}})(?![\w%]|\.\d)|\d{{2,6}}+k?(?:\^[23]|[²³])"
-    rf"|(?<=shape )[(\[]{_SIZE}(?>(?:, ?{_SIZE}){{1,7}})[)\]])|^[(\[]{_SIZE}(?>(?:, ?{_SIZE}){{1,7}})[)\]]"
-    rf"|(?<= (?:at|on|or) )[(\[]{_SIZE}(?>(?:, ?{_SIZE}){{1,7}})[)\]]"
+    rf"(?<![\w.-])(?:{_SIZE}(?>(?: ?[x×] ?{_SIZE}){{1,7}})(?![\w%]|\.\d)|\d{{2,6}}+k?(?:\^[23]|[²³]))"
+    rf"|(?:^|(?<=shape )|(?<= (?:at|on|or) ))[(\[]{_SIZE}(?>(?:, ?{_SIZE}){{1,7}})[)\]]"
 )
 _OF_A_TILE = lazy(r"\s*+(?:\w++ )?(?:tiles?|blocks?|atoms?|clusters?|mma|warps?)\b", re.I)
 _VAGUE = lazy(
     r"\b(?:on|for|at|with|in) (?:the |very |some )?((?:(?:larg|small|long|short|big|tin|skinn|tall|wid|narrow|low"
-    r"|high|odd"
-    r"|unaligned|ragged|medium)(?:e|y|er|est|ger)?(?:-\w++)?)"
+    r"|high|odd|unaligned|ragged|medium)(?:e|y|er|est|ger)?(?:-\w++)?)"
     r"(?: (?!and\b|on\b|while\b|with\b|at\b|but\b)[a-z][\w-]*+){1,2})",
     re.I,
 )
@@ -53,12 +51,12 @@ _COMPONENT = lazy(
 _ANY_COMPONENT = {"hot", "host", "fast", "critical", "common", "same", "whole", "full", "entire", "affected", "changed"}
 _PASS = lazy(r"(?<![a-z])(?:forward|fwd|backward|bwd)(?![a-z]|[- ]compat)", re.I)
 _CLOCKS: dict[Clock, re.Pattern[str]] = {
-    "host": re.compile(
+    "host": lazy(
         r"\b(?:host|cpu|python|launch(?:er)?|dispatch|wrapper)(?:[- ]side)?[-_ ](?:(?:launch|dispatch|call) )?"
         r"(?:overheads?|time|latency|costs?)\b|\bhost(?:-side|[-_ ]\(?[uµm]s\b)|\bon the host\b",
         re.I,
     ),
-    "gpu": re.compile(
+    "gpu": lazy(
         r"\b(?:gpu|kernel|device|cuda)(?:[- ](?:side|only))?[-_ ](?:(?:execution|run) ?)?(?:time|duration|latency)s?\b"
         r"|\b(?:gpu|kernel|device)[-_ ]\(?[uµm]s\b",
         re.I,
@@ -66,8 +64,7 @@ _CLOCKS: dict[Clock, re.Pattern[str]] = {
 }
 _DTYPE = lazy(
     r"(?<![a-z\d])(?:b?float(?:16|32|64)|(?:nv|mx)?fp(?:4|6|8|16|32|64)|bf16|tf32|(?<!\.)f(?:16|32|64)|e4m3|e5m2"
-    r"|u?int[48]"
-    r"|w[48]a(?:4|8|16)|i?q[2-8]_[01k](?:_[sml])?)(?![a-z\d])(?! accum)",
+    r"|u?int[48]|w[48]a(?:4|8|16)|i?q[2-8]_[01k](?:_[sml])?)(?![a-z\d])(?! accum)",
     re.I,
 )
 _NAMES_NO_SHAPE = {
@@ -75,33 +72,22 @@ _NAMES_NO_SHAPE = {
     *("net", "summary", "measured", "nvidia", "amd", "geforce", "per", "call", "wall", "device", "average", "avg"),
     *("output", "on"),
 }
-_OVER: list[tuple[Over, re.Pattern[str]]] = [
-    (
-        "best",
-        re.compile(
-            r"\b(?:up ?to|\d (?:\w++ )?shapes (?:show|see|gain)"
-            r"|(?:some|certain|a few|several) (?:\w++ )?(?:shapes|sizes|cases)|as much as|at best|at most"
-            r"|best(?:[- ]case)?:|best[- ]case"
-            r"|peak(?:ing)? (?:speedup|at|of|gain)|max(?:imum|\.)?(?: speedup| gain|:| of| ?=?$))",
-            re.I,
-        ),
+_OVER: dict[Over, re.Pattern[str]] = {
+    "best": lazy(
+        r"\b(?:up ?to|\d (?:\w++ )?shapes (?:show|see|gain)"
+        r"|(?:some|certain|a few|several) (?:\w++ )?(?:shapes|sizes|cases)|as much as|at best|at most"
+        r"|best(?::|[- ]case)|peak(?:ing)? (?:speedup|at|of|gain)|max(?:imum|\.)?(?: speedup| gain|:| of| ?=?$))",
+        re.I,
     ),
-    (
-        "worst",
-        re.compile(
-            r"\b(?:at least|at worst|worst"
-            r"|min(?:imum|\.)?(?: speedup|:| of(?! \w++ (?:runs|rounds))| ?=?$)"
-            r"|(?:on|for|across) (?:all|every|each)\b)",
-            re.I,
-        ),
+    "worst": lazy(
+        r"\b(?:at least|worst|min(?:imum|\.)?(?: speedup|:| of(?! \w++ (?:runs|rounds))| ?=?$)"
+        r"|(?:on|for|across) (?:all|every|each)\b)",
+        re.I,
     ),
-    (
-        "geomean",
-        re.compile(
-            r"\b(?:geo[- ]?mean|geometric mean|gmean|average|avg|mean (?:speedup|gain|improvement)|overall)", re.I
-        ),
+    "geomean": lazy(
+        r"\b(?:geo[- ]?mean|geometric mean|gmean|average|avg|mean (?:speedup|gain|improvement)|overall)", re.I
     ),
-]
+}
 
 
 class Shape(NamedTuple):
@@ -112,7 +98,7 @@ class Shape(NamedTuple):
     """What else its label names."""
 
 
-def size(written: str) -> int:
+def _size(written: str) -> int:
     return int(written[:-1]) * 1024 if written[-1] in "kK" else int(written)
 
 
@@ -125,38 +111,36 @@ def shape_in(text: str) -> Shape:
     dims: dict[str, int] = {}
     for found in _NAMED.finditer(text):
         names = re.findall(r"\w++", found[1]) if found[1] else [re.sub("[ -]", "_", found[3].lower())]
-        dims |= {name: size(found[2] or found[4]) for name in names if is_size_name(name) and name not in dims}
+        dims |= {name: _size(found[2] or found[4]) for name in names if is_size_name(name) and name not in dims}
     if packed := _PACKED.search(text):
         dims |= {name: int(value) for name, value in re.findall(r"([A-Z]++)(\d++)", packed[0])}
     unnamed = next((found for found in _UNNAMED.finditer(text) if not _OF_A_TILE.match(text, found.end())), None)
     if unnamed:
         return Shape(unnamed[0], sizes=_sizes(unnamed[0]))
     if dims:
-        return named_shape(dims)
+        return Shape(" ".join(f"{name}={value}" for name, value in dims.items()), tuple(dims.items()))
     vague = _VAGUE.search(text)
     return Shape(vague[1] if vague else None)
 
 
-def named_shape(dims: dict[str, int]) -> Shape:
-    return Shape(" ".join(f"{name}={value}" for name, value in dims.items()), tuple(dims.items()))
-
-
 def _sizes(written: str) -> tuple[int, ...]:
-    sizes = tuple(map(size, re.findall(_SIZE, written.replace("²", "^2").replace("³", "^3"), re.ASCII)))
+    sizes = tuple(map(_size, re.findall(_SIZE, written.replace("²", "^2").replace("³", "^3"), re.ASCII)))
     return sizes[:1] * sizes[-1] if re.search(r"[\^²³]", written) and sizes else sizes
 
 
 def labelled(label: str) -> Shape | None:
     """The shape that a row's or a line's label stands for. A GPU, a dtype or a metric's name is none."""
     shape = shape_in(label)
-    rest = without_units(without_gpus(without_dtypes(label)))
     if shape.dims or shape.sizes:
         return shape._replace(part=_part(label, shape))
-    return (
-        Shape(" ".join(re.sub(r"\s++,|\( *+\)", "", rest).split()).strip(" :,-=_"))
-        if any(map(_is_a_name, re.findall(r"[^\W_][\w.-]*+", rest))) and len(label) <= 80
-        else None
-    )
+    rest = _without_setup(label)
+    if len(label) > 80 or not any(map(_is_a_name, re.findall(r"[^\W_][\w.-]*+", rest))):
+        return None
+    return Shape(" ".join(re.sub(r"\s++,|\( *+\)", "", rest).split()).strip(" :,-=_"))
+
+
+def _without_setup(label: str) -> str:
+    return without_units(without_gpus(without_dtypes(label)))
 
 
 def _is_a_name(word: str) -> bool:
@@ -167,7 +151,7 @@ def _part(label: str, shape: Shape) -> str | None:
     """The words and settings of a label that its sizes leave over."""
     known = {name for name, _ in shape.dims}
     rest = _NAMED.sub(lambda found: "" if found[3] or known & set(re.findall(r"\w++", found[1])) else found[0], label)
-    rest = without_units(without_gpus(without_dtypes(_PACKED.sub("", _UNNAMED.sub("", rest)))))
+    rest = _without_setup(_PACKED.sub("", _UNNAMED.sub("", rest)))
     words = re.findall(r"[^\W\d_][\w.-]*+(?:=\w++)?", rest)
     return " ".join(word for word in words if _is_a_name(word) and not _OF_SIZES.fullmatch(word)) or None
 
@@ -215,4 +199,4 @@ def without_dtypes(text: str) -> str:
 
 @lru_cache(maxsize=4096)
 def over_in(text: str) -> Over:
-    return next((over for over, pattern in _OVER if pattern.search(text)), "unstated")
+    return next((over for over, pattern in _OVER.items() if pattern.search(text)), "unstated")

@@ -27,28 +27,26 @@ _TOOLING = lazy(
 )
 """Time that the tools take, and not the kernel."""
 _BUILDS_DATA = lazy(r"\b(?:index|tree|graph|table|histogram|mask|metadata)[- ](?:re)?build\w*+", re.I)
-HOUSEKEEPING = lazy(
-    r"(?:docs?|ci|tests?|build|bench)(?:\([^()]*+\))?:|(?:\[\w++\] ?)?\[(?:docs?|ci|tests?|build)\]", re.I
-)
 NAMES_A_TOOL = lazy(
     rf"(?<![.\w])(?:{_TOOL}|search|analysis|nvcc|ptxas|pytest|ccache|passed|timeouts?|test_\w++)\b", re.I
 )
 
 _MAYBE_A_TOOL = lazy(r"\b(?:search|analysis|parsing|tracing|collection|upload|job) (?:times?|takes|took)\b", re.I)
-_BRIEF = lazy(r"\d ?[nuµm]s\b")
+_SUBSECOND = lazy(r"\d ?[nuµm]s\b")
 
-_PLAN = (
-    r"(?i)\b(?:(?:should|could|would|might|may)(?! be noted)(?=(?: [^\s:]*+){0,9}$)"
+_PLAN = lazy(
+    r"\b(?:(?:should|could|would|might|may)(?! be noted)(?=(?: [^\s:]*+){0,9}$)"
     r"|todo|follow-?ups?|later pr|next steps?"
     r"|future(?= work| pr|[:,])|in the future|plan(?:s|ned|ning)? (?:is )?to|aim(?:s|ing)?(?= to| is| for| at)"
     r"|hope(?:fully)?|goal(?= is| of|:)|expect(?:s|ed)? (?:to|a|an|about|up|speed\w*+|gain|~|\d)|we expect|i expect"
     r"|potentially|(?:potential|projected)(?= to| for| at|:| ~?\d| (?:\w++ )?(?:speed|gain|improv|sav|win))"
     r"|in theory|theoretically|target(?:s|ing)? (?:is |of |a )?~?\d|target:|expected:|whether"
     r"|(?:we|i)(?:'ll| will| want| intend)|will (?:try|add|need|look|follow)|roadmap|next pr"
-    r"|(?:when|once)(?= no\b)|until(?= no\b| \w+ed\b)|if (?:it|this|the|we|a)(?![^,]*+,)"
+    r"|(?:when|once)(?= no\b)|until(?= no\b| \w+ed\b)|if (?:it|this|the|a)(?![^,]*+,)"
     r"|if we|unless|must|needs? to|(?:has|have) to(?= match| be\b)"
     r"|(?:check|assert|require)(?:s|ing) that|^(?:verify|test|check|ensure) that|test (?:ensures|asserts|checks)"
-    r"|(?:deferred|pending)(?=[:),]| to| until| a | the ))(?![a-z])"
+    r"|(?:deferred|pending)(?=[:),]| to| until| a | the ))(?![a-z])",
+    re.I,
 )
 _LATER = lazy(
     r"\b(?:todo|future (?:work|prs?)|in the future|(?:an?|in|for) follow-?ups?\b(?! to| on| of)|(?:later|next) prs?"
@@ -63,15 +61,16 @@ _PLANNED_AFTER = lazy(
 _OTHER_CHANGE = (
     r"(?:#\d++|\b(?:previous|earlier|prior|parent|last|another|other|that|upstream) (?:pr|commit|patch|attempt))"
 )
-_HEARSAY = (
-    rf"(?i){_OTHER_CHANGE}\)?(?:'s|,? (?>(?:which |that |already |had |has )*)"
+_HEARSAY = lazy(
+    rf"{_OTHER_CHANGE}\)?(?:'s|,? (?>(?:which |that |already |had |has )*)"
     r"(?:gave|gives|got|gets|made|makes|achieved|achieves"
     r"|showed|shows|reported|reports|measured|claimed|claims|brought|delivered|landed|added|introduced|improved|sped"
     r"|was"
     r"|saw|cut|reduced))\b|^(?:in|see|per|from) (?:pr )?#\d|\(from (?:pr )?#\d"
     r"|^in,? (?:we|i)\b|\breported to\b|\baccording to\b|^revert\b|\bthis reverts\b"
     r"|\b(?:paper|blog|authors?|issue|readme|docs|users?|vendor|nvidia|amd) (?:\w++ )?"
-    r"(?:reports?|reported|claims?|claimed|says?|said|shows?|quotes?)\b"
+    r"(?:reports?|reported|claims?|claimed|says?|said|shows?|quotes?)\b",
+    re.I,
 )
 _CREDITED_AFTER = lazy(rf"^(?: \w++){{0,3}} (?:from|in|of|by) (?:pr |the )?{_OTHER_CHANGE}", re.I)
 _TURNS_TO_THIS_CHANGE = lazy(r"\bthis\b|\bnow\b|\bhere\b", re.I)
@@ -118,24 +117,18 @@ _A_TEST_IS_FOR = lazy(
 
 def is_asserted(text: str, start: int, end: int, lead: str = "", tools_count: bool = False) -> bool:
     """Of what stands between those offsets."""
-    before = text[max(start - 200, 0) : start].rpartition(";")[2]
+    before = _leading_up_to(text, start)
     after = re.split(r"[;,(]| and | but | so | while | whereas | though ", text[end : end + 80], maxsplit=1)[0]
     near = re.split(r", (?:and|but|so|which) | while | -- | — ", before)[-1]
-    if text.endswith("?") or is_about_other_work(lead) or is_denied(before):
+    if text.endswith("?") or is_about_other_work(lead) or is_denied(before) or _THRESHOLD.search(before):
         return False
-    if (
-        re.search(_PLAN, near + text[start : start + 3])
-        or _PLANNED_AFTER.search(after)
-        or _CREDITED_AFTER.search(after)
-    ):
+    if _PLAN.search(near + text[start : start + 3]) or _PLANNED_AFTER.search(after) or _A_TEST_IS_FOR.search(near):
         return False
-    if _THRESHOLD.search(before) or _A_TEST_IS_FOR.search(near):
-        return False
-    if (hearsay := re.search(_HEARSAY, before)) and not _TURNS_TO_THIS_CHANGE.search(before, hearsay.end()):
+    if _is_hearsay(before, after):
         return False
     clause = near[-80:] + text[start:end] + after
-    is_a_tools = is_tooling(clause) or (_MAYBE_A_TOOL.search(clause) and not _BRIEF.search(text))
-    return tools_count or not (is_a_tools or is_tooling(lead))
+    is_of_a_tool = is_tooling(clause) or (_MAYBE_A_TOOL.search(clause) and not _SUBSECOND.search(text))
+    return tools_count or not (is_of_a_tool or is_tooling(lead))
 
 
 def is_about_something_else(text: str, start: int, end: int, lead: str = "") -> bool:
@@ -143,9 +136,8 @@ def is_about_something_else(text: str, start: int, end: int, lead: str = "") -> 
 
     Much that is not asserted is not this either. "It should be 10% faster" is for somebody to look at.
     """
-    before = text[max(start - 200, 0) : start].rpartition(";")[2]
+    before = _leading_up_to(text, start)
     clause = before + text[start:].partition(";")[0]
-    hearsay = re.search(_HEARSAY, before)
     return bool(
         text.endswith("?")
         or is_denied(" ".join(before.split()[-2:]))
@@ -154,9 +146,18 @@ def is_about_something_else(text: str, start: int, end: int, lead: str = "") -> 
         or is_about_other_work(lead)
         or is_abandoned(text, start)
         or _LATER.search(clause)
-        or _CREDITED_AFTER.search(text[end : end + 80])
-        or (hearsay and not _TURNS_TO_THIS_CHANGE.search(before, hearsay.end()))
+        or _is_hearsay(before, text[end : end + 80])
     )
+
+
+def _leading_up_to(text: str, start: int) -> str:
+    return text[max(start - 200, 0) : start].rpartition(";")[2]
+
+
+def _is_hearsay(before: str, after: str) -> bool:
+    """Whether the words around a figure credit it to another change, a paper or a vendor."""
+    source = _HEARSAY.search(before)
+    return bool(_CREDITED_AFTER.search(after) or (source and not _TURNS_TO_THIS_CHANGE.search(before, source.end())))
 
 
 def is_denied(before: str) -> bool:
@@ -181,10 +182,6 @@ def is_bygone(before: str, sentence: str, *captions: str) -> bool:
         return True
     is_past = _IN_THE_PAST.search(before[-160:]) or any(map(_THE_PROBLEM.search, captions))
     return bool(is_past) and not _OF_THIS_CHANGE.search(sentence)
-
-
-def is_housekeeping(title: str) -> bool:
-    return HOUSEKEEPING.match(title) is not None or is_tooling(title)
 
 
 @lru_cache(maxsize=1024)

@@ -19,8 +19,8 @@ _HEADING = lazy(r" {0,3}#{1,6}[ \t]")
 _TRAILER = lazy(r"\s*+(?:[\w-]{1,30}-by|stack-info|change-id|removes-check|slowdown|ghstack[\w-]{0,20}):", re.I)
 _OUTPUT_LANGUAGES = {"", "text", "txt", "plain", "plaintext", "console", "bash", "sh", "shell", "log", "md", "markdown"}
 
-_TIMED, _SOURCE = re.compile(r"\d ?[nuµm]s\b"), re.compile(r"[;{}#(=]|//|: *+$", re.M)
-"""People put a language on a pasted log too."""
+_TIMED = lazy(r"\d ?[nuµm]s\b")
+_SOURCE = lazy(r"[;{}#(=]|//|: *+$", re.M)
 
 _TAG = lazy(
     r"<(/?)(a|b|br|code|details|div|em|font|h[1-6]|i|img|kbd|li|ol|p|pre|span|strong|sub|summary|sup|table|tbody|td"
@@ -73,6 +73,7 @@ def plain_lines(stretch: Stretch) -> Iterator[Line]:
                 yield Line("heading", line.strip("# \t"))
             else:
                 yield Line("prose", "" if _TRAILER.match(line) else line.rstrip())
+    # People put a language on a pasted log too.
     elif language in _OUTPUT_LANGUAGES or (
         language != "kernelgate" and _TIMED.search(text) and not _SOURCE.search(text)
     ):
@@ -139,4 +140,6 @@ def _unquoted(text: str) -> Iterator[str]:
     for line in text.split("\n"):
         quoted = _QUOTE.match(line)
         in_alert = bool(quoted and (in_alert or _ALERT.match(line)))
-        yield line if not quoted else line[quoted.end() :] if in_alert and not _ALERT.match(line) else ""
+        if quoted:
+            line = line[quoted.end() :] if in_alert and not _ALERT.match(line) else ""
+        yield line

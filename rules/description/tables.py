@@ -8,10 +8,11 @@ from rules.patterns import lazy
 
 _WIDEST = 40
 _RULE = lazy(r"[-+|:=─━┼├┤┌┐└┘┬┴╪═╞╡ \t]*+")
+_PIPE = lazy(r"[|│]")
 _CELL = lazy(r"\S++(?>(?: \S++)*)")
 _VALUE = lazy(r"[-+~(]?\d[\d.,]*+ ?(?:[x×%]|[nuµm]?s|[A-Za-z]{1,5}/s|[TG]F\w{0,5})?\)?", re.I)
 _RESULT = lazy(r"\d\)? ?\w{0,6} *+(?:->|→|\(was)|\d ?(?:[nuµm]s\b|[a-z]{1,5}/s|[tg]flop|%|[x×](?![\w×]))", re.I)
-_JOINS_CELLS = lazy(r"[\s]*+(?:-+>|→|=>|\(|[nuµm]s\b)")
+_JOINS_CELLS = lazy(r"\s*+(?:-+>|→|=>|\(|[nuµm]s\b)")
 
 
 class Grid(NamedTuple):
@@ -30,7 +31,7 @@ def grid_at(lines: Sequence[str], start: int) -> Grid | None:
     first = lines[start]
     if is_rule(first):
         return None
-    if "|" in first or "│" in first:
+    if _PIPE.search(first):
         return _piped(lines, start)
     return _aligned(lines, start) if "  " in first.strip() or "\t" in first.strip() else None
 
@@ -47,10 +48,10 @@ def _piped(lines: Sequence[str], start: int) -> Grid | None:
     if edged and rule and len(_piped_cells(header)) <= len(_piped_cells(lines[rule])):
         header, at = " ".join(lines[start:rule]), rule
     names = _piped_cells(header)
+    if not 2 <= len(names) <= _WIDEST:
+        return None
     rows: list[tuple[str, ...]] = []
-    while (
-        1 < len(names) <= _WIDEST and at < len(lines) and ("|" in lines[at] or "│" in lines[at] or is_rule(lines[at]))
-    ):
+    while at < len(lines) and (_PIPE.search(lines[at]) or is_rule(lines[at])):
         if not is_rule(lines[at]):
             row, last = _unwrapped_row(lines, at, len(names), edged)
             if any(row[len(names) :]) or (len(row) != len(names) and not (edged or rule == start + 1)):
@@ -58,9 +59,7 @@ def _piped(lines: Sequence[str], start: int) -> Grid | None:
             rows.append((*row, *[""] * (len(names) - len(row)))[: len(names)])
             at = last
         at += 1
-    if not rows:
-        return None
-    return Grid(tuple(names), tuple(rows), at)
+    return Grid(tuple(names), tuple(rows), at) if rows else None
 
 
 def _unwrapped_row(lines: Sequence[str], at: int, width: int, edged: bool) -> tuple[list[str], int]:
@@ -79,12 +78,10 @@ def _unwrapped_row(lines: Sequence[str], at: int, width: int, edged: bool) -> tu
 
 def _aligned(lines: Sequence[str], start: int) -> Grid | None:
     header = list(_CELL.finditer(lines[start]))
-    if (
-        not 2 <= len(header) <= _WIDEST
-        or any(_VALUE.fullmatch(cell[0]) for cell in header)
-        or _is_a_record(lines[start])
-    ):
+    if not 2 <= len(header) <= _WIDEST or any(_VALUE.fullmatch(cell[0]) for cell in header):
         return None
+    if lines[start].lstrip().startswith(("- ", "* ")) or _RESULT.search(lines[start]):
+        return None  # a list's item or a line of results is no header
     rows: list[list[re.Match[str]]] = []
     at = start + 1
     while at < len(lines):
@@ -100,11 +97,6 @@ def _aligned(lines: Sequence[str], start: int) -> Grid | None:
     names = ("",) * unnamed_labels + tuple(cell[0] for cell in header)
     spans = [(0, rows[0][0].end())] * unnamed_labels + [cell.span() for cell in header]
     return Grid(names, tuple(_under(spans, row) for row in rows), at)
-
-
-def _is_a_record(line: str) -> bool:
-    """A line of results or a list's item, which is no header."""
-    return line.lstrip().startswith(("- ", "* ")) or _RESULT.search(line) is not None
 
 
 def _under(spans: Sequence[tuple[int, int]], cells: Sequence[re.Match[str]]) -> tuple[str, ...]:

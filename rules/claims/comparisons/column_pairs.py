@@ -66,15 +66,15 @@ def comparisons(found: Sequence[Column], caption: str, about_speed: bool) -> lis
     unexplained = []
     for column in _of_the_change([column for column in found if column.holds == "ratio"][:_MOST_COLUMNS]):
         if column.of is not None:
-            known += _attached(column, measures, caption)
+            if (pair := _explained(column, measures, caption)) and pair.old:
+                known.append(replace(pair, is_guess=role(pair.old.heading) >= Role.NONE))
         elif not any(_restates(column, each) for each in known if not each.stated or each.stated.unit != column.unit):
-            explained = _explained(column, measures, caption)
-            if explained and not any(_same_columns(explained, each) for each in known):
-                known.append(explained)
-            elif not explained:
+            if not (pair := _explained(column, measures, caption)):
                 unexplained.append(column)
-    used = {id(column) for each in known for column in each.columns}
-    known += [each for each in _by_heading(measures) if not {id(each.old), id(each.new)} <= used]
+            elif not any({pair.old, pair.new} == {each.old, each.new} for each in known):
+                known.append(pair)
+    used = {column for each in known for column in each.columns}
+    known += [each for each in _by_heading(measures) if not {each.old, each.new} <= used]
     known = known or ([] if unexplained else _unnamed(measures, caption))
     if about_speed and not any(each.stated for each in known):
         known = [_as_a_gain(each, caption) for each in known]
@@ -89,10 +89,6 @@ def _of_the_change(stated: Sequence[Column]) -> list[Column]:
     sides = [role(re.split(r"(?i)\bvs\b|/|\bover\b", column.heading)[0]) for column in stated]
     has_new = Role.NEW in sides
     return [column for column, side in zip(stated, sides, strict=True) if not (has_new and side <= Role.BASELINE)]
-
-
-def _same_columns(one: ColumnPair, other: ColumnPair) -> bool:
-    return {id(one.old), id(one.new)} == {id(other.old), id(other.new)}
 
 
 def _restates(column: Column, comparison: ColumnPair) -> bool:
@@ -112,24 +108,27 @@ def _explained(stated: Column, measures: Sequence[Column], caption: str) -> Colu
     twos = (two for two in combinations(measures, 2) if stated.of in (None, two[0].heading, two[1].heading))
     by_role = [sorted(two, key=rank) for two in twos]
     for old, new in sorted(by_role, key=lambda two: rank(two[0]) - rank(two[1])):
-        comparison = ColumnPair(old, new, stated, assumed=SECONDS)
-        if not _restates(stated, comparison):
+        as_times = ColumnPair(old, new, stated, assumed=SECONDS)
+        if not _restates(stated, as_times):
             continue
-        has_unit = any(f and f.unit != BARE for f in (*old.figures[:_SAMPLE], *new.figures[:_SAMPLE]))
-        says_gain = _SAYS_GAIN.search(stated.heading) and not role(stated.heading.split()[0]) < Role.NONE
-        says_gain = says_gain or (has_unit and not against and _is_open(old, new) and _shows_gains(stated))
-        if not (has_unit or says_gain) and any(f and f.dimension == "percent" and f.sign for f in stated.figures):
-            return _as_a_gain(replace(comparison, assumed=None, is_guess=rank(old) == rank(new)), caption)
-        if not says_gain or not _is_upside_down(comparison, stated):
-            return replace(comparison, assumed=None) if has_unit else comparison if says_gain else None
-        is_sure = role(old.heading) < role(new.heading) == Role.NEW or role(old.heading) <= Role.BASELINE
-        if has_unit:
-            return ColumnPair(old, new, stated) if is_sure else ColumnPair(new, old, stated)
-        return (
-            replace(comparison, assumed=RATE)
-            if role(old.heading) != role(new.heading)
-            else ColumnPair(new, old, stated, assumed=SECONDS)
-        )
+        says_gain = _SAYS_GAIN.search(stated.heading) and role(stated.heading.split()[0]) >= Role.NONE
+        old_side, new_side = role(old.heading), role(new.heading)
+        if any(f and f.unit != BARE for f in (*old.figures[:_SAMPLE], *new.figures[:_SAMPLE])):
+            # The units say which column is the faster, so only the sides can be the wrong way round.
+            is_gain = says_gain or (not against and _is_open(old, new) and _shows_gains(stated))
+            is_sure = old_side < new_side == Role.NEW or old_side <= Role.BASELINE
+            is_swapped = is_gain and not is_sure and _is_upside_down(as_times, stated)
+            return ColumnPair(new, old, stated) if is_swapped else ColumnPair(old, new, stated)
+        if not says_gain:
+            is_signed = any(f and f.dimension == "percent" and f.sign for f in stated.figures)
+            return (
+                _as_a_gain(ColumnPair(old, new, stated, is_guess=rank(old) == rank(new)), caption)
+                if is_signed
+                else None
+            )
+        if not _is_upside_down(as_times, stated):
+            return as_times
+        return replace(as_times, assumed=RATE) if old_side != new_side else replace(as_times, old=new, new=old)
     return None
 
 
@@ -141,13 +140,6 @@ def _is_open(old: Column, new: Column) -> bool:
 def _shows_gains(stated: Column) -> bool:
     values = [figure.value for figure in stated.figures[:_SAMPLE] if figure and figure.dimension == "times"]
     return math.prod(values) > 1 and not _SAYS_LOSS.search(" ".join((stated.heading, *stated.cells[:_SAMPLE])))
-
-
-def _attached(stated: Column, measures: Sequence[Column], caption: str) -> list[ColumnPair]:
-    found = _explained(stated, measures, caption)
-    if not (found and found.old):
-        return []
-    return [replace(found, is_guess=role(found.old.heading) >= Role.NONE)]
 
 
 def _as_a_gain(comparison: ColumnPair, caption: str) -> ColumnPair:
@@ -190,12 +182,12 @@ def _unnamed(measures: Sequence[Column], caption: str) -> list[ColumnPair]:
     if len(measures) != 2 or not all(column.unit for column in measures) or not _are_alike(*measures):
         return []
     names = [scope.labelled(column.heading) for column in measures]
-    are_variants = all(
-        name and not (name.dims or name.sizes or _NO_VARIANT.search(name.written or "")) for name in names
-    )
-    name = re.escape(measures[1].heading.partition(" ")[0])
-    is_beaten = re.search(rf"\b(?:than|vs\.?|over|against|beats?|outperforms?) (?:the )?{name}\b", caption, re.I)
-    return [ColumnPair(measures[bool(is_beaten)], measures[not is_beaten], is_guess=True)] if are_variants else []
+    if any(not name or name.dims or name.sizes or _NO_VARIANT.search(name.written or "") for name in names):
+        return []
+    right = re.escape(measures[1].heading.partition(" ")[0])
+    is_beaten = re.search(rf"\b(?:than|vs\.?|over|against|beats?|outperforms?) (?:the )?{right}\b", caption, re.I)
+    old, new = reversed(measures) if is_beaten else measures
+    return [ColumnPair(old, new, is_guess=True)]
 
 
 def _are_alike(one: Column, other: Column) -> bool:

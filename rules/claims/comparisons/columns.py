@@ -20,8 +20,7 @@ Holds = Literal["label", "measure", "number", "pair", "ratio", "other"]
 
 _RATIO_HEADING = lazy(
     r"speed[- _]?up|(?<![a-z])(?:ratio|gain|delta|vs|diff|rel)(?![a-z])|improv|Δ|^\W*+change|% change|faster|slow"
-    r"|uplift"
-    r"|difference|reduction|saving|saved|relative|^[x×%]$|boost",
+    r"|uplift|difference|reduction|saving|saved|relative|^[x×%]$|boost",
     re.I,
 )
 _SPREAD = lazy(r"\b(?:std\w*+|sd|cv|spread|noise|iqr|peak$)\b", re.I)
@@ -31,7 +30,7 @@ _NO_VALUE = lazy(
 _PAIR = lazy(r"\d.{0,12}(?:->|→|=>| vs\.? ).{0,3}\d")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Column:
     heading: str
     holds: Holds
@@ -56,9 +55,7 @@ def columns(table: TextTable) -> list[Column]:
     found = [_column(name, cells) for name, cells in zip(table.header, zip(*table.rows, strict=True), strict=True)]
     found += filter(None, map(_attached_ratios, found[:]))
     names = next((column.cells for column in found if column.holds == "label"), [""] * len(table.rows))
-    of_rows = [
-        caption if name.isdigit() else None if is_another_metric(name) else unit_for(name) or caption for name in names
-    ]
+    of_rows = [None if is_another_metric(name) else unit_for(name) or caption for name in names]
     return [_with_units(column, of_rows) for column in found]
 
 
@@ -66,7 +63,7 @@ def _attached_ratios(column: Column) -> Column | None:
     """The ratios of cells such as `20.5 (1.4x)`, as a column of their own."""
     if column.holds not in ("measure", "number"):
         return None
-    figures = tuple(next(filter(_is_a_ratio, tokens(cell)[1:]), None) for cell in column.cells)
+    figures = tuple(next(filter(_is_a_change, tokens(cell)[1:]), None) for cell in column.cells)
     units = [figure.unit for figure in figures if figure]
     if 2 * len(units) < len(figures):
         return None
@@ -74,7 +71,7 @@ def _attached_ratios(column: Column) -> Column | None:
     return Column(heading, "ratio", units[0], ("",) * len(figures), figures, of=column.heading)
 
 
-def _is_a_ratio(word: Term) -> bool:
+def _is_a_change(word: Term) -> bool:
     return word.dimension == "times" or (word.dimension == "percent" and bool(word.sign))
 
 
@@ -86,7 +83,9 @@ def is_another_metric(label: str) -> bool:
 def unit_for(text: str) -> FigureUnit | None:
     """The unit that a heading names, or else some unit of what it is about."""
     topic = topic_of(text)
-    return unit_in(text) or (SECONDS if topic is Sense.TIME else RATE) if topic in (Sense.TIME, Sense.RATE) else None
+    if topic not in (Sense.TIME, Sense.RATE):
+        return None
+    return unit_in(text) or (SECONDS if topic is Sense.TIME else RATE)
 
 
 def _with_units(column: Column, of_rows: Sequence[FigureUnit | None]) -> Column:
@@ -135,11 +134,8 @@ def _numeric(heading: str, numbers: Sequence[Term]) -> tuple[Holds, FigureUnit |
         return "label", None
     # `shared_mem` over times, or after "vs", is the name of a variant.
     is_variant = (written.dimension in ("time", "rate") and not is_tooling(heading)) or heading.startswith("vs")
-    if (
-        (topic_of(heading) is Sense.OTHER and not is_variant)
-        or _SPREAD.search(heading)
-        or {unit.dimension for unit in units} == {"other"}
-    ):
+    is_other_metric = topic_of(heading) is Sense.OTHER and not is_variant
+    if is_other_metric or _SPREAD.search(heading) or {unit.dimension for unit in units} == {"other"}:
         return "other", None
     if written.dimension in ("times", "percent"):
         return "ratio", written

@@ -97,12 +97,9 @@ def between(old: Term, new: Term, old_unit: FigureUnit, new_unit: FigureUnit) ->
 
 def restates(figure: Term, ratio: Ratio) -> bool:
     """Whether a multiplier or a percentage is this ratio, in any of the ways that people work one out."""
-    formulas: list[Formula]
-    if figure.dimension == "percent":
-        formulas = [more_speed, less_speed, more_time, less_time, share_of_speed]
-    else:
-        formulas = [as_fast, as_long]
-    slack = 1.001 if figure.dimension == "percent" else 1.005
+    is_percent = figure.dimension == "percent"
+    formulas = (more_speed, less_speed, more_time, less_time, share_of_speed) if is_percent else (as_fast, as_long)
+    slack = 1.001 if is_percent else 1.005
     return any((found := stated(figure, formula)) and found.agrees_with(ratio, slack) for formula in formulas)
 
 

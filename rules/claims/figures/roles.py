@@ -38,24 +38,23 @@ _WORDS = {
     r"|vanilla|generic",
     Role.SWITCHED_ON: r"head(?! ?_?(?:dim|size))|branch|fused|on$|^with|w/|enabled|fix(?:ed)?",
 }
-_PATTERNS = {role: rf"(?i)(?<![a-z])(?:{words})(?![a-z])" for role, words in _WORDS.items()}
+_PATTERNS = {role: lazy(rf"(?<![a-z])(?:{words})(?![a-z])", re.I) for role, words in _WORDS.items()}
 _WITH_THE_CHANGE = lazy(r"(?:\bwith|\+) ?this (?:pr|patch|change|commit)\b", re.I)
+_SWITCH_VALUE = lazy(r"(?<=[A-Z]{3})=[01]\b")
 ANOTHER_IMPLEMENTATION = (Role.REFERENCE, Role.LIBRARY)
 
 
 @lru_cache(maxsize=8192)
 def role(label: str) -> Role:
-    switches = re.sub(
-        r"(?<=[A-Z]{3})=(?:(0)|1)\b", lambda value: " off" if value[1] else " enabled", label.strip(" :()")
-    )
     if _WITH_THE_CHANGE.search(label):
         return Role.NEW  # "main with this patch"
-    return next((found for found, pattern in _PATTERNS.items() if re.search(pattern, switches)), Role.NONE)
+    label = _SWITCH_VALUE.sub(lambda value: " off" if value[0] == "=0" else " enabled", label.strip(" :()"))
+    return next((found for found, pattern in _PATTERNS.items() if pattern.search(label)), Role.NONE)
 
 
 @lru_cache(maxsize=4096)
 def without_roles(label: str) -> str:
     """What two labels have in common when they are the two sides of one comparison."""
     for found, pattern in _PATTERNS.items():
-        label = label if found in ANOTHER_IMPLEMENTATION else re.sub(pattern, " ", label)
+        label = label if found in ANOTHER_IMPLEMENTATION else pattern.sub(" ", label)
     return " ".join(re.findall(r"[^\W_]++", label.lower()))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from rules.claims.reading import FoundClaim, any_gain, no_worse
-from rules.description.assertions import HOUSEKEEPING, is_about_something_else, is_tooling
+from rules.description.assertions import is_about_something_else, is_tooling
 from rules.description.passages import Sentence
 from rules.patterns import lazy
 
@@ -81,7 +81,15 @@ _OF_SOMETHING_ELSE = lazy(
     re.I,
 )
 """What follows the word: "optimize imports", "speedup column"."""
+_CHORE_TAG = lazy(
+    r"(?:docs?|ci|tests?|build|bench)(?:\([^()]*+\))?:|(?:\[\w++\] ?)?\[(?:docs?|ci|tests?|build)\]", re.I
+)
 _UPKEEP = lazy(rf"(?:(?!\b(?:and|with)\b|[,+]).)*\b{_NOT_A_KERNEL}\b(?!.*\band\b)|revert\b|.*memory opt", re.I)
+
+
+def is_chore(title: str) -> bool:
+    """Surely not a change to a kernel: it is tagged as in `docs:`, or speaks of a tool's time."""
+    return _CHORE_TAG.match(title) is not None or is_tooling(title)
 
 
 def is_upkeep(title: str) -> bool:
@@ -90,9 +98,9 @@ def is_upkeep(title: str) -> bool:
 
 
 def names_upkeep(title: str) -> bool:
-    """The same, but not for a title that only speaks of a tool's time: its change may cost or save a kernel's too."""
+    """Not of a title that only speaks of a tool's time: its change may cost or save a kernel's too."""
     purpose = _TITLE.search(title) or _PURPOSE.search(title)
-    return bool(HOUSEKEEPING.match(title) or _UPKEEP.match(title, 0, purpose.end() if purpose else len(title)))
+    return bool(_CHORE_TAG.match(title) or _UPKEEP.match(title, 0, purpose.end() if purpose else len(title)))
 
 
 def read_intent(sentences: Sequence[Sentence]) -> Iterator[FoundClaim]:

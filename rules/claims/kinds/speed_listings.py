@@ -26,7 +26,7 @@ _VARYING = lazy(r"\b\d++ (?:runs|iters|iterations)\b|(?<![\w.])[\d:]++\.\d++(?![
 """What differs between two runs of one benchmark."""
 
 
-class _Lone(NamedTuple):
+class _LoneFigure(NamedTuple):
     side: str
     """The words that say whose figure it is."""
     subject: str
@@ -41,13 +41,13 @@ class _Lone(NamedTuple):
 
 def read_sides(passages: Sequence[Passage]) -> Iterator[FoundClaim]:
     """Give it only passages in which no comparison was found."""
-    seen: dict[tuple[str | int, ...], list[_Lone]] = {}
+    seen: dict[tuple[str | int, ...], list[_LoneFigure]] = {}
     for lone in _lone_figures(passages):
         earlier = seen.setdefault((without_roles(lone.subject), lone.unit.dimension, lone.unit.of, lone.nth), [])
         partners = [each for each in earlier if _are_opposed(each, lone)]
         for partner in partners:
             is_old = role(lone.side) < role(partner.side) and not _extends(lone, partner)
-            yield from _reading(lone, partner) if is_old else _reading(partner, lone)
+            yield from _compared(lone, partner) if is_old else _compared(partner, lone)
         # A baseline is used up by its partner. The change may be set beside several, but has one "before".
         kept = [each for each in earlier if each.side != lone.side and (each not in partners or role(each.side) > 0)]
         is_answered = any(role(partner.side) is Role.OLD for partner in partners)
@@ -56,7 +56,7 @@ def read_sides(passages: Sequence[Passage]) -> Iterator[FoundClaim]:
         earlier[:] = kept
 
 
-def _are_opposed(one: _Lone, other: _Lone) -> bool:
+def _are_opposed(one: _LoneFigure, other: _LoneFigure) -> bool:
     old, new = sorted((role(one.side), role(other.side)))
     apart = other.context.paragraph - one.context.paragraph
     if one.has_before and old is Role.OLD:
@@ -68,12 +68,12 @@ def _are_opposed(one: _Lone, other: _Lone) -> bool:
     return apart == 0 and old <= Role.REFERENCE and new >= Role.LIBRARY and bool(one.side and other.side)
 
 
-def _extends(variant: _Lone, plain: _Lone) -> bool:
+def _extends(variant: _LoneFigure, plain: _LoneFigure) -> bool:
     """`attention with dropout` after `attention`."""
     return bool(plain.side) and variant.side.startswith((f"{plain.side} with ", f"{plain.side} + "))
 
 
-def _lone_figures(passages: Sequence[Passage]) -> Iterator[_Lone]:
+def _lone_figures(passages: Sequence[Passage]) -> Iterator[_LoneFigure]:
     for side, listing in _listings(passages):
         counts: Counter[str] = Counter()
         sizes = ""  # a line of sizes holds for the figures under it
@@ -115,9 +115,7 @@ def _opens_a_side(text: str) -> bool:
 def _is_one_side(text: str) -> bool:
     """ "Before:", and not "before and after"."""
     found = role(text) if len(text) <= _LONGEST_LABEL else Role.NONE
-    return found != Role.NONE and not (
-        found < Role.NONE and re.search(r"(?i)\b(?:after|new|vs|versus|and this)\b", text)
-    )
+    return found > Role.NONE or (found < Role.NONE and not re.search(r"(?i)\b(?:after|new|vs|versus|and this)\b", text))
 
 
 def _figure_in(text: str) -> tuple[Term, FigureUnit] | None:
@@ -132,41 +130,41 @@ def _figure_in(text: str) -> tuple[Term, FigureUnit] | None:
     return None
 
 
-def _in_sentence(sentence: Sentence, figure: Term, unit: FigureUnit, side: str) -> Iterator[_Lone]:
+def _in_sentence(sentence: Sentence, figure: Term, unit: FigureUnit, side: str) -> Iterator[_LoneFigure]:
     text, context = sentence.text, sentence.context
     label = _VARYING.sub("", text[: figure.start]).strip(" :=|-,")
-    if (
-        len(label) > _LONGEST_LABEL
-        or _NO_LABEL.search(text)
-        or not is_asserted(text, figure.start, figure.end, context.lead)
-    ):
+    if len(label) > _LONGEST_LABEL or _NO_LABEL.search(text):
+        return
+    if not is_asserted(text, figure.start, figure.end, context.lead):
         return
     own, _, subject = label.partition(":")
     if _TAKES.search(subject):
         subject = ""  # a sentence, and no name
     if side and role(own) not in (Role.OLD, Role.NEW):
-        yield _Lone(side, label, figure, unit, context)
+        yield _LoneFigure(side, label, figure, unit, context)
     elif len(own.split()) <= 6 or role(" ".join(own.split()[:3])) in (Role.OLD, Role.NEW):
-        yield _Lone(own, subject, figure, unit, context)
+        yield _LoneFigure(own, subject, figure, unit, context)
         # `main: TTFT 300 ms TPOT 50 ms`
         later = [word for word in tokens(text) if word.start >= figure.start and word.dimension == figure.dimension]
         for previous, each in pairwise(later if subject.strip() else ()):
             if each.unit and (name := text[previous.end : each.start].strip(" ,;:=")).isalpha():
-                yield _Lone(own, name, each, each.unit, context)
+                yield _LoneFigure(own, name, each, each.unit, context)
 
 
-def _in_table(table: TextTable, side: str) -> Iterator[_Lone]:
+def _in_table(table: TextTable, side: str) -> Iterator[_LoneFigure]:
     found = [] if is_tooling(table.context.lead) else columns(table)
     labels = [column for column in found if column.holds == "label" and not _RUNS.fullmatch(column.heading)]
     sided = next((column for column in labels if len({role(cell) for cell in column.cells}) > 1), None)
     if side and sided and not {Role.OLD, Role.NEW} & {role(cell) for cell in sided.cells}:
         sided = None
+    if not (sided or side):
+        return
     # A library's time is the same before and after. "With X" and "without X" are two subjects.
     own = [c for c in found if c.holds in ("measure", "number") and (sided or role(c.heading) is not Role.REFERENCE)]
     names = [without_roles(column.heading) for column in own]
     timed = [(column, names[:at].count(names[at])) for at, column in enumerate(own)]
     repeats = not sided or len(set(sided.cells)) < len(sided.cells)
-    for row in range(len(table.rows) if found and (sided or side) else 0):
+    for row in range(len(table.rows)):
         whose = sided.cells[row] if sided else side
         rest = " ".join(column.label(row) for column in labels if column is not sided) if repeats else ""
         # `softmax (old)` goes with `softmax (new)`, and not with `gelu (new)`.
@@ -174,10 +172,10 @@ def _in_table(table: TextTable, side: str) -> Iterator[_Lone]:
         for column, nth in timed:
             if (figure := column.figures[row]) and figure.unit and figure.dimension in ("time", "rate"):
                 subject = f"{without_roles(whose) if shared else ''} {rest} {column.heading}".strip()
-                yield _Lone(whose, subject, figure, figure.unit, table.context, nth)
+                yield _LoneFigure(whose, subject, figure, figure.unit, table.context, nth)
 
 
-def _reading(old: _Lone, new: _Lone) -> Iterator[FoundClaim]:
+def _compared(old: _LoneFigure, new: _LoneFigure) -> Iterator[FoundClaim]:
     if ratio := ratios.between(old.figure, new.figure, old.unit, new.unit):
         subject = f"{new.subject.strip()}: " if new.subject.strip() else ""
         text = f"{subject}{old.side} {old.figure.text} → {new.side} {new.figure.text}"

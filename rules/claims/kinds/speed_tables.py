@@ -10,7 +10,7 @@ from rules.claims.comparisons.column_pairs import ColumnPair, comparisons
 from rules.claims.comparisons.columns import columns, is_another_metric
 from rules.claims.figures import ratios
 from rules.claims.figures.gpus import gpus_run_on
-from rules.claims.figures.ratios import Ends, Formula
+from rules.claims.figures.ratios import Ends
 from rules.claims.figures.roles import Role, role
 from rules.claims.figures.tokens import Term
 from rules.claims.figures.vocabulary import Sense, counted_metric, topic_of, topic_under
@@ -19,6 +19,7 @@ from rules.description.assertions import is_about_other_work, is_tooling
 from rules.description.passages import Context, TextTable
 from rules.patterns import lazy
 
+_KERNEL_UNIT = lazy(r"[uµ]s|/s|flop", re.I)
 _STATISTIC = lazy(
     r"(?:(?P<geomean>geo(?:metric)?[- ]?mean|mean|avg|average|overall)|(?P<best>max|best)|min|worst)\b", re.I
 )
@@ -27,9 +28,7 @@ _STATISTIC = lazy(
 def read_table(table: TextTable, about_speed: bool) -> Iterator[FoundClaim]:
     context, found = table.context, columns(table)
     if is_about_other_work(context.lead) or is_tooling(context.lead or context.heading):
-        found = [
-            column for column in found if column.holds == "label" or re.search("[uµ]s|/s|flop", column.heading, re.I)
-        ]
+        found = [column for column in found if column.holds == "label" or _KERNEL_UNIT.search(column.heading)]
     compared = comparisons(found, context.caption, about_speed or topic_under(context) not in (None, Sense.OTHER))
     if any({Role.OLD, Role.NEW} <= set(map(role, column.cells)) for column in found if column.holds == "label"):
         compared = [comparison for comparison in compared if comparison.stated]  # the rows are the two sides
@@ -55,9 +54,8 @@ def _readings(
         ends = [] if is_baseline else stated
     elif len(stated) == 1 and stated[0][0].agrees_with(measured) and stated[0][0].blur < measured.blur:
         ends = stated
-    wrong = (
-        figure.text if figure and measured and figure.last is None and not ratios.restates(figure, measured) else None
-    )
+    is_wrong = figure and measured and figure.last is None and not ratios.restates(figure, measured)
+    wrong = figure.text if figure and is_wrong else None
     headings = " ".join(column.heading for column in comparison.columns)
     cells = ", ".join(f"{c.heading} {c.cells[row]}".strip() for c in comparison.columns if c.cells[row])
     excerpt = Excerpt(f"{label}: {cells}" if label else cells, (label, headings, " ".join(gpus)), context)
@@ -70,15 +68,14 @@ def _readings(
 
 
 def _stated(comparison: ColumnPair, row: int, figure: Term) -> Ends:
-    cell = comparison.stated.cells[row].lower() if comparison.stated else ""
-    is_percent = figure.dimension == "percent"
-    formula: Formula | None = comparison.formula or (None if is_percent else ratios.as_fast)
     if not comparison.stated or figure.unit != comparison.stated.unit:
         return []
+    cell, is_percent = comparison.stated.cells[row].lower(), figure.dimension == "percent"
     if "slower" in cell:
         return ratios.ends(figure, ratios.more_time if is_percent else ratios.as_long)
     if "faster" in cell:
         return ratios.ends(figure, ratios.more_speed if is_percent else ratios.as_fast)
+    formula = comparison.formula or (None if is_percent else ratios.as_fast)
     return ratios.ends(figure, formula, figure.sign or 1) if formula else []
 
 
@@ -88,9 +85,9 @@ def _statistic(text: str) -> Over | None:
 
 
 def _baseline(comparison: ColumnPair) -> Baseline | None:
-    if comparison.old and comparison.new:
-        baseline = baselines.between_labels(comparison.old.heading, comparison.new.heading)
-        said = baselines.baseline_in(comparison.stated.heading) if comparison.stated else None
-        is_other = comparison.is_guess or (said and said.against == "other" and not role(comparison.old.heading))
-        return baseline._replace(against="other") if is_other and not baseline.knob else baseline
-    return baselines.baseline_in(comparison.stated.heading) if comparison.stated else None
+    said = baselines.baseline_in(comparison.stated.heading) if comparison.stated else None
+    if not (comparison.old and comparison.new):
+        return said
+    baseline = baselines.between_labels(comparison.old.heading, comparison.new.heading)
+    is_other = comparison.is_guess or (said and said.against == "other" and not role(comparison.old.heading))
+    return baseline._replace(against="other") if is_other and not baseline.knob else baseline

@@ -70,12 +70,11 @@ def _bears_on(row: Claim, headline: Claim) -> bool:
     gpus = [{model(gpu) for gpu in claim.hardware} for claim in (row, headline)]
     if row.against != headline.against or row.metric != headline.metric or (all(gpus) and not gpus[0] & gpus[1]):
         return False
+    for one, other in ((row.part, headline.part), (row.dtype, headline.dtype)):
+        if one and other and not _words(one) & _words(other):
+            return False
     is_named = headline.baseline and role(headline.baseline) not in (Role.OLD, Role.BASELINE, Role.CURRENT)
-    if headline.part and row.part and not _words(headline.part) & _words(row.part):
-        return False
     if (is_named or row.against == "other") and not _words(row.baseline) & _words(headline.baseline):
-        return False
-    if row.dtype and headline.dtype and not _words(row.dtype) & _words(headline.dtype):
         return False
     if headline.dims or headline.sizes:
         return row.sizes == headline.sizes and headline.dims.items() <= row.dims.items()
