@@ -22,18 +22,18 @@ class GpuAttribution:
         # A sentence about running says more than a mention, and a product more than an architecture.
         titled = [(s, gpus) for s, gpus in named[:1] if s is passages[0] and not is_family(gpus[0])]
         choices = (_with_products(measured), _with_products(named), measured, titled, named)
-        self._said = next(filter(None, choices), [])
+        self._mentions = next(filter(None, choices), [])
         self._targets = {key(gpu) for _, gpus in named for gpu in gpus if not (is_product(gpu) or is_family(gpu))}
-        self._paragraphs = [sentence.context.paragraph for sentence, _ in self._said]
-        placed = [reading for reading in readings if reading.claim.kind == "speed" and reading.claim.hardware]
-        self._of_one_claim = {reading.claim.text for reading in placed if not reading.is_datum}
-        self._of_ratio = {round(r.claim.ratio, 2): r.claim.hardware for r in reversed(placed) if r.claim.ratio}
-        self._labelled = _labelled(passages, readings)
+        self._paragraphs = [sentence.context.paragraph for sentence, _ in self._mentions]
+        with_gpu = [reading for reading in readings if reading.claim.kind == "speed" and reading.claim.hardware]
+        self._claims_with_a_gpu = {reading.claim.text for reading in with_gpu if not reading.is_data}
+        self._by_ratio = {round(r.claim.ratio, 2): r.claim.hardware for r in reversed(with_gpu) if r.claim.ratio}
+        self._by_label = _gpus_by_label(passages, readings)
 
     def of(self, reading: FoundClaim) -> Gpus:
         found = self._without_labels(reading)
-        is_open = reading.is_datum and not gpus_run_on(reading.claim.text)
-        labelled = self._labelled.get(id(reading.context)) if is_open else None
+        takes_a_label = reading.is_data and not gpus_run_on(reading.claim.text)
+        labelled = self._by_label.get(id(reading.context)) if takes_a_label else None
         return labelled if labelled and _models(labelled) != _models(found) else found
 
     def _without_labels(self, reading: FoundClaim) -> Gpus:
@@ -46,8 +46,8 @@ class GpuAttribution:
     def _product_of(self, targets: Gpus) -> Gpus:
         """The one GPU behind a target: named beside it, or the only GPU of a description with no other target."""
         keys = set(map(key, targets))
-        said = [gpus for _, gpus in self._said[:20]]
-        twos = (two for sentence, _ in self._said[:20] for two in side_by_side(sentence.text))
+        said = [gpus for _, gpus in self._mentions[:20]]
+        twos = (two for sentence, _ in self._mentions[:20] for two in side_by_side(sentence.text))
         beside = [two for two in twos if keys & set(map(key, two))]
         named = {key(gpu): gpu for gpus in beside or said for gpu in gpus if key(gpu) not in keys}
         is_sure = len(keys) == len(named) == 1 and (beside or self._targets <= keys)
@@ -56,23 +56,25 @@ class GpuAttribution:
     def _restated(self, reading: FoundClaim) -> Gpus:
         """A title gives the figure, and the body gives it again with its GPU."""
         ratio = reading.claim.ratio
-        return self._of_ratio.get(round(ratio, 2), ()) if ratio and ratio != 1 and not reading.is_datum else ()
+        return self._by_ratio.get(round(ratio, 2), ()) if ratio and ratio != 1 and not reading.is_data else ()
 
     def nearest(self, paragraph: int) -> Gpus:
         """The last GPU named up to that paragraph; or else the first after it, unless it is another claim's own."""
         if index := bisect_right(self._paragraphs, paragraph):
-            return self._said[index - 1][1]
-        later = (c for s, c in self._said[:20] if s.text not in self._of_one_claim or MEASURED.search(s.text))
-        return next(later, ())
+            return self._mentions[index - 1][1]
+        for sentence, gpus in self._mentions[:20]:
+            if sentence.text not in self._claims_with_a_gpu or MEASURED.search(sentence.text):
+                return gpus
+        return ()
 
 
-def _labelled(passages: Sequence[Passage], readings: Sequence[FoundClaim]) -> dict[int, Gpus]:
+def _gpus_by_label(passages: Sequence[Passage], readings: Sequence[FoundClaim]) -> dict[int, Gpus]:
     """Where several GPUs are named, a short line or heading that names one holds until a GPU is named again.
 
     By the id of the figures' context. Such lines follow their figures if figures come first and such a line last.
     """
     texts = {reading.claim.text for reading in readings}
-    data = {id(reading.context) for reading in readings if reading.is_datum}
+    data = {id(reading.context) for reading in readings if reading.is_data}
     order: list[int | Gpus] = []
     mentioned: set[str] = set()
     introduces = False
@@ -84,16 +86,16 @@ def _labelled(passages: Sequence[Passage], readings: Sequence[FoundClaim]) -> di
             order.append(named if is_label else ())
             mentioned |= _models(named)
             introduces |= passage.text.endswith(":")
-    marks = list(filter(None, order))
-    follow = not introduces and bool(marks) and marks[0] in data and marks[-1] not in data
+    items = list(filter(None, order))
+    are_below = not introduces and bool(items) and items[0] in data and items[-1] not in data
     labelled: dict[int, Gpus] = {}
     current: Gpus = ()
-    for each in reversed(order) if follow else order:
+    for each in reversed(order) if are_below else order:
         if isinstance(each, int):
             labelled[each] = current
         else:
             current = each
-    return labelled if len(mentioned) > 1 and (not follow or len(set(labelled.values())) > 1) else {}
+    return labelled if len(mentioned) > 1 and (not are_below or len(set(labelled.values())) > 1) else {}
 
 
 def _models(gpus: Iterable[str]) -> set[str]:

@@ -70,7 +70,7 @@ def _plain(row: str) -> str:
 
 
 def _is_of_this_change(claim: Claim, row: str) -> bool:
-    """ "Global loads are 3x slower" is a reason for a change, and no word on what the change costs."""
+    """Not "global loads are 3x slower", which is a reason for a change and does not say what it costs."""
     statements = list(_STATEMENT.finditer(claim.text))
     names = set(re.findall(r"[^\W_]{3,}", row.lower()))
     return not statements or any(

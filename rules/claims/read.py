@@ -61,39 +61,40 @@ def without_code(claims: Sequence[Claim], description: str) -> tuple[Claim, ...]
 
 @lru_cache(maxsize=4)
 def read_prose(description: str) -> list[FoundClaim]:
+    """Figures come first. Each later reader is less exact, and is asked only where those before it found too little."""
     parsed = parse(description)
     passages = [passage for passage in parsed.passages if not is_about_other_work(passage.context.heading)]
     sentences = [passage for passage in passages if isinstance(passage, Sentence)]
-    title, whole = sentences[0].text if sentences else "", "\n".join(sentence.text for sentence in sentences)
+    title, prose = sentences[0].text if sentences else "", "\n".join(sentence.text for sentence in sentences)
     is_a_chore = intent.is_chore(title)
-    setting = Surroundings(Sense.OTHER if is_a_chore else None, about_speed=bool(ABOUT_SPEED.search(whole)))
+    setting = Surroundings(Sense.OTHER if is_a_chore else None, about_speed=bool(ABOUT_SPEED.search(prose)))
     readings = list(islice(_distinct(_read_passages(passages, setting)), MOST_CLAIMS))
     # Words with no figure add a claim only where no figure has made one.
     written = [sentence for sentence in sentences if not sentence.output]
     if not _claims_a_change(readings, "speed"):
-        readings += islice(speed_words.merely_faster(written), 1)
-    if is_upkeep := intent.is_upkeep(title):  # the memory is that of its tests
+        readings += islice(speed_words.read_faster(written), 1)
+    if is_maintenance := intent.is_maintenance(title):  # the memory is that of its tests
         readings = [each for each in readings if each.claim.kind != "memory"]
     elif not _claims_a_change(readings, "memory"):
-        readings += islice(memory.merely_less(written), 1)
+        readings += islice(memory.read_less(written), 1)
     if not is_a_chore:
         compared = [reading for reading in readings if reading.claim.kind in ("speed", "memory")]
         # A change to a benchmark pastes its output, and claims nothing by that.
-        readings += islice(unread.read_unread(written if is_upkeep else passages, compared), _MOST_UNREAD)
+        readings += islice(unread.read_unread(written if is_maintenance else passages, compared), _MOST_UNREAD)
         if not _claims_a_change(readings, "speed"):
             # "No performance regression" is no purpose, though a title may hold both.
             taken = {r.claim.text for r in readings if r.claim.kind == "speed"} - {title}
             taken |= {r.claim.text for r in readings if r.claim.kind == "unread"}
             readings += islice((each for each in intent.read_intent(written) if each.claim.text not in taken), 1)
     if not any(each.claim.kind in ("speed", "intent", "unread") for each in readings):  # any sign of speed will do
-        figures = () if is_upkeep else unread.read_exhibits(passages, parsed)
+        figures = () if is_maintenance else unread.read_any_figure(passages, parsed)
         mentions = () if is_a_chore else intent.read_mentions(written)
-        hinted = () if intent.names_upkeep(title) else hints.read_hints(written)
+        hinted = () if intent.names_tests_or_docs(title) else hints.read_hints(written)
         readings += islice(chain(figures, mentions, hinted), 1)
     readings += fixes.read_fixes(sentences)
     if not readings:
         return []
-    attribution, variables = GpuAttribution(passages, readings), frozenset(_VARIABLE.findall(whole))
+    attribution, variables = GpuAttribution(passages, readings), frozenset(_VARIABLE.findall(prose))
     readings.sort(key=lambda reading: reading.context.paragraph)
     if len({reading.of_pass for reading in readings} - {None}) > 1:
         readings = [_with_its_pass(reading) for reading in readings]
@@ -123,7 +124,7 @@ def _distinct(readings: Iterator[FoundClaim]) -> Iterator[FoundClaim]:
 def _read_passages(passages: Sequence[Passage], whole: Surroundings) -> Iterator[FoundClaim]:
     uncompared = []
     setting, context = whole, None
-    seen: dict[tuple[str, str, str], bool] = {}
+    seen: dict[tuple[str, str, str], bool] = {}  # a repeated sentence is read once
     for passage in passages:
         side = _before_or_after(passage)
         if side == "before" or (isinstance(passage, TextTable) and _only_shows_that_it_runs(passage, passages)):
@@ -144,11 +145,11 @@ def _read_passages(passages: Sequence[Passage], whole: Surroundings) -> Iterator
             if passage.context != context:
                 context, setting = passage.context, _surroundings(passage.context, whole)
             found, setting = read_speed(passage, setting)
-            yield from found or speed_words.wins(passage)
-            yield from speed_words.no_regression(passage, whole.about_speed)
+            yield from found or speed_words.read_wins(passage)
+            yield from speed_words.read_no_regression(passage, whole.about_speed)
             yield from accuracy.read_accuracy(passage)
             yield from () if whole.topic else memory.read_sentence(passage)
-            is_compared = seen[said] = any(reading.is_datum for reading in found)
+            is_compared = seen[said] = any(reading.is_data for reading in found)
         if side or not is_compared:
             uncompared.append(passage)
     yield from read_sides(uncompared)

@@ -8,7 +8,7 @@ from rules.claims import scope
 from rules.claims.baselines import Baseline, baseline_in
 from rules.claims.claim import Claim, Kind, Over
 from rules.claims.figures.gpus import gpus_run_on
-from rules.claims.figures.ratios import EVEN, Ratio
+from rules.claims.figures.ratios import NO_CHANGE, Ratio
 from rules.claims.scope import Shape
 from rules.description.passages import Context, Sentence
 
@@ -22,11 +22,11 @@ class FoundClaim:
     claim: Claim
     context: Context
     ratio: Ratio | None = None
-    is_datum: bool = False
-    """It is a table's row or a before-and-after pair, and no headline."""
+    is_data: bool = False
+    """It is a table's row or a before-and-after pair, and not a headline."""
     miscalculated: str | None = None
     """A ratio written beside the pair that the pair does not give."""
-    in_passing: bool = False
+    in_prose: bool = False
     """It stands in running prose, where a pair may be of anything."""
     of_pass: str | None = None
     """Forward or backward, where the words around it say."""
@@ -96,7 +96,7 @@ def any_gain(sentence: Sentence, kind: Kind, over: Over = "unstated") -> FoundCl
 
 def no_worse(sentence: Sentence, phrase: str, over: Over = "worst") -> FoundClaim:
     """No regression. An intent would need a gain, which nobody has promised."""
-    return FoundClaim(claim_from(Excerpt.of(sentence, phrase), EVEN, over), sentence.context, EVEN)
+    return FoundClaim(claim_from(Excerpt.of(sentence, phrase), NO_CHANGE, over), sentence.context, NO_CHANGE)
 
 
 def unread_claim(text: str, context: Context) -> FoundClaim:

@@ -171,12 +171,12 @@ def is_abandoned(text: str, start: int) -> bool:
     return _NOT_KEPT.search(clause) is not None and not _TURNS_TO_THIS_CHANGE.search(text[max(start - 60, 0) : start])
 
 
-def goes_on_about_the_problem(sentence: str, was_about_it: bool) -> bool:
+def is_of_the_problem(sentence: str, was_about_it: bool) -> bool:
     """A paragraph that tells of the problem does so until it turns to the change."""
     return bool(was_about_it or _THE_PROBLEM.search(sentence)) and not _OF_THIS_CHANGE.search(sentence)
 
 
-def is_bygone(before: str, sentence: str, *captions: str) -> bool:
+def is_old_slowdown(before: str, sentence: str, *captions: str) -> bool:
     """Whether a slowdown, as in "long rows ran 5x slower", is what the change fixes, and not what it costs."""
     if _THE_PROBLEM.search(sentence):
         return True

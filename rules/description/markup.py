@@ -48,25 +48,25 @@ class Line(NamedTuple):
     text: str
 
 
-class Stretch(NamedTuple):
+class Segment(NamedTuple):
     language: str | None
     """Of a fenced block. None for prose."""
     text: str
 
 
-def stretches(description: str) -> list[Stretch]:
+def segments(description: str) -> list[Segment]:
     """Prose and fenced blocks, without what is hidden, quoted or struck out. Other markup stays."""
     description = _COLOUR.sub("", description.removeprefix("\ufeff"))
     description = _ACCENTED.sub(lambda letter: unicodedata.normalize("NFC", letter[0]), description)
     return [
-        Stretch(language, _STRUCK_OUT.sub("", "\n".join(_unquoted(text))) if language is None else text)
+        Segment(language, _STRUCK_OUT.sub("", "\n".join(_unquoted(text))) if language is None else text)
         for language, text in _fenced(re.sub(r"\r\n?", "\n", description))
     ]
 
 
-def plain_lines(stretch: Stretch) -> Iterator[Line]:
+def plain_lines(segment: Segment) -> Iterator[Line]:
     """Without markup, trailers and source code. A blank line ends them."""
-    language, text = stretch
+    language, text = segment
     if language is None:
         for line in _plain(text).split("\n"):
             if _HEADING.match(line):

@@ -17,17 +17,17 @@ class Description:
     """Its first line is the title. Each view is worked out when it is first asked for."""
 
     def __init__(self, text: str) -> None:
-        self._stretches = markup.stretches(text)
+        self._segments = markup.segments(text)
 
     @cached_property
     def markdown(self) -> str:
         """The prose outside code blocks, with its links, lists and emphasis."""
-        return "\n\n".join(text for language, text in self._stretches if language is None)
+        return "\n\n".join(text for language, text in self._segments if language is None)
 
     @cached_property
     def passages(self) -> list[Passage]:
         """Sentences and tables in plain text, without unticked boxes and source code."""
-        return passages([line for stretch in self._stretches for line in markup.plain_lines(stretch)])
+        return passages([line for segment in self._segments for line in markup.plain_lines(segment)])
 
     @cached_property
     def sentences(self) -> list[Sentence]:
@@ -36,12 +36,12 @@ class Description:
 
     def blocks(self, language: str | None = None) -> list[str]:
         """The content of the fenced blocks in that language, or in any."""
-        return [text for own, text in self._stretches if own is not None and language in (None, own)]
+        return [text for own, text in self._segments if own is not None and language in (None, own)]
 
     def declarations(self, name: str) -> list[str]:
         """What follows `name:` at the start of a line. A report offers such lines in a code block, so those count."""
         line = re.compile(rf"^[ \t*+`-]*+(?:\[x\] [*`]*+)?{re.escape(name)}[*`]*+:[ \t*`]*+(.*)", re.I | re.M)
-        return [value.strip() for stretch in self._stretches for value in line.findall(stretch.text)]
+        return [value.strip() for segment in self._segments for value in line.findall(segment.text)]
 
 
 def parse(text: str) -> Description:

@@ -63,28 +63,28 @@ class ColumnPair:
 def comparisons(found: Sequence[Column], caption: str, about_speed: bool) -> list[ColumnPair]:
     measures = [column for column in found if column.holds in ("measure", "number")][:_MOST_COLUMNS]
     known = [ColumnPair(stated=column, assumed=unit_for(caption)) for column in found if column.holds == "pair"]
-    unexplained = []
-    for column in _of_the_change([column for column in found if column.holds == "ratio"][:_MOST_COLUMNS]):
+    without_sources = []
+    for column in _without_old_ratios([column for column in found if column.holds == "ratio"][:_MOST_COLUMNS]):
         if column.of is not None:
-            if (pair := _explained(column, measures, caption)) and pair.old:
+            if (pair := _source_columns(column, measures, caption)) and pair.old:
                 known.append(replace(pair, is_guess=role(pair.old.heading) >= Role.NONE))
         elif not any(_restates(column, each) for each in known if not each.stated or each.stated.unit != column.unit):
-            if not (pair := _explained(column, measures, caption)):
-                unexplained.append(column)
+            if not (pair := _source_columns(column, measures, caption)):
+                without_sources.append(column)
             elif not any({pair.old, pair.new} == {each.old, each.new} for each in known):
                 known.append(pair)
     used = {column for each in known for column in each.columns}
     known += [each for each in _by_heading(measures) if not {each.old, each.new} <= used]
-    known = known or ([] if unexplained else _unnamed(measures, caption))
+    known = known or ([] if without_sources else _unnamed(measures, caption))
     if about_speed and not any(each.stated for each in known):
         known = [_as_a_gain(each, caption) for each in known]
-    if len(known) == len(unexplained) == 1 and not known[0].stated:
-        return [replace(known[0], stated=unexplained[0])]  # a ratio that its own figures do not give
-    read = ((column, _formula(column, caption, about_speed)) for column in unexplained)
+    if len(known) == len(without_sources) == 1 and not known[0].stated:
+        return [replace(known[0], stated=without_sources[0])]  # a ratio that its own figures do not give
+    read = ((column, _formula(column, caption, about_speed)) for column in without_sources)
     return known + [ColumnPair(stated=column, formula=formula) for column, formula in read if formula]
 
 
-def _of_the_change(stated: Sequence[Column]) -> list[Column]:
+def _without_old_ratios(stated: Sequence[Column]) -> list[Column]:
     """Of ratios to a third party headed "before" and "after", only the second are claims."""
     sides = [role(re.split(r"(?i)\bvs\b|/|\bover\b", column.heading)[0]) for column in stated]
     has_new = Role.NEW in sides
@@ -97,7 +97,7 @@ def _restates(column: Column, comparison: ColumnPair) -> bool:
     return 2 * sum(agreeing) > len(agreeing)
 
 
-def _explained(stated: Column, measures: Sequence[Column], caption: str) -> ColumnPair | None:
+def _source_columns(stated: Column, measures: Sequence[Column], caption: str) -> ColumnPair | None:
     """The two columns that a column of ratios was worked out from, the right way round."""
     against = stated.heading.lower().partition("vs ")[2].strip()
 
@@ -115,9 +115,9 @@ def _explained(stated: Column, measures: Sequence[Column], caption: str) -> Colu
         old_side, new_side = role(old.heading), role(new.heading)
         if any(f and f.unit != BARE for f in (*old.figures[:_SAMPLE], *new.figures[:_SAMPLE])):
             # The units say which column is the faster, so only the sides can be the wrong way round.
-            is_gain = says_gain or (not against and _is_open(old, new) and _shows_gains(stated))
+            is_gain = says_gain or (not against and _sides_are_unclear(old, new) and _shows_gains(stated))
             is_sure = old_side < new_side == Role.NEW or old_side <= Role.BASELINE
-            is_swapped = is_gain and not is_sure and _is_upside_down(as_times, stated)
+            is_swapped = is_gain and not is_sure and _is_inverted(as_times, stated)
             return ColumnPair(new, old, stated) if is_swapped else ColumnPair(old, new, stated)
         if not says_gain:
             is_signed = any(f and f.dimension == "percent" and f.sign for f in stated.figures)
@@ -126,13 +126,13 @@ def _explained(stated: Column, measures: Sequence[Column], caption: str) -> Colu
                 if is_signed
                 else None
             )
-        if not _is_upside_down(as_times, stated):
+        if not _is_inverted(as_times, stated):
             return as_times
         return replace(as_times, assumed=RATE) if old_side != new_side else replace(as_times, old=new, new=old)
     return None
 
 
-def _is_open(old: Column, new: Column) -> bool:
+def _sides_are_unclear(old: Column, new: Column) -> bool:
     """Whether the headings leave it open which is the change. It may well be written in Triton."""
     return role(new.heading) is Role.NONE and (not role(old.heading) or bool(_LANGUAGE.search(old.heading)))
 
@@ -154,7 +154,7 @@ def _as_a_gain(comparison: ColumnPair, caption: str) -> ColumnPair:
     return as_times if math.prod(found) >= 1 else replace(comparison, assumed=RATE)
 
 
-def _is_upside_down(comparison: ColumnPair, stated: Column) -> bool:
+def _is_inverted(comparison: ColumnPair, stated: Column) -> bool:
     """Whether the author's gains are this comparison's losses."""
     rows = [(figure, comparison.measured(row)) for row, figure in enumerate(stated.figures[:_SAMPLE]) if figure]
     if all(figure.dimension == "percent" and figure.sign < 0 for figure, _ in rows):

@@ -6,12 +6,22 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from rules.claims.comparisons.clues import LISTING, Clues, clues_at
-from rules.claims.figures import ratios, vocabulary
+from rules.claims.figures import ratios
 from rules.claims.figures.gpus import starts_with_gpu
 from rules.claims.figures.ratios import Formula
 from rules.claims.figures.roles import ANOTHER_IMPLEMENTATION, Role, role
 from rules.claims.figures.tokens import BARE, FigureUnit, Term, text_at, texts
-from rules.claims.figures.vocabulary import FASTER_OR_SLOWER, RESULTS_IN, SPEED_TOPICS, Sense, sense, sense_at, senses
+from rules.claims.figures.vocabulary import (
+    FASTER_OR_SLOWER,
+    RESULTS_IN,
+    SPEED_TOPICS,
+    Sense,
+    sense,
+    sense_at,
+    senses,
+    topic_before,
+    topic_of_unit,
+)
 
 _COMPARES = {"vs", "versus", "over", "than", "against", "compared", "relative"}
 _RATIO_WORDS = {"speedup", "speed-up", "speedups", "geomean", "geo-mean"}
@@ -55,9 +65,9 @@ def figures(words: Sequence[Term], setting: Surroundings) -> Iterator[StatedRati
             other = word if is_other else None
             if not is_other or clues.direction in FASTER_OR_SLOWER:
                 read = _multiplier if word.dimension == "times" else _percentage
-                formula = read(words, at, clues, setting) or _like(previous, words, at, clues)
+                formula = read(words, at, clues, setting) or _as_previous(previous, words, at, clues)
         elif word.unit == BARE and _is_bare_ratio(words, at, previous):
-            formula = _unexplained(words, at, vocabulary.topic_before(words, at, reach=12, skip=Sense.SPEED), setting)
+            formula = _without_direction(words, at, topic_before(words, at, reach=12, skip=Sense.SPEED), setting)
         if formula:
             yield (previous := StatedRatio(at, formula))
 
@@ -98,12 +108,12 @@ def _multiplier(words: Sequence[Term], at: int, clues: Clues, setting: Surroundi
     figure, following = words[at], text_at(words, at + 1)
     if following and (starts_with_gpu(words, at + 1) or following[0].isdigit() or words[at + 1].unit):
         return None
-    is_whole = figure.value.is_integer() and "." not in figure.text and not figure.rough and figure.last is None
+    is_integer = figure.value.is_integer() and "." not in figure.text and not figure.rough and figure.last is None
     explained = any(sense(word) or "/s" in word for word in clues.following)
     is_speed = explained or any(role(word) for word in clues.following)
     if following == "the" and ("peak" in clues.following or not is_speed):
         return None  # 1.5x the range
-    if is_whole and clues.following and not explained and following not in ("in", "as") and role(following) >= 0:
+    if is_integer and clues.following and not explained and following not in ("in", "as") and role(following) >= 0:
         return None  # 4x unrolling
     topic = clues.topic or setting.topic
     gain = _is_gain(clues.direction, topic)
@@ -113,27 +123,28 @@ def _multiplier(words: Sequence[Term], at: int, clues: Clues, setting: Surroundi
             return ratios.as_long if gain and (of_time or _is_a_win(words, at)) else ratios.as_fast
         return ratios.as_fast if gain != _is_of_the_baseline(words, at, clues) else ratios.as_long
     is_a_count = (figure.text.endswith("times") and not explained) or clues.following[:2] == ["as", "many"]
-    if clues.direction or topic is Sense.OTHER or is_a_count or _is_a_scale(words, at):
+    if clues.direction or topic is Sense.OTHER or is_a_count or _is_in_a_calculation(words, at):
         return None
     compares = following in _COMPARES or any(role(word) < 0 for word in clues.following[:2])
     if figure.value > 1 and following == "off":
         return ratios.as_long
     if figure.value > 1 and "gap" in texts(words, at - 6, at + 2):
         return None  # it does not say who is ahead
-    is_level = any(text_at(words, at - back) == "to" and text_at(words, at - back - 1) != "up" for back in (1, 2))
-    looks_measured = not is_whole and (setting.topic or ((setting.about_speed or "." in figure.text) and not is_level))
+    is_reached = any(text_at(words, at - back) == "to" and text_at(words, at - back - 1) != "up" for back in (1, 2))
+    may_be_speed = (setting.about_speed or "." in figure.text) and not is_reached
+    looks_measured = not is_integer and (setting.topic or may_be_speed)
     if following in _WHOLE_OF and (clues.topic is Sense.TIME or "long" in clues.following):
         return ratios.as_long
     says_speedup = Sense.FASTER in senses(words, at - 12, at)
-    is_of_a_thing = len(clues.following) > 1 and following not in {*_WHOLE_OF, "in", "per"}
-    if is_of_a_thing and figure.step > 0.01 and not (is_speed or says_speedup):
+    qualifies_a_noun = len(clues.following) > 1 and following not in {*_WHOLE_OF, "in", "per"}
+    if qualifies_a_noun and figure.step > 0.01 and not (is_speed or says_speedup):
         return None  # 1.5x larger buckets
     if not (clues.topic or compares or looks_measured or says_speedup or (setting.topic and not clues.following)):
         return None
-    return _unexplained(words, at, vocabulary.topic_before(words, at, skip=Sense.SPEED) or topic, setting)
+    return _without_direction(words, at, topic_before(words, at, skip=Sense.SPEED) or topic, setting)
 
 
-def _is_a_scale(words: Sequence[Term], at: int) -> bool:
+def _is_in_a_calculation(words: Sequence[Term], at: int) -> bool:
     """A factor in a calculation or a datasheet, and no result."""
     return any(
         words[i].text in _CALCULATION or (words[i].text == "peak" and sense_at(words, i + 1) is Sense.RATE)
@@ -158,7 +169,7 @@ def _has_old_subject(words: Sequence[Term], at: int) -> bool:
     return role(subject) <= Role.REFERENCE and not names_the_change
 
 
-def _unexplained(words: Sequence[Term], at: int, topic: Sense | None, setting: Surroundings) -> Formula | None:
+def _without_direction(words: Sequence[Term], at: int, topic: Sense | None, setting: Surroundings) -> Formula | None:
     if topic is Sense.OTHER:
         return None
     # Authors report gains, so a ratio that has come down from above 1 is one of times.
@@ -213,7 +224,7 @@ def _signed(
 ) -> Formula | None:
     """Where nothing says what rose or fell, authors are reporting a gain: more speed, or less time."""
     rises = words[at].sign > 0
-    around = vocabulary.topic_of_unit(setting.unit) if setting.unit else setting.topic
+    around = topic_of_unit(setting.unit) if setting.unit else setting.topic
     if topic is Sense.TIME or (topic is not Sense.RATE and around is Sense.TIME and not rises):
         return ratios.more_time if rises and not gain else ratios.less_time
     if not (topic or around or setting.about_speed or gain is not None):
@@ -237,14 +248,14 @@ def _share(words: Sequence[Term], at: int, clues: Clues) -> Formula | None:
     return ratios.share_of_speed if is_own_speed or is_library else None
 
 
-def _like(previous: StatedRatio | None, words: Sequence[Term], at: int, clues: Clues) -> Formula | None:
+def _as_previous(previous: StatedRatio | None, words: Sequence[Term], at: int, clues: Clues) -> Formula | None:
     """The second of "20% faster on one and 30% on the other" is read as the first."""
     if not previous or words[previous.at].dimension != words[at].dimension or at - previous.at > 20:
         return None
     if (clues.following and clues.following[0] != "in") or clues.direction or words[at].sign != words[previous.at].sign:
         return None
-    is_level = text_at(words, at - 1) in ("->", "to") and text_at(words, at - 2) != "up"
-    return None if is_level or starts_with_gpu(words, at + 1) else previous.formula
+    is_reached = text_at(words, at - 1) in ("->", "to") and text_at(words, at - 2) != "up"
+    return None if is_reached or starts_with_gpu(words, at + 1) else previous.formula
 
 
 def _is_bare_ratio(words: Sequence[Term], at: int, previous: StatedRatio | None) -> bool:

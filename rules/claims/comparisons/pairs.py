@@ -12,8 +12,8 @@ from rules.claims.figures.tokens import BARE, RATE, SECONDS, FigureUnit, Term, t
 from rules.claims.figures.vocabulary import DIRECTIONS, Sense, names_another_metric, senses, topic_before, topic_of
 from rules.patterns import lazy
 
-_WIDEST = 20
-"""A bare number that is further than this from a time or a rate is something else."""
+_LARGEST_BARE_RATIO = 20
+"""A bare number that differs by a larger factor from a time or a rate is something else."""
 _LONGEST_GAP = 14
 _VERSUS = {"vs", "versus", "against", "compared", "v.s"}
 _CONNECTS = {*_VERSUS, "->", "to", "was", "from", "previously", "instead", "rather"}
@@ -85,11 +85,12 @@ def _pair(
     units = _units(words, first, second, unit or _unit_of_a_gain(words, first, second, lead))
     ratio = units and ratios.between(words[first], words[second], *units)
     is_bare = BARE in (words[first].unit, words[second].unit)
-    if not units or not ratio or (is_bare and gap != ["->"] and not 1 / _WIDEST < ratio.value < _WIDEST):
+    if not units or not ratio:
         return None
+    is_far_off = gap != ["->"] and not 1 / _LARGEST_BARE_RATIO < ratio.value < _LARGEST_BARE_RATIO
     lists = words[first].others, words[second].others
     is_difference = text_at(words, first - 1) == "by"  # "down by 1 ms, to 76 ms"
-    if is_difference or (is_bare and len(lists[0]) != len(lists[1])):
+    if is_difference or (is_bare and (is_far_off or len(lists[0]) != len(lists[1]))):
         return None
     one, other = _labels(text, words, first, second)
     others = tuple(ratios.between(a, b, *units) for a, b in zip(*lists, strict=False))

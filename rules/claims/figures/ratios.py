@@ -22,14 +22,17 @@ class Ratio(NamedTuple):
         return Ratio(1 / self.value, 1 / self.high, 1 / self.low)
 
     @property
-    def blur(self) -> float:
+    def uncertainty(self) -> float:
         return self.high / self.low
 
     def agrees_with(self, other: "Ratio", slack: float = 1.005) -> bool:
         return self.low <= other.high * slack and other.low <= self.high * slack
 
+    def refines(self, other: "Ratio") -> bool:
+        return self.agrees_with(other) and self.uncertainty < other.uncertainty
 
-EVEN = Ratio(1, 1, 1)
+
+NO_CHANGE = Ratio(1, 1, 1)
 Ends = list[tuple[Ratio, Over | None]]
 """One ratio, those of a list, or the worst and the best of a range."""
 Formula = Callable[[float], float]

@@ -164,6 +164,11 @@ def tokens(text: str) -> tuple[Term, ...]:
     return tuple(found)
 
 
+def tokens_if_figures(text: str) -> tuple[Term, ...]:
+    """Most sentences have no digit, and need not be split."""
+    return tokens(text) if re.search(r"\d", text) else ()
+
+
 def _number(match: re.Match[str]) -> Term:
     written = match["number"] or match["factor"]
     digits = re.sub(r",(?=\d{3})", "", written).replace(",", ".")

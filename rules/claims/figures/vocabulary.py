@@ -134,12 +134,12 @@ def topic_before(words: Sequence[Term], at: int, reach: int = 16, skip: Sense | 
         if words[index].text == ";" or words[index].text in RESULTS_IN:
             break
         found = sense_at(words, index)
-        if found in TOPICS and found is not skip and not (found is Sense.OTHER and _is_in_passing(words, index, at)):
+        if found in TOPICS and found is not skip and not (found is Sense.OTHER and _is_incidental(words, index, at)):
             return found
     return None
 
 
-def _is_in_passing(words: Sequence[Term], index: int, figure: int) -> bool:
+def _is_incidental(words: Sequence[Term], index: int, figure: int) -> bool:
     """Whether a word for some other quantity says where or how, and not what the figure is of."""
     between = texts(words, index + 1, figure)
     if {"at", "across"}.intersection(texts(words, index - 3, index)) or between.count(")") > between.count("("):

@@ -1,4 +1,4 @@
-"""The last net: speed in other words, such as work that is saved, a limit that is met, or a signed percentage.
+"""The last fallback: speed in other words, such as work that is saved, a limit that is met, or a signed percentage.
 
 The other readers let a word anywhere in the sentence or the title rule a claim out. Here only the words before it can.
 """
@@ -14,7 +14,7 @@ from rules.description.passages import Sentence
 from rules.patterns import lazy
 
 _SPEED = rf"(?:{intent.SPEED}|kernel runtime)"
-_LEVEL = (
+_NO_CHANGE = (
     rf"(?:same|similar|comparable|no (?:\w++ )?(?:change|difference) (?:to|in)) {_SPEED}|{_SPEED} parity"
     r"|(?:no (?:measurable|noticeable)|negligible) cost|(?:inside|within) (?:the )?run-to-run"
     r"|benchmarks? (?:\w++ )?(?:remains?|stays?|are|is) (?:\S++ )?(?:the same|unchanged)"
@@ -38,20 +38,19 @@ _EFFECT = (
 )
 _FIGURE = r"(?<![\w.:)])(?:[+−-]\d[\d.]*+ ?(?:%|pp\b)|\d++\.\d++ ?[x×](?! ?\d|\w))"
 _HINT = lazy(
-    rf"(?P<figure>{_FIGURE})|(?<![\w-])(?:(?P<level>{_LEVEL})|{_SAVES_WORK}|{_LIMIT}|{_EFFECT})(?![\w-])", re.I
+    rf"(?P<figure>{_FIGURE})|(?<![\w-])(?:(?P<no_change>{_NO_CHANGE})|{_SAVES_WORK}|{_LIMIT}|{_EFFECT})(?![\w-])", re.I
 )
-_BEFORE = 5
-"""In words, of its own clause."""
+_WORDS_BEFORE = 5
 
 
 def read_hints(sentences: Sequence[Sentence]) -> Iterator[FoundClaim]:
     for sentence in sentences:
         for found in _HINT.finditer(sentence.text):
-            before = " ".join(re.split("[,;] ", sentence.text[: found.start()])[-1].split()[-_BEFORE:])
+            before = " ".join(re.split("[,;] ", sentence.text[: found.start()])[-1].split()[-_WORDS_BEFORE:])
             said = f"{before} {found[0]}"
             if is_about_something_else(said, len(before), len(said), sentence.context.lead):
                 continue
             if not found["figure"]:
-                yield no_worse(sentence, found[0]) if found["level"] else any_gain(sentence, "intent")
+                yield no_worse(sentence, found[0]) if found["no_change"] else any_gain(sentence, "intent")
             elif topic_of(before) is not Sense.OTHER:
                 yield unread_claim(sentence.text, sentence.context)

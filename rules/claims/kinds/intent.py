@@ -58,7 +58,7 @@ _MENTION = lazy(
     re.I,
 )
 """Speed is spoken of. A word for it that only qualifies another, as in "perf logger", or is a unit, is left out."""
-_LEVEL = lazy(r"no |within |negligible |\w++[- ]neutral", re.I)
+_NO_CHANGE = lazy(r"no |within |negligible |\w++[- ]neutral", re.I)
 _OF_A_TEMPLATE = lazy(r"\S++(?: impact)?$|[\w ]++: (?:n/?a|none|no)\W*+$", re.I)
 _IN_A_HEADLINE = lazy(
     r"(?<![\w-])optimi[sz](?:e|es|ed|ations?)\b(?! for )"
@@ -84,7 +84,9 @@ _OF_SOMETHING_ELSE = lazy(
 _CHORE_TAG = lazy(
     r"(?:docs?|ci|tests?|build|bench)(?:\([^()]*+\))?:|(?:\[\w++\] ?)?\[(?:docs?|ci|tests?|build)\]", re.I
 )
-_UPKEEP = lazy(rf"(?:(?!\b(?:and|with)\b|[,+]).)*\b{_NOT_A_KERNEL}\b(?!.*\band\b)|revert\b|.*memory opt", re.I)
+_OF_TESTS_OR_DOCS = lazy(
+    rf"(?:(?!\b(?:and|with)\b|[,+]).)*\b{_NOT_A_KERNEL}\b(?!.*\band\b)|revert\b|.*memory opt", re.I
+)
 
 
 def is_chore(title: str) -> bool:
@@ -92,15 +94,15 @@ def is_chore(title: str) -> bool:
     return _CHORE_TAG.match(title) is not None or is_tooling(title)
 
 
-def is_upkeep(title: str) -> bool:
+def is_maintenance(title: str) -> bool:
     """Of a change to tests, benchmarks or docs, whose words about speed are not about itself."""
-    return is_tooling(title) or names_upkeep(title)
+    return is_tooling(title) or names_tests_or_docs(title)
 
 
-def names_upkeep(title: str) -> bool:
+def names_tests_or_docs(title: str) -> bool:
     """Not of a title that only speaks of a tool's time: its change may cost or save a kernel's too."""
     purpose = _TITLE.search(title) or _PURPOSE.search(title)
-    return bool(_CHORE_TAG.match(title) or _UPKEEP.match(title, 0, purpose.end() if purpose else len(title)))
+    return bool(_CHORE_TAG.match(title) or _OF_TESTS_OR_DOCS.match(title, 0, purpose.end() if purpose else len(title)))
 
 
 def read_intent(sentences: Sequence[Sentence]) -> Iterator[FoundClaim]:
@@ -112,7 +114,7 @@ def read_intent(sentences: Sequence[Sentence]) -> Iterator[FoundClaim]:
 
 
 def read_mentions(sentences: Sequence[Sentence]) -> Iterator[FoundClaim]:
-    """The widest net, for a description in which nothing else was found: a miss would be a pass."""
+    """Any mention of speed, for a description in which nothing else was found: a missed claim would pass."""
     for sentence in _about_the_product(sentences):
         is_headline = _is_item(sentence) or sentence.context is sentences[0].context
         patterns = (_MENTION, _IN_A_HEADLINE) if is_headline else (_MENTION,)
@@ -121,7 +123,9 @@ def read_mentions(sentences: Sequence[Sentence]) -> Iterator[FoundClaim]:
         if not first or _OF_A_TEMPLATE.match(sentence.text):
             continue
         yield (
-            no_worse(sentence, first[0]) if _LEVEL.match(sentence.text, first.start()) else any_gain(sentence, "intent")
+            no_worse(sentence, first[0])
+            if _NO_CHANGE.match(sentence.text, first.start())
+            else any_gain(sentence, "intent")
         )
 
 
@@ -131,8 +135,8 @@ def _is_item(sentence: Sentence) -> bool:
 
 
 def _about_the_product(sentences: Sequence[Sentence]) -> Iterator[Sentence]:
-    in_upkeep = bool(sentences) and is_upkeep(sentences[0].text)
-    return (each for each in sentences if not (is_upkeep(each.text) if _is_item(each) else in_upkeep))
+    in_maintenance = bool(sentences) and is_maintenance(sentences[0].text)
+    return (each for each in sentences if not (is_maintenance(each.text) if _is_item(each) else in_maintenance))
 
 
 def _is_of_the_change(sentence: Sentence, found: re.Match[str]) -> bool:

@@ -54,7 +54,7 @@ def read_sentence(sentence: Sentence) -> Iterator[FoundClaim]:
         if named := MEMORY.search(clause[0]):
             ends, at = _figures(clause[0], named.start())
             if not ends and (same := _NO_MORE.search(clause[0])):
-                ends, at = [(ratios.EVEN, "worst")], same.start()
+                ends, at = [(ratios.NO_CHANGE, "worst")], same.start()
             at += clause.start()
             if is_asserted(text, at, at + 1, context.lead) and not is_abandoned(text, at):
                 excerpt = Excerpt(sentence.text, (clause[0], text), context)
@@ -64,7 +64,7 @@ def read_sentence(sentence: Sentence) -> Iterator[FoundClaim]:
                     )
 
 
-def merely_less(sentences: Sequence[Sentence]) -> Iterator[FoundClaim]:
+def read_less(sentences: Sequence[Sentence]) -> Iterator[FoundClaim]:
     for sentence in sentences:
         if (found := _LESS.search(sentence.text)) and sentence.asserts(found) and not _is_on_the_host(sentence.text):
             yield any_gain(sentence, "memory")

@@ -10,7 +10,7 @@ from rules.claims import baselines, scope
 from rules.claims.comparisons.columns import columns
 from rules.claims.figures import ratios
 from rules.claims.figures.roles import Role, role, without_roles
-from rules.claims.figures.tokens import BARE, FigureUnit, Term, tokens, unit_in
+from rules.claims.figures.tokens import BARE, FigureUnit, Term, tokens, tokens_if_figures, unit_in
 from rules.claims.reading import Excerpt, FoundClaim, claim_from
 from rules.description.assertions import is_asserted, is_tooling
 from rules.description.passages import Context, Passage, Sentence, TextTable
@@ -120,7 +120,7 @@ def _is_one_side(text: str) -> bool:
 
 def _figure_in(text: str) -> tuple[Term, FigureUnit] | None:
     """The first time or rate, with its unit after it or, as in `Latency (ms): 3.2`, before it."""
-    words = tokens(text) if any(map(str.isdigit, text)) else ()
+    words = tokens_if_figures(text)
     for at, word in enumerate(words):
         if word.unit and word.dimension in ("time", "rate"):
             return word, word.unit
@@ -182,4 +182,4 @@ def _compared(old: _LoneFigure, new: _LoneFigure) -> Iterator[FoundClaim]:
         excerpt = Excerpt(text, (new.subject, new.side, old.side), new.context)
         baseline = baselines.between_labels(old.side, new.side)
         claim = claim_from(excerpt, ratio, baseline=baseline, shape=scope.labelled(new.subject))
-        yield FoundClaim(claim, new.context, ratio, is_datum=True, of_pass=excerpt.nearest(scope.pass_in))
+        yield FoundClaim(claim, new.context, ratio, is_data=True, of_pass=excerpt.nearest(scope.pass_in))

@@ -52,7 +52,7 @@ def _readings(
         # In a table with a row for each implementation, the baseline's own row claims nothing.
         is_baseline = role(label) <= Role.BASELINE or (role(label) < Role.NONE and stated and stated[0][0].value == 1)
         ends = [] if is_baseline else stated
-    elif len(stated) == 1 and stated[0][0].agrees_with(measured) and stated[0][0].blur < measured.blur:
+    elif len(stated) == 1 and stated[0][0].refines(measured):
         ends = stated
     is_wrong = figure and measured and figure.last is None and not ratios.restates(figure, measured)
     wrong = figure.text if figure and is_wrong else None

@@ -56,7 +56,7 @@ _FASTER = lazy(
 """An outcome with no ratio. A purpose, such as "speed up the scan" or "for better performance", is none."""
 
 
-def no_regression(sentence: Sentence, about_speed: bool) -> Iterator[FoundClaim]:
+def read_no_regression(sentence: Sentence, about_speed: bool) -> Iterator[FoundClaim]:
     text, context = sentence.text, sentence.context
     if (found := _ON_PAR.search(text)) and sentence.asserts(found) and topic_of(text) is not Sense.OTHER:
         reading = no_worse(sentence, sentence.clause(found), "unstated")
@@ -71,7 +71,7 @@ def no_regression(sentence: Sentence, about_speed: bool) -> Iterator[FoundClaim]
             yield no_worse(sentence, sentence.clause(found))
 
 
-def wins(sentence: Sentence) -> Iterator[FoundClaim]:
+def read_wins(sentence: Sentence) -> Iterator[FoundClaim]:
     if (found := _WINS.search(sentence.text)) and sentence.asserts(found):
         won, total = (int(count) for count in found.groups() if count)
         of_shapes = re.match(r" (?:\w++ )?(?:shapes|sizes|cases|configs)", sentence.text[found.end() :])
@@ -79,7 +79,7 @@ def wins(sentence: Sentence) -> Iterator[FoundClaim]:
             yield any_gain(sentence, "speed", "worst" if won == total and of_shapes else "unstated")
 
 
-def merely_faster(sentences: Sequence[Sentence]) -> Iterator[FoundClaim]:
+def read_faster(sentences: Sequence[Sentence]) -> Iterator[FoundClaim]:
     for sentence in sentences:
         if (found := _FASTER.search(sentence.text)) and sentence.asserts(found):
             yield any_gain(sentence, "speed")

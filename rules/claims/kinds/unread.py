@@ -1,4 +1,4 @@
-"""The net under the other readers: comparisons that none of them read, and that are not clearly of something else.
+"""A fallback: comparisons that no other reader read, and that are not clearly of something else.
 
 It asks only whether figures are compared, never which way or by how much, so it can be much less choosy than they are.
 """
@@ -12,11 +12,11 @@ from rules.claims.comparisons.columns import Column, columns
 from rules.claims.figures import ratios
 from rules.claims.figures.gpus import starts_with_gpu, without_gpus
 from rules.claims.figures.roles import Role, role
-from rules.claims.figures.tokens import Term, tokens, with_digits
+from rules.claims.figures.tokens import Term, tokens_if_figures, with_digits
 from rules.claims.figures.vocabulary import DIRECTIONS, FASTER_OR_SLOWER, SPEED_TOPICS, Sense, senses, topic_of
 from rules.claims.kinds.memory import BYTES, MEMORY
 from rules.claims.reading import FoundClaim, unread_claim
-from rules.description.assertions import is_about_something_else, is_bygone, is_tooling
+from rules.description.assertions import is_about_something_else, is_old_slowdown, is_tooling
 from rules.description.parse import Description
 from rules.description.passages import LONGEST, Context, Passage, Sentence, TextTable
 from rules.patterns import lazy
@@ -42,7 +42,6 @@ _DECIMAL = lazy(r"(?<![\w.])\d++\.\d++(?![\w.])")
 _COUNT = lazy(r"\d++ ?[x×]")
 _CAPTION = lazy(r"(?:\w++ )?(?:perf(?:ormance)?|speed|benchmarks?|latency|throughput)\b(?!.{40})", re.I)
 _BRACKETED = lazy(r"[(\[]([\d.]++)[)\]]")
-_DIGIT = lazy(r"\d")
 _BOTH_SIDES = lazy(
     r"(?<![a-z])(?:before|old|main|master|base(?:line)?)(?![a-z]).*(?<![a-z])(?:after|new|pr|ours|head)(?![a-z])", re.I
 )
@@ -56,7 +55,7 @@ _OF_A_BENCHMARK = lazy(r"(?<![a-z])(?:speed|perf(?!orm(?!ance)|ect)|benchmark|la
 def read_unread(passages: Sequence[Passage], found: Sequence[FoundClaim]) -> Iterator[FoundClaim]:
     """`found` are the claims of speed and memory."""
     texts = {each.claim.text for each in found}
-    with_data = {each.context.paragraph for each in found if each.is_datum or each.claim.kind == "memory"}
+    with_data = {each.context.paragraph for each in found if each.is_data or each.claim.kind == "memory"}
     known = [each.ratio for each in found if each.ratio][:_MOST_RESTATED]
     for passage in passages:
         if isinstance(passage, TextTable):
@@ -67,7 +66,7 @@ def read_unread(passages: Sequence[Passage], found: Sequence[FoundClaim]) -> Ite
             yield _unread(passage)
 
 
-def read_exhibits(passages: Sequence[Passage], description: Description) -> Iterator[FoundClaim]:
+def read_any_figure(passages: Sequence[Passage], description: Description) -> Iterator[FoundClaim]:
     """Any figure of speed at all, pasted output and plots. For a description in which nothing else was found."""
     passages = [each for each in passages if _PROGRESS_BAR not in _text_of(each)]
     yield from (_unread(passage) for passage in passages if _has_a_timing(passage))
@@ -97,7 +96,7 @@ def _has_a_timing(passage: Passage) -> bool:
         is_of_a_test = figure.dimension == "time" and (_TEST_LOG.search(near) or _TEST_RUNNER.search(text))
         return not (is_of_a_test or _OF_A_SETTING.search(near))
 
-    first = next(filter(is_measured, filter(_is_timing, tokens(text))), None) if _DIGIT.search(text) else None
+    first = next(filter(is_measured, filter(_is_timing, tokens_if_figures(text))), None)
     return first is not None and not is_about_something_else(text, first.start, first.end, passage.context.lead)
 
 
@@ -109,7 +108,7 @@ def _around(text: str, figure: Term) -> str:
 def _has_a_loose_figure(sentence: Sentence) -> bool:
     """A ratio in a sentence about speed, or about a gain or a cost and nothing else."""
     text, lead = sentence.text, sentence.context.lead
-    words = tokens(text) if _DIGIT.search(text) else ()
+    words = tokens_if_figures(text)
     named = senses(words, 0, len(words))
 
     def is_of_speed(at: int, figure: Term) -> bool:
@@ -130,7 +129,7 @@ def _is_timing(word: Term) -> bool:
 
 def _sentence_compares(sentence: Sentence, known: Sequence[ratios.Ratio]) -> bool:
     text = with_digits(sentence.text)
-    words = tokens(text) if _DIGIT.search(text) else ()
+    words = tokens_if_figures(text)
     has_clues = senses(words, 0, len(words))
     figures = [
         word
@@ -144,7 +143,7 @@ def _sentence_compares(sentence: Sentence, known: Sequence[ratios.Ratio]) -> boo
     if words and MEMORY.search(text) and _COMPARES.search(text):
         figures += [word for word in words if word.dimension == "other" and BYTES.search(word.text)][1:2]
     if known:  # beside a claim, how slow the old code was is only its reason
-        figures = [word for word in figures if not is_bygone(text[: word.start], text, sentence.context.heading)]
+        figures = [word for word in figures if not is_old_slowdown(text[: word.start], text, sentence.context.heading)]
     return any(not is_about_something_else(text, word.start, word.end, sentence.context.lead) for word in figures)
 
 
