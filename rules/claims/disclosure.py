@@ -15,6 +15,7 @@ from rules.claims.figures import ratios
 from rules.claims.figures.tokens import tokens, with_digits
 from rules.claims.figures.vocabulary import Sense
 from rules.claims.reading import Excerpt, claim_from
+from rules.description.markup import plain
 from rules.description.parse import parse
 from rules.description.passages import LONGEST, Context
 from rules.patterns import lazy
@@ -54,7 +55,7 @@ def discloses_slowdown(
     speeds = (claim for claim in claims if claim.kind == "speed" and claim.against == "parent" and not claim.metric)
     stated = [(claim, ()) for claim in speeds if is_enough(claim) and _is_of_this_change(claim, row)]
     return any(
-        _plain(row) in rows if row and rows else covers(_without_vague_shape(claim))
+        _row_name(row) in rows if row and rows else covers(_without_vague_shape(claim))
         for claim, rows in (*stated, *_declared(description))
         if is_enough(claim)
     )
@@ -62,10 +63,10 @@ def discloses_slowdown(
 
 def slowdown_line(row: str, ratio: float) -> str:
     """The line that discloses a measured slowdown."""
-    return f"Slowdown: {math.ceil(round(100 / ratio - 100, 6))}% on `{_plain(row)}`"
+    return f"Slowdown: {math.ceil(round(100 / ratio - 100, 6))}% on `{_row_name(row)}`"
 
 
-def _plain(row: str) -> str:
+def _row_name(row: str) -> str:
     return " ".join(row.replace("`", "'").split())
 
 
@@ -93,11 +94,11 @@ def _without_vague_shape(claim: Claim) -> Claim:
 def _declared(description: str) -> list[tuple[Claim, tuple[str, ...]]]:
     """Each `Slowdown:` line that has a figure, with the rows that it names in backticks."""
     lines = (line[:LONGEST] for line in parse(description).declarations("Slowdown")[:_MOST_LINES])
-    return [(claim, tuple(map(_plain, _ROW.findall(line)))) for line in lines for claim in _losses(line)]
+    return [(claim, tuple(map(_row_name, _ROW.findall(line)))) for line in lines for claim in _losses(line)]
 
 
 def _losses(line: str) -> Iterator[Claim]:
-    text = with_digits(_ROW.sub("", line))
+    text = with_digits(plain(_ROW.sub("", line)))
     words = tokens(text)
     found = [pair.ratio for pair in pairs(text, words, None, "")]
     for at, word in enumerate(words):
@@ -110,5 +111,5 @@ def _losses(line: str) -> Iterator[Claim]:
         found += [ratio for ratio, _ in ratios.ends(word, formula)]
         break  # a later one may be the gain that it buys
     if found:
-        excerpt = Excerpt(line, (line.replace("`", ""),), Context())
+        excerpt = Excerpt(line, (plain(line),), Context())
         yield claim_from(excerpt, min(found), baseline=Baseline())

@@ -99,7 +99,7 @@ class Shape(NamedTuple):
 
 
 def _size(written: str) -> int:
-    return int(written[:-1]) * 1024 if written[-1] in "kK" else int(written)
+    return int(written[:-1]) * 1024 if written[-1].lower() == "k" else int(written)
 
 
 def is_size_name(name: str) -> bool:

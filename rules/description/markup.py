@@ -68,7 +68,7 @@ def plain_lines(segment: Segment) -> Iterator[Line]:
     """Without markup, trailers and source code. A blank line ends them."""
     language, text = segment
     if language is None:
-        for line in _plain(text).split("\n"):
+        for line in plain(text).split("\n"):
             if _HEADING.match(line):
                 yield Line("heading", line.strip("# \t"))
             else:
@@ -112,7 +112,8 @@ def _without_comments(line: str, in_comment: bool) -> tuple[str, bool]:
     return "".join(kept), in_comment
 
 
-def _plain(text: str) -> str:
+def plain(text: str) -> str:
+    """Without inline markup, and with one spelling for characters that look alike."""
     text = _GAP_BEFORE_RULE.sub("\n", text.replace("+/-", "±"))
     text = _DECORATION.sub("", _LINK_TEXT.sub(r"\1", _without_tags(text)))
     text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), _EMPHASIS.sub(r"\2", text))

@@ -23,6 +23,8 @@ SECONDS = FigureUnit("time")
 RATE = FigureUnit("rate", of="item")
 _PREFIXES = {"": 1, "k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12, "p": 1e15}
 _SECONDS = {"n": 1e-9, "u": 1e-6, "µ": 1e-6, "mic": 1e-6, "m": 1e-3, "mil": 1e-3, "nan": 1e-9, "": 1}
+_CASE_VARIANTS = str.maketrans("\u039c\u03bcİı", "µµii")
+"""`re.I` takes Greek mu for the micro sign, and Turkish i for i. `str.lower` does not."""
 _UNIT = (
     r"(?P<time>(?P<fraction>n|u|µ|m|mic(?=ro)|mil(?=li)|nan(?=o)|)(?:ro|li|o)??s(?:ec(?:ond)?s?)?"
     r"(?:/(?:it|iter|iteration|step|call|tok|token|op|launch|run|layer|batch|img|image))?)"
@@ -115,6 +117,7 @@ def texts(words: Sequence[Term], start: int, stop: int) -> list[str]:
 
 @lru_cache(maxsize=1024)
 def unit_named(name: str) -> FigureUnit:
+    name = name.translate(_CASE_VARIANTS).lower()
     if name in ("%", "percent"):
         return FigureUnit("percent")
     if not (found := _UNIT_WORD.fullmatch(name)):
@@ -134,7 +137,7 @@ def unit_in(text: str) -> FigureUnit | None:
         is_letter = found[0].lower() == "s" and text[found.start() - 1 : found.end() + 1] not in ("(s)", "[s]")
         if not (found["other"] or is_letter or found[0].lower() in ("second", "os", "ros", "lis")):
             is_per_time = found["time"] and text[: found.start()].lower().endswith(("per_", "per "))
-            return RATE if is_per_time else unit_named(found[0].lower())
+            return RATE if is_per_time else unit_named(found[0])
     return None
 
 
@@ -174,7 +177,7 @@ def _number(match: re.Match[str]) -> Term:
     digits = re.sub(r",(?=\d{3})", "", written).replace(",", ".")
     mantissa, _, exponent = digits.lower().partition("e")
     step = 0.5 * 10.0 ** (int(exponent or 0) - len(mantissa.partition(".")[2]))
-    unit = unit_named(match["unit"].lower()) if match["unit"] else BARE if match["number"] else FigureUnit("times")
+    unit = unit_named(match["unit"]) if match["unit"] else BARE if match["number"] else FigureUnit("times")
     unit = RATE if match["tera"] and float(digits) > _MOST_TRILLIONS else unit
     scale = _PREFIXES[(match["thousands"] or "").lower()]
     sign = 0 if not match["sign"] else 1 if match["sign"] == "+" else -1

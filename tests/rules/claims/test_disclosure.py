@@ -25,6 +25,11 @@ def discloses(text, ratio=1 / 1.5, row="softmax N=256"):
         "Slowdown: 50%, for the wider accumulator",
         "**Slowdown:** 40-50% at N=256",
         "Slowdown: 20 us -> 30 us",
+        "Slowdown: 20 \N{GREEK SMALL LETTER MU}s -> 30 \N{GREEK SMALL LETTER MU}s",
+        "Slowdown: 50\N{NO-BREAK SPACE}%",
+        "Slowdown: 50％",
+        "Slowdown: from **20 us** to **30 us** at N=256",
+        "Slowdown: 20 us -&gt; 30 us",
         "Slowdown: 0.6x on `softmax N=256` and `gelu`",
         "```kernelgate\nclaims: [{ratio: 0.65}]\n```",
         "Slowdown: 50%\n\n```kernelgate\nclaims: []\n```",
@@ -51,6 +56,8 @@ def test_what_discloses_half_as_much_time_again(text):
         "Slowdown: 5%, for 3x less memory",
         "50% slower at N=64.",
         "Slowdown: 50% at N=64",
+        "Slowdown: 50% at N=**64**",
+        "Slowdown: none, it is **2x** faster",
         "Slowdown: 50% on `gelu`",
         # not about this change
         "Use shared memory, since global loads are 3x slower.",
@@ -74,3 +81,8 @@ def test_the_offered_line_discloses_its_row_alone_and_claims_nothing():
         text = f"Fix the tail\n\n{slowdown_line(row, ratio)}"
         assert (discloses(text, ratio, row), discloses(text, ratio, "other"), read(text)) == (True, False, ())
         assert not discloses(text, ratio / 1.5, row)
+
+
+def test_a_row_is_named_to_the_letter_whatever_markup_it_resembles():
+    row = "gemm<b> **k** &amp; \N{GREEK SMALL LETTER MU}"
+    assert discloses(slowdown_line(row, 0.8), 0.8, row)

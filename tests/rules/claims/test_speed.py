@@ -351,3 +351,12 @@ def test_a_ratio_that_moves_is_not_against_the_code_before():
 
 def test_a_list_is_not_confined_to_its_first_size():
     assert [claim.dims for claim in read("At M=8/16 it is 1.2/1.5x faster.")] == [{}, {}]
+
+
+@pytest.mark.parametrize("unit", ["µs".upper(), "mılliseconds", "MİLLİSECONDS", "mıcroseconds"])
+def test_a_unit_in_another_alphabets_case_is_still_that_unit(unit):
+    assert [claim.ratio for claim in read(f"The scan goes from 30 {unit} to 20 {unit}.")] == [1.5]
+
+
+def test_the_kelvin_sign_counts_thousands_as_its_letter_does():
+    assert [claim.dims for claim in read("2x faster at N=4\N{KELVIN SIGN}.")] == [{"N": 4096}]
