@@ -55,7 +55,9 @@ def columns(table: TextTable) -> list[Column]:
     found = [_column(name, cells) for name, cells in zip(table.header, zip(*table.rows, strict=True), strict=True)]
     found += filter(None, map(_attached_ratios, found[:]))
     names = next((column.cells for column in found if column.holds == "label"), [""] * len(table.rows))
-    of_rows = [None if is_another_metric(name) else unit_for(name) or caption for name in names]
+    of_rows = [  # a long table's rows are mostly numbers, which need no looking up
+        caption if name.isdigit() else None if is_another_metric(name) else unit_for(name) or caption for name in names
+    ]
     return [_with_units(column, of_rows) for column in found]
 
 

@@ -68,6 +68,7 @@ _IN_WORDS = {
     },
 }
 _HAS_WORDED_FIGURE = lazy(r"twice|doubl|halv|half|third|magnitude|[a-z] times", re.I)
+_DIGIT = lazy(r"\d")
 _LONGEST_LIST = 8
 _MOST_TRILLIONS = 40
 """`15T` counts tokens or parameters; `600T` is TFLOPS."""
@@ -169,7 +170,7 @@ def tokens(text: str) -> tuple[Term, ...]:
 
 def tokens_if_figures(text: str) -> tuple[Term, ...]:
     """Most sentences have no digit, and need not be split."""
-    return tokens(text) if re.search(r"\d", text) else ()
+    return tokens(text) if _DIGIT.search(text) else ()
 
 
 def _number(match: re.Match[str]) -> Term:
