@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 from rules.finding import Severity
 from rules.guards import primitives, vocabulary
-from rules.guards.analysis.protections import has_word
 from rules.guards.detectors.detector import PROTECTION, Loss
 from rules.guards.detectors.table import DETECTORS
 from rules.guards.explanations import Explanations
 from rules.guards.tested import ChangedTests
 from rules.patterns import lazy
+from rules.source.tokens import has_word
 
 _NOT_NULL = ("is not None", "!= None )", "has_value ( ) )")
 _PACKAGING = lazy(r"(?:^|/)(?:setup\.py$|packaging/|scripts/)")

@@ -18,7 +18,8 @@ CHECKING = word_set("assert assertion check dcheck icheck enforce ensure expect 
 CHECKING_IN_ONE_WORD = lazy(r"ASSERT|CHECK(?!POINT|SUM)|(?:EXPECT|REQUIRE|ENSURE)S")
 NOT_CHECKING = word_set("print log get set is has should skip enable disable add register output call version min")
 NON_CHECK_MACROS = word_set("switch dispatch assume unused ignore info capture message nofail skip set vlog dlog")
-FAILING = word_set("abort fatal panic throw raise unreachable trap fail die terminate exit")
+FAILING = word_set("abort fatal panic throw raise unreachable trap fail failure die terminate exit")
+EXPECTING_ERRORS = word_set("raises throw throws")
 LOGGING = word_set("print printf fprintf puts perror cout cerr clog stderr log logger logging warn warning warnings")
 ASSERTED_RELATIONS = {
     "eq": "==", "equal": "==", "equals": "==", "streq": "==", "is": "==", "ne": "!=", "not equal": "!=", "is not": "!=",
@@ -70,6 +71,8 @@ BLOCKING_CALL = lazy(r"(?:cuda|hip)Mem(?:cpy|set)(?:2D|3D)?|item|cpu|tolist")
 DEVICE = word_set("cuda hip accelerator stream event device syncthreads threadfence arch barrier")
 OWN_WORK = word_set("async prior group waitcnt tma bulk wgmma warpgroup griddepcontrol")
 """A wait for one of these concerns the thread's own work, and holds it for no other thread."""
+SIGNALLING = word_set("record arrive commit")
+CLOCKS = word_set("time timer perf clock chrono elapsed")
 
 # Tests
 PLATFORMS = word_set(

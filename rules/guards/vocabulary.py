@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from rules.guards import primitives
 from rules.source.program import Function, Statement
-from rules.source.tokens import words
+from rules.source.tokens import any_has_word, has_word, words
 
 
 @lru_cache(maxsize=8192)
@@ -16,47 +16,47 @@ def suggests_check(name: str) -> bool:
     parts = words(name)
     if not parts or parts[0] in primitives.NOT_CHECKING or {"tx", "skip", "nofail"} & set(parts):
         return False
-    is_run_together = name.isupper() and bool(primitives.CHECKING_IN_ONE_WORD.search(name))
-    return (
-        not primitives.CHECKING.isdisjoint(parts)
-        or is_run_together
-        or name.lower().endswith(("errchk", "safecall", "safe_call"))
-    )
+    if name.isupper() and primitives.CHECKING_IN_ONE_WORD.search(name):
+        return True
+    return has_word(name, primitives.CHECKING) or name.lower().endswith(("errchk", "safecall", "safe_call"))
 
 
 def looks_like_a_check(statement: Statement) -> bool:
     return statement.keyword == "assert" or any(map(suggests_check, statement.callees))
 
 
+@lru_cache(maxsize=8192)
 def suggests_failure(name: str) -> bool:
     parts = words(name)
     if (
         not parts
-        or not primitives.LOGGING.isdisjoint(parts)
         or parts[0] in primitives.NOT_CHECKING
-        or {"if", "no", "on", "at"} & set(parts)
+        or has_word(name, primitives.LOGGING | {"if", "no", "on", "at"})
     ):
         return False
-    is_error_macro = name.isupper() and parts[-1] == "error" and primitives.CHECKING.isdisjoint(parts)
-    return (
-        is_error_macro
-        or parts[-1] in primitives.FAILING
-        or parts[0] in ("throw", "raise", "fail")
-        or parts[-1] == "failure"
-    )
+    is_error_macro = name.isupper() and parts[-1] == "error" and not has_word(name, primitives.CHECKING)
+    return is_error_macro or parts[-1] in primitives.FAILING or parts[0] in ("throw", "raise", "fail")
+
+
+def suggests_check_or_failure(name: str) -> bool:
+    return suggests_check(name) or suggests_failure(name)
 
 
 def may_be_a_check_macro(name: str) -> bool:
     """For a macro with no definition in sight, that is given a condition or a status and nothing is done with."""
-    return name.isupper() and not is_logging(name) and primitives.NON_CHECK_MACROS.isdisjoint(words(name))
+    return name.isupper() and not is_logging(name) and not has_word(name, primitives.NON_CHECK_MACROS)
 
 
 def is_logging(name: str) -> bool:
     return not primitives.LOGGING.isdisjoint(words(name)) or "trace" in words(name)
 
 
+def logs(statement: Statement) -> bool:
+    return any(map(is_logging, statement.tokens[:3]))
+
+
 def is_debug(name: str) -> bool:
-    return "debug" in name.lower() or not {"dcheck", "dassert", "dbg"}.isdisjoint(words(name))
+    return "debug" in name.lower() or has_word(name, ("dcheck", "dassert", "dbg"))
 
 
 def is_runtime_call(name: str) -> bool:
@@ -64,12 +64,12 @@ def is_runtime_call(name: str) -> bool:
 
 
 def acts_on_the_device(name: str) -> bool:
-    is_query = not {"get", "peek", "error", "synchronize"}.isdisjoint(words(name))
+    is_query = has_word(name, ("get", "peek", "error", "synchronize"))
     return is_runtime_call(name) and not (is_query or suggests_check(name))
 
 
 def names_a_runtime(name: str) -> bool:
-    return not primitives.RUNTIMES.isdisjoint(words(name))
+    return has_word(name, primitives.RUNTIMES)
 
 
 def is_action(name: str) -> bool:
@@ -105,26 +105,15 @@ def is_set_up(function: Function) -> bool:
     return function.kind == "scope" or function.name.lower().replace("_", "").startswith("setup")
 
 
-def names_a_thread(names: Iterable[str]) -> bool:
-    return not primitives.THREAD_NAMES.isdisjoint(names)
-
-
-def is_kernel(function: Function, names: frozenset[str]) -> bool:
-    """Whether it runs on the device, given the names in it."""
+def is_kernel(function: Function, names: Iterable[str] = ()) -> bool:
+    """Whether it runs on the device: by its declaration, or by the names in its body, if those are given."""
+    if not primitives.THREAD_NAMES.isdisjoint(names):
+        return True
     if function.header.language == "python":
-        marked = any(
-            primitives.KERNEL_DECORATORS.intersection(words(mark.text.partition("(")[0])) for mark in function.marks
-        )
-        return marked or not primitives.THREAD_NAMES.isdisjoint(names)
+        return any_has_word((mark.text.partition("(")[0] for mark in function.marks), primitives.KERNEL_DECORATORS)
     qualifiers = (name for name in function.header.names if name.startswith("__") or name.isupper())
-    is_macro_marked = any(
-        name.endswith("_KERNEL") and name != function.name for name in function.header.tokens[:-1] if name.isupper()
-    )
-    return (
-        is_macro_marked
-        or any({"global", "device"} & set(words(name)) for name in qualifiers)
-        or not primitives.THREAD_NAMES.isdisjoint(names)
-    )
+    macros = (name for name in function.header.tokens[:-1] if name.isupper() and name != function.name)
+    return any_has_word(qualifiers, ("global", "device")) or any(name.endswith("_KERNEL") for name in macros)
 
 
 def is_product_code(path: str) -> bool:

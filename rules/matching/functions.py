@@ -1,6 +1,7 @@
 """Reads both sides of a change, and follows its functions through renames, moves and splits."""
 
 from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from itertools import pairwise
 
@@ -8,7 +9,7 @@ from rules.change import Change
 from rules.diff import Version
 from rules.matching.library import Library, UntouchedFiles, included
 from rules.matching.sources import Sources
-from rules.matching.statements import likeness
+from rules.matching.statements import likeness, one_to_one
 from rules.patterns import lazy
 from rules.source.files import functions_of
 from rules.source.languages import language_of
@@ -29,7 +30,7 @@ def identity(function: Function) -> tuple[str, ...]:
 
 
 def _text(function: Function) -> tuple[object, ...]:
-    return function.source, function.header.text, *(mark.text for mark in function.marks)
+    return identity(function), function.source, function.header.text, *(mark.text for mark in function.marks)
 
 
 def _lines(function: Function) -> set[tuple[str, ...]]:
@@ -42,12 +43,12 @@ def _shapes(function: Function) -> set[tuple[str, ...]]:
     return {tuple("_" if t in s.names and t not in s.callees else t for t in s.tokens) for s in statements}
 
 
-def _forms(function: Function) -> set[tuple[str, ...]]:
+def _skeletons(function: Function) -> set[tuple[str, ...]]:
     """Its statements without any names."""
     return {tuple("_" if is_name(t) else t for t in s.tokens) for s in function.statements}
 
 
-def _launch_forms(function: Function) -> set[tuple[str, ...]]:
+def _launch_arguments(function: Function) -> set[tuple[str, ...]]:
     """What follows the kernel's name in each launch."""
     marks = ((s.tokens, "<<<" if s.language == "c" else "[") for s in function.statements)
     return {t[t.index(mark) :] for t, mark in marks if mark in t and (mark == "<<<" or ("]", "(") in pairwise(t))}
@@ -96,8 +97,9 @@ class FunctionMatch:
                 fresh += new
         gone, fresh = (list(filter(self._is_readable, side)) if gone and fresh else side for side in (gone, fresh))
         gone, fresh = self._by_name([f for f in gone if f.name], fresh)
-        self._by_content(gone, fresh)
-        self._by_form(gone, fresh)
+        if gone and fresh:
+            self._by_content(gone, fresh)
+            self._by_launch(gone, fresh)
         self.deleted, self.created = set(gone) - self.successors.keys(), set(fresh) - set(self.successors.values())
 
     def _is_readable(self, function: Function) -> bool:
@@ -108,16 +110,10 @@ class FunctionMatch:
 
     def _match_within(self, before: list[Function], after: list[Function]) -> tuple[list[Function], list[Function]]:
         """Pairs the functions of one file, and returns those that are left on each side."""
-        spare = defaultdict(list)
-        for function in after:
-            spare[identity(function), _text(function)].append(function)
         places = {f: at for side in (before, after) for at, f in enumerate(side)}
-        copies = defaultdict(list)
-        for function in before:
-            copies[identity(function), _text(function)].append(function)
         same: dict[Function, Function] = {}
-        for text, functions in copies.items():
-            same |= _nearest(functions, spare[text], places)
+        for old, new in _grouped(before, after, _text):
+            same |= _nearest(old, new, places)
         kept = set(same.values())
         left = self._by_name([f for f in before if f not in same], [f for f in after if f not in kept])
         self._follow_constants(before, same)
@@ -126,12 +122,8 @@ class FunctionMatch:
 
     def _by_name(self, old: list[Function], new: list[Function]) -> tuple[list[Function], list[Function]]:
         """Pairs namesakes, and returns the rest. Overloads, and namesakes in other files, must resemble each other."""
-        groups: dict[tuple[str, ...], tuple[list[Function], list[Function]]] = defaultdict(lambda: ([], []))
-        for side, functions in enumerate((old, new)):
-            for function in functions:
-                groups[identity(function)][side].append(function)
-        taken = set()
-        for before, after in groups.values():
+        taken: set[Function] = set()
+        for before, after in _grouped(old, new, identity):
             scored = []
             for i, one in enumerate(before):
                 for j in range(max(0, i - _MOST_CANDIDATES), min(len(after), i + _MOST_CANDIDATES)):
@@ -141,10 +133,9 @@ class FunctionMatch:
                     score = 9.0 if is_sure else header + 2 * _overlap(_lines(one), _lines(other))
                     if score >= (0.8 if self._is_same_file(one, other) else 1.5):
                         scored.append((-score - (one.header.flags == other.header.flags) / 2, abs(i - j), i, j))
-            for *_, i, j in sorted(scored):
-                if before[i] not in self.successors and after[j] not in taken:
-                    self.successors[before[i]] = after[j]
-                    taken.add(after[j])
+            pairs = one_to_one((before[i], after[j]) for *_, i, j in sorted(scored))
+            self.successors |= pairs
+            taken.update(pairs.values())
         return [f for f in old if f not in self.successors], [f for f in new if f not in taken]
 
     @cached_property
@@ -157,43 +148,32 @@ class FunctionMatch:
     def _by_content(self, gone: list[Function], fresh: list[Function]) -> None:
         """Pairs a renamed function with the new one that holds most of its statements."""
         holders = defaultdict(list)
-        shapes = {function: _shapes(function) for function in fresh} if gone else {}
+        shapes = {function: _shapes(function) for function in fresh}
         for function, own in shapes.items():
             for shape in own:
                 holders[shape].append(function)
         scored = []
-        for at, old in enumerate(gone if fresh else []):
+        for at, old in enumerate(gone):
             own = _shapes(old)
             votes = Counter(new for shape in sorted(own) for new in holders[shape][:_MOST_CANDIDATES])
             for new, _ in votes.most_common(_MOST_CANDIDATES):
                 name = likeness(frozenset(words(old.name)), frozenset(words(new.name)))
                 score = (_overlap(own, shapes[new]) + _overlap(_lines(old), _lines(new)) + name / 2) / 2.2
                 if score >= _SAME_FUNCTION and old.kind == new.kind:
-                    scored.append((score, -at, old, new))
-        taken = set()
-        for *_, old, new in sorted(scored, key=lambda row: row[:2], reverse=True):
-            if old not in self.successors and new not in taken:
-                self.successors[old] = new
-                taken.add(new)
+                    scored.append((-score, at, old, new))
+        self.successors |= one_to_one((old, new) for *_, old, new in sorted(scored, key=lambda row: row[:2]))
 
-    def _by_form(self, gone: list[Function], fresh: list[Function]) -> None:
+    def _by_launch(self, gone: list[Function], fresh: list[Function]) -> None:
         """Pairs a short function that is renamed together with all that it calls, as a launcher is with its kernel."""
         taken = set(self.successors.values())
-        groups: dict[tuple[object, ...], tuple[list[Function], list[Function]]] = defaultdict(lambda: ([], []))
-        for side, functions in enumerate((gone, fresh) if gone and fresh else ()):
-            for f in functions:
-                if f.kind == "function" and f.signature and f not in self.successors and f not in taken:
-                    groups[f.path if side else self.new_paths.get(f.path), len(f.signature), b"<<<" in f.source][
-                        side
-                    ].append(f)
-        for before, after in groups.values():
+        gone = [f for f in gone if f.kind == "function" and f.signature and f not in self.successors]
+        fresh = [f for f in fresh if f.kind == "function" and f.signature and f not in taken]
+        paths = {f: self.new_paths.get(f.path) for f in gone} | {f: f.path for f in fresh}
+        for before, after in _grouped(gone, fresh, lambda f: (paths[f], len(f.signature), b"<<<" in f.source)):
             for old in before[:_MOST_CANDIDATES]:
-                forms = {
-                    new: _overlap(_forms(old), _forms(new)) for new in after[:_MOST_CANDIDATES] if new not in taken
-                }
-                likely = [
-                    new for new, score in forms.items() if score >= 0.5 and _launch_forms(old) & _launch_forms(new)
-                ]
+                free = (new for new in after[:_MOST_CANDIDATES] if new not in taken)
+                alike = (new for new in free if _overlap(_skeletons(old), _skeletons(new)) >= 0.5)
+                likely = [new for new in alike if _launch_arguments(old) & _launch_arguments(new)]
                 if len(likely) == 1:
                     self.successors[old] = likely[0]
                     taken.add(likely[0])
@@ -222,9 +202,13 @@ class FunctionMatch:
         return {path: [f for f in after if f in self.created or f in self.predecessors] for path, after in files}
 
     @cached_property
+    def edited(self) -> list[Function]:
+        return [function for functions in self.edited_in.values() for function in functions]
+
+    @cached_property
     def _callers(self) -> dict[bytes, list[Function]]:
         callers = defaultdict(list)
-        for function in (f for functions in self.edited_in.values() for f in functions):
+        for function in self.edited:
             for name in set(_CALLED.findall(function.source)):
                 callers[name].append(function)
         return callers
@@ -233,6 +217,17 @@ class FunctionMatch:
         """The new or changed functions that call one of the new side."""
         likely = (f for f in self._callers.get(function.name.encode(), ())[:_MOST_CANDIDATES] if f is not function)
         return [caller for caller in likely if any(function.name in s.callees for s in caller.statements)]
+
+
+def _grouped(
+    old: list[Function], new: list[Function], key: Callable[[Function], object]
+) -> Iterable[tuple[list[Function], list[Function]]]:
+    """For each key, the old functions and the new ones that have it."""
+    groups: dict[object, tuple[list[Function], list[Function]]] = defaultdict(lambda: ([], []))
+    for side, functions in enumerate((old, new)):
+        for function in functions:
+            groups[key(function)][side].append(function)
+    return groups.values()
 
 
 def _nearest(old: list[Function], new: list[Function], places: dict[Function, int]) -> dict[Function, Function]:
@@ -244,4 +239,4 @@ def _nearest(old: list[Function], new: list[Function], places: dict[Function, in
 
 
 def _overlap(one: set[tuple[str, ...]], other: set[tuple[str, ...]]) -> float:
-    return 2 * len(one & other) / (len(one) + len(other)) if one or other else 0.0
+    return likeness(one, other, if_empty=0.0)

@@ -49,19 +49,12 @@ def without_new_lambdas(function: Function, other: Function) -> tuple[list[State
         name = lambda_name(declaration)
         if name.encode() in other.source or block not in statements or not any(name in s.callees for s in statements):
             continue
-        inside = [s for s in statements if _is_within(s, block)]
+        inside = [s for s in statements if block in s.ancestors()]
         own = {declaration, block, *inside}
         header = declaration.with_tokens((name, *declaration.tokens[declaration.tokens.index("]") + 1 :]))
         helpers[name] = Function("function", name, function.qualified, header, b"", inside.copy)
         statements = [s for s in statements if s not in own]
     return statements, helpers
-
-
-def _is_within(statement: Statement, block: Statement) -> bool:
-    parent = statement.parent
-    while parent and parent is not block:
-        parent = parent.parent
-    return parent is block
 
 
 def inlined(

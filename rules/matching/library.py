@@ -9,6 +9,7 @@ from functools import cached_property, lru_cache
 
 from rules.change import Change
 from rules.patterns import lazy
+from rules.source.caching import cached_method
 from rules.source.files import MOST_BYTES, functions_of
 from rules.source.languages import language_of
 from rules.source.program import Function, Unreadable
@@ -154,7 +155,6 @@ class Library:
         self.files, self._untouched = files, untouched
         self._in_file = {path: index(functions) for path, functions in files.items()}
         self._in_change = index([function for functions in files.values() for function in functions])
-        self._found: dict[tuple[str, str], list[Function]] = {}
 
     def changed(self, name: str, path: str) -> list[Function]:
         """Definitions in the changed files only, which costs nothing."""
@@ -171,7 +171,6 @@ class Library:
         in_file = self._in_file.get(function.path) or self._untouched.indexes.get(function.path, {})
         return [f for named in in_file.values() for f in named if f"{f.owner}.".startswith(f"{function.qualified}.")]
 
+    @cached_method
     def definitions(self, name: str, path: str) -> list[Function]:
-        if (name, path) not in self._found:
-            self._found[name, path] = self.changed(name, path) or self._untouched.definitions(name, path)
-        return self._found[name, path]
+        return self.changed(name, path) or self._untouched.definitions(name, path)

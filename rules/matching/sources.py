@@ -62,13 +62,11 @@ class Sources:
         if not (file.old and file.new and language_of(file.old.path)) or _LINK not in (file.old.mode, file.new.mode):
             return file
         old, new = (self._target(*side) for side in ((file.old, change.base), (file.new, change.head)))
-        if (
-            not (old and new)
-            and file.old.mode == _LINK
-            and (file.old.blob, file.old.mode) != (file.new.blob, file.new.mode)
-        ):
+        if old and new:
+            return ChangedFile(old, new)
+        if file.old.mode == _LINK and (file.old.blob, file.old.mode) != (file.new.blob, file.new.mode):
             self.give_up(file, "it was a link that cannot be followed, or has become one")
-        return ChangedFile(old, new) if old and new else file
+        return file
 
     def _target(self, version: Version, commit: str) -> Version | None:
         if version.mode != _LINK:

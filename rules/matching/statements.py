@@ -2,10 +2,11 @@
 
 from bisect import bisect_left
 from collections import Counter, defaultdict, deque
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence, Set
 from difflib import SequenceMatcher
 from functools import cached_property, lru_cache
 from itertools import filterfalse, pairwise
+from typing import TypeVar
 
 from rules.matching.inlining import substituted
 from rules.patterns import lazy
@@ -20,6 +21,10 @@ _ALIKE_IN_PLACE, _ALIKE_ELSEWHERE = 0.5, 0.75
 _LARGEST_GAP, _WINDOW = 250_000, 30
 _NEARBY, _SMALL_EDIT = 200, 15
 
+T = TypeVar("T")
+Marker = Callable[[Statement], int]
+"""How many times a statement spells something, such as a protection."""
+
 
 def key(statement: Statement) -> Hashable:
     return statement.role, statement.tokens
@@ -31,8 +36,20 @@ def _features(tokens: Tokens) -> frozenset[str]:
     return frozenset(names).union(token for token in tokens if token not in _PUNCTUATION)
 
 
-def likeness(one: frozenset[str], other: frozenset[str]) -> float:
-    return 2 * len(one & other) / (len(one) + len(other)) if one or other else 1.0
+def likeness(one: Set[Hashable], other: Set[Hashable], *, if_empty: float = 1.0) -> float:
+    """The share of their items that two sets have in common, from 0 to 1."""
+    return 2 * len(one & other) / (len(one) + len(other)) if one or other else if_empty
+
+
+def one_to_one(candidates: Iterable[tuple[T, T]]) -> dict[T, T]:
+    """Of pairs that come best first, those whose members no better pair has taken."""
+    pairs: dict[T, T] = {}
+    taken = set()
+    for old, new in candidates:
+        if old not in pairs and new not in taken:
+            pairs[old] = new
+            taken.add(new)
+    return pairs
 
 
 def resemblance(one: Statement, other: Statement) -> float:
@@ -94,13 +111,7 @@ def _alike(old: list[Statement], new: list[Statement], least: float) -> dict[Sta
         for j in range(max(0, middle - _WINDOW), min(len(new), middle + _WINDOW)):
             if (score := resemblance(one, new[j])) >= least:
                 scored.append((-score, abs(j - middle), i, j))
-    twins: dict[Statement, Statement] = {}
-    taken = set()
-    for *_, i, j in sorted(scored):
-        if old[i] not in twins and j not in taken:
-            twins[old[i]] = new[j]
-            taken.add(j)
-    return twins
+    return one_to_one((old[i], new[j]) for *_, i, j in sorted(scored))
 
 
 def align(old: Body, new: Body) -> tuple[dict[Statement, Statement], set[Statement]]:
@@ -157,7 +168,7 @@ def renames(old: Body, new: Body, twins: dict[Statement, Statement]) -> dict[str
     return found
 
 
-def _way(condition: Condition) -> tuple[object, ...]:
+def _outcome(condition: Condition) -> tuple[object, ...]:
     return condition.holds, condition.is_exit, condition.flags
 
 
@@ -178,6 +189,18 @@ class StatementMatch:
         """For a statement of either version."""
         other = self.twins.get(statement) or self.origins.get(statement)
         return other is not None and key(other) == key(statement)
+
+    def twins_of(self, statements: Iterable[Statement]) -> list[Statement]:
+        """What old statements became, leaving out those that are gone."""
+        return [self.twins[statement] for statement in statements if statement in self.twins]
+
+    def has_more(self, marker: Marker, statement: Statement) -> bool:
+        """Whether a statement of either version spells something more often than its counterpart, if it has one."""
+        other = self.twins.get(statement) or self.origins.get(statement)
+        return marker(statement) > (marker(other) if other else 0)
+
+    def net_gain(self, marker: Marker) -> int:
+        return sum(map(marker, self.added)) - sum(map(marker, self.removed))
 
     @cached_property
     def added(self) -> list[Statement]:
@@ -216,7 +239,7 @@ class StatementMatch:
 
     def _is_same_condition(self, condition: Condition, other: Condition) -> bool:
         heads = [condition.head, *(inner.head for inner in condition.within)]
-        is_alike = self.twins.get(condition.head) is other.head and _way(condition) == _way(other)
+        is_alike = self.twins.get(condition.head) is other.head and _outcome(condition) == _outcome(other)
         is_unedited = all(self.is_unedited(head) and self.redefined.isdisjoint(head.names) for head in heads)
         return is_alike and is_unedited and len(condition.within) == len(other.within)
 

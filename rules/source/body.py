@@ -2,9 +2,9 @@
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from rules.source.expression import parse
@@ -115,6 +115,13 @@ class Body:
         """Nearest first."""
         return (self.statements[at] for at in reversed(range(self.position[statement])))
 
+    def around(self, statement: Statement, count: int) -> list[Statement]:
+        """So many statements on each side of it."""
+        return [*islice(self.before(statement), count), *islice(self.after(statement), count)]
+
+    def loops_around(self, statement: Statement) -> list[Statement]:
+        return [condition.head for condition in self.conditions[statement] if condition.head.role == "loop"]
+
     @cached_property
     def names(self) -> frozenset[str]:
         return self.function.header.names.union(*(statement.names for statement in self.statements))
@@ -150,6 +157,10 @@ class Body:
         assignments = self.assignments(name)
         at = bisect_left(assignments, self.position.get(use, 0), key=self.position.__getitem__)
         return assignments[at - 1] if at else None
+
+    def definitions(self, names: Iterable[str], use: Statement) -> list[Statement]:
+        """Of those variables that have one."""
+        return [definition for name in names if (definition := self.definition(name, use))]
 
     @cached_property
     def conditions(self) -> dict[Statement, tuple[Condition, ...]]:

@@ -32,6 +32,10 @@ class Fact(NamedTuple):
     def is_ordering(self) -> bool:
         return self.op in ("<=", ">=")
 
+    @property
+    def is_not_equal(self) -> bool:
+        return self.op in ("!=", "is not")
+
 
 class Junction(NamedTuple):
     op: str
@@ -69,12 +73,16 @@ def facts(formula: Formula) -> Iterator[Fact]:
             yield from facts(part)
 
 
+def factors(formula: Formula) -> list[Expr]:
+    return [factor for fact in facts(formula) for factor in fact.factors]
+
+
 def variables(formula: Formula) -> frozenset[str]:
-    return frozenset(name for fact in facts(formula) for factor in fact.factors for name in factor.variables)
+    return frozenset(name for factor in factors(formula) for name in factor.variables)
 
 
 def names(formula: Formula) -> frozenset[str]:
-    return frozenset(name for fact in facts(formula) for factor in fact.factors for name in factor.names)
+    return frozenset(name for factor in factors(formula) for name in factor.names)
 
 
 @lru_cache(maxsize=8192)

@@ -1,6 +1,6 @@
 """Functions and their statements."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
@@ -95,6 +95,22 @@ class Statement:
                 values = [Expr(LIST, tuple(values))]
             pairs = list(zip(targets, values if len(values) == len(targets) else [NOTHING] * len(targets), strict=True))
         return {name: value for target, value in pairs if (name := declared(target))}
+
+    @property
+    def is_asm(self) -> bool:
+        return self.tokens[:1] in (("asm",), ("__asm__",))
+
+    def ancestors(self) -> Iterator["Statement"]:
+        """The heads of the blocks around it, innermost first."""
+        head = self.parent
+        while head:
+            yield head
+            head = head.parent
+
+    @property
+    def scope(self) -> "Statement | None":
+        """The lambda or inlined helper that it is in."""
+        return next((head for head in self.ancestors() if head.role == "scope"), None)
 
     def with_tokens(self, tokens: Tokens) -> "Statement":
         """A copy that reads as `tokens` and is still shown as its source."""

@@ -1,4 +1,5 @@
 import re
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 from typing import Literal
 
@@ -63,3 +64,15 @@ def number(token: str) -> float | None:
 def words(name: str) -> Tokens:
     """`cudaGetLastError` and `CUDA_GET_LAST_ERROR` are both cuda, get, last, error."""
     return tuple(word.lower() for word in _WORD.findall(name))
+
+
+def words_in(names: Iterable[str]) -> frozenset[str]:
+    return frozenset(word for name in names for word in words(name))
+
+
+def has_word(name: str, wanted: Collection[str]) -> bool:
+    return not set(words(name)).isdisjoint(wanted)
+
+
+def any_has_word(names: Iterable[str], wanted: Collection[str]) -> bool:
+    return any(has_word(name, wanted) for name in names)

@@ -8,13 +8,13 @@ from rules.guards.analysis.demands import negated
 from rules.source.expression import CALL, CHOICE, INDEX, MEMBER, Expr
 from rules.source.logic import is_boolean
 from rules.source.program import Statement
-from rules.source.tokens import number, words
+from rules.source.tokens import has_word, number
 
 _LIMITING = primitives.CLAMPS | {"where"}
 
 
 def _is_memory_call(node: Expr) -> bool:
-    return node.op == CALL and not primitives.MEMORY_ACCESS.isdisjoint(words(node.name))
+    return node.op == CALL and has_word(node.name, primitives.MEMORY_ACCESS)
 
 
 def is_tritons(call: Expr) -> bool:
@@ -60,10 +60,10 @@ def lost_masks(old: Statement, new: Statement) -> list[Expr]:
 
 def _masks_of(call: Expr) -> list[Expr]:
     found = [value for name, value in call.keywords.items() if name in primitives.MASK_KEYWORDS]
-    if is_tritons(call):
-        found += call.positional[1:2] if call.name == "load" else call.positional[2:3] * (call.name != "atomic_cas")
-    else:
+    if not is_tritons(call):
         found += filter(is_boolean, call.positional[1:])
+    elif call.name != "atomic_cas":
+        found += call.positional[1:2] if call.name == "load" else call.positional[2:3]
     if dimensions := call.keywords.get("boundary_check"):
         found += [Expr(CALL, (Expr("in_bounds"), one)) for one in dimensions.walk() if one.op.isdigit()]
     return [mask for mask in found if mask.op != "None"]
@@ -77,12 +77,11 @@ def ternary_tests(statement: Statement) -> list[Expr]:
             test, *branches = node.args
             anyway = set(_addresses(statement.expr.args[0], False)) if statement.expr.op == "=" else set()
             yes, no = (bool(set(_addresses(one, subscripts_only=False)) - anyway) for one in branches)
-            found += [test if yes else negated(test)] * (yes != no)
+            if yes != no:
+                found.append(test if yes else negated(test))
         elif node.op == "&&":
-            last = max(
-                (at for at, arg in enumerate(node.args) if any(_addresses(arg, subscripts_only=True))), default=0
-            )
-            found += node.args[:last]
+            subscripted = [at for at, arg in enumerate(node.args) if any(_addresses(arg, subscripts_only=True))]
+            found += node.args[: max(subscripted, default=0)]
     return found
 
 

@@ -1,14 +1,17 @@
 """Both sides of a change, matched, with what each side's statements demand."""
 
 import re
+from collections.abc import Iterable
 from functools import cached_property
 
 from rules.change import Change
+from rules.diff import Version
 from rules.guards import vocabulary
 from rules.guards.analysis.demands import Demands
 from rules.guards.settings import GuardSettings
 from rules.matching.functions import FunctionMatch
 from rules.patterns import lazy
+from rules.source.caching import cached_method
 from rules.source.program import Function, Statement, declared
 
 _NAME = lazy(rb"\w*[a-z\d][_A-Z]\w+")  # of two words at least, which a comment seldom holds by chance
@@ -25,7 +28,6 @@ class Analysis(FunctionMatch):
     def __init__(self, change: Change, settings: GuardSettings) -> None:
         super().__init__(change, settings.exclude)
         self.old, self.new = Demands(self.old_library, settings), Demands(self.new_library, settings)
-        self._retired: dict[str, bool] = {}
         for before, after in self.files:
             if before and after:
                 with self.sources.analysing(after[0].path):
@@ -39,29 +41,25 @@ class Analysis(FunctionMatch):
         if _skipping(new) and _skipping(new) != _skipping(old):
             self.successors |= {one: other for one, other in same.items() if vocabulary.is_test(one)}
 
+    @cached_method
     def is_retired(self, name: str) -> bool:
         """The changed files defined the name, and no longer mention it."""
-        if name in self._defined and name not in self._retired:
-            word = re.escape(name.encode())
-            texts = (self.sources.text(file.path, 1) for file in self.sources.files if file.new)
-            whole = re.compile(rb"%b\b(?<!\w%b)" % (word, word))  # a literal start is quick to find
-            self._retired[name] = not any(map(whole.search, texts))
-        return self._retired.get(name, False)
+        if name not in self._defined:
+            return False
+        word = re.escape(name.encode())
+        whole = re.compile(rb"%b\b(?<!\w%b)" % (word, word))  # a literal start is quick to find
+        return not any(whole.search(self.sources.text(file.path, 1)) for file in self.sources.files if file.new)
 
     @cached_property
     def names_taken_out(self) -> frozenset[str]:
         """The names in the product's changed files that none of them holds any more."""
-        before, after = (
-            {
-                name
-                for file in self.sources.files
-                for version in [(file.old, file.new)[side]]
-                if version and not vocabulary.is_test_file(version.path)
-                for name in _NAME.findall(self.sources.contents.get(version, b""))
-            }
-            for side in (0, 1)
-        )
+        before = self._product_names(file.old for file in self.sources.files)
+        after = self._product_names(file.new for file in self.sources.files)
         return frozenset(name.decode() for name in before - after)
+
+    def _product_names(self, versions: Iterable[Version | None]) -> set[bytes]:
+        product = (version for version in versions if version and not vocabulary.is_test_file(version.path))
+        return {name for version in product for name in _NAME.findall(self.sources.contents.get(version, b""))}
 
     @cached_property
     def _defined(self) -> frozenset[str]:

@@ -8,10 +8,11 @@ from rules.guards import primitives, vocabulary
 from rules.guards.settings import GuardSettings
 from rules.matching.library import Library
 from rules.source.body import Body, Condition
+from rules.source.caching import cached_method
 from rules.source.expression import CALL, LIST, MEMBER, NOTHING, SELF, UPDATES, Expr
 from rules.source.logic import is_boolean
 from rules.source.program import Function, Statement
-from rules.source.tokens import is_string, words
+from rules.source.tokens import has_word, is_string, words
 
 NEVER = Expr("false")
 CLOSE = Expr("is_close")
@@ -43,40 +44,34 @@ class Demands:
 
     def __init__(self, library: Library, settings: GuardSettings) -> None:
         self.library, self.settings = library, settings
-        self._bodies: dict[Function, Body] = {}
         self._summaries: dict[Function, list[Demand]] = {}
         self._read_from: dict[Function, int] = {}
-        self._constants: dict[str, dict[str, Statement]] = {}
-        self._set_ups: dict[str, list[Function]] = {}
         self._purposes: dict[Function, bool] = {}
         self._depth = 0
 
+    @cached_method
     def body(self, function: Function) -> Body:
-        if function not in self._bodies:
-            self._bodies[function] = Body(function)
-        return self._bodies[function]
+        return Body(function)
 
+    @cached_method
     def constants(self, path: str) -> dict[str, Statement]:
         """The assignments of a changed file that are in no function."""
-        if path not in self._constants:
-            scopes = (function for function in self.library.files.get(path, ()) if function.kind == "scope")
-            self._constants[path] = {name: s for scope in scopes for s in scope.statements for name in s.assigned}
-        return self._constants[path]
+        scopes = (function for function in self.library.files.get(path, ()) if function.kind == "scope")
+        return {name: s for scope in scopes for s in scope.statements for name in s.assigned}
 
+    @cached_method
     def set_ups(self, path: str) -> list[Function]:
         """What runs before the tests of a changed file."""
-        if path not in self._set_ups:
-            self._set_ups[path] = list(filter(vocabulary.is_set_up, self.library.files.get(path, ())))
-        return self._set_ups[path]
+        return list(filter(vocabulary.is_set_up, self.library.files.get(path, ())))
 
     def of(self, statement: Statement, body: Body) -> list[Demand]:
         expr = statement.expr if statement.keyword else NOTHING
         if statement.keyword in ("throw", "raise") or (statement.keyword == "return" and _is_error(statement, body)):
             return [Demand(NEVER)]
-        if statement.tokens[:1] in (("asm",), ("__asm__",)):
+        if statement.is_asm:
             return [Demand(NEVER)] if "trap" in words(statement.text) else []
         if statement.keyword == "goto":
-            return [Demand(NEVER)] if primitives.FAILURE_LABELS.intersection(words(expr.name)) else []
+            return [Demand(NEVER)] if has_word(expr.name, primitives.FAILURE_LABELS) else []
         if statement.keyword == "assert":
             is_always_true = expr.op == LIST and statement.tokens[1] == "(" and _one_bracket(statement)
             return [] if is_always_true else [Demand(expr.args[0] if expr.op == LIST and expr.args else expr)]
@@ -84,18 +79,15 @@ class Demands:
         expected = [Demand(call) for call in statement.expr.calls if _expects_error(call)] if is_with else []
         return expected or (self.of_call(statement.call, statement) if statement.call else [])
 
-    def on_the_way(self, statement: Statement) -> list[Demand]:
+    def of_callees(self, statement: Statement) -> list[Demand]:
         """What the helpers that it calls for their work insist on."""
         calls = statement.expr.calls[:4]
         return [d for call in calls for f in self.helpers(call, statement) for d in self._through(f, call, statement)]
 
     def helpers(self, call: Expr, statement: Statement) -> list[Function]:
         """The definitions that a call may mean. A method of another object is too ambiguous unless it is unique."""
-        if (
-            not call.name
-            or call.name in primitives.CANNOT_FAIL
-            or vocabulary.is_runtime_call(call.name) > _is_named_check(call)
-        ):
+        is_vendors = vocabulary.is_runtime_call(call.name) and not _is_named_check(call)
+        if not call.name or call.name in primitives.CANNOT_FAIL or is_vendors:
             return []
         callee = call.args[0] if call.op == CALL else call
         if callee.op == MEMBER and not callee.variables.isdisjoint(primitives.LIBRARIES):
@@ -103,6 +95,10 @@ class Demands:
         found = self.library.definitions(call.name, statement.path)
         is_foreign = callee.op == MEMBER and callee.args[0].op not in SELF
         return [] if is_foreign and len(found) > 1 else [f for f in found[:4] if not _is_abstract(f)]
+
+    def helpers_of(self, statement: Statement) -> list[Function]:
+        """For a statement that is a call and nothing else."""
+        return self.helpers(statement.call, statement) if statement.call else []
 
     def of_call(self, call: Expr, statement: Statement) -> list[Demand]:
         name = call.name
@@ -115,8 +111,8 @@ class Demands:
         if name in self.settings.checks or _is_standard(call):
             return _by_name(call, statement)
         if not (helpers := self.helpers(call, statement)):
-            is_named = _is_named_check(call) or vocabulary.suggests_failure(name)
-            return _by_name(call, statement) if is_named else _by_form(call, statement)
+            read = _by_name if vocabulary.suggests_check_or_failure(name) else _by_form
+            return read(call, statement)
         helpers = [f for f in helpers if len(f.source) <= LONGEST_CHECK or _is_named_check(call)]
         found = [demand for helper in helpers for demand in self._through(helper, call, statement)]
         return list(dict.fromkeys(found))
@@ -130,8 +126,8 @@ class Demands:
             arguments = helper.arguments(call)
             found = [replace(d, condition=d.condition.replace(arguments)) for d in self.summary(helper)]
             found = [demand for demand in found if is_small(demand.condition)]
-            is_named = _is_named_check(call) or vocabulary.suggests_failure(call.name)
-            if is_named and (not found or not self.only_checks(helper)) and (found or may_fail(body)):
+            is_named = vocabulary.suggests_check_or_failure(call.name)
+            if is_named and (not self.only_checks(helper) if found else may_fail(body)):
                 found += _by_name(call, statement)
             elif found and helper.kind == "macro" and (relation := _relation(call)):
                 found = [replace(found[0], condition=relation)]  # its body pastes an operator between its arguments
@@ -161,7 +157,7 @@ class Demands:
     def is_there_to_check(self, statement: Statement) -> bool:
         """For a statement with demands: whether it is a check, rather than a call that works and checks on the way."""
         call = statement.call
-        if not call or _is_named_check(call) or vocabulary.suggests_failure(call.name):
+        if not call or vocabulary.suggests_check_or_failure(call.name):
             return True
         if vocabulary.is_logging(call.name) and Demand(NEVER) not in self.of_call(call, statement):
             return False  # it only refuses a message that it cannot show
@@ -173,7 +169,7 @@ class Demands:
                 return False
             if s.language == "c" and s.assigned and s.tokens[0] in s.assigned:  # undeclared: is it the helper's own?
                 return s.tokens[0] in body.function.parameters or body.mentions[s.tokens[0]][0] is not s
-            if s.role != "plain" or s.assigned or any(map(vocabulary.is_logging, s.tokens[:3])):
+            if s.role != "plain" or s.assigned or vocabulary.logs(s):
                 return "<<<" not in s.tokens
             if s.keyword == "return" and s.expr.op in ("", "None", "true", *body.function.parameters):
                 return True
@@ -235,7 +231,7 @@ def _is_error(statement: Statement, body: Body) -> bool:
     siblings = body.children[statement.parent][-4:]
     if any(vocabulary.is_logging(name) for s in siblings for name in s.names) and value.op not in ("0", "true"):
         return True
-    is_verdict = value.op == "false" and not primitives.VALIDATING.isdisjoint(words(body.function.name))
+    is_verdict = value.op == "false" and has_word(body.function.name, primitives.VALIDATING)
     is_passed_on = value.op in statement.parent.names and any("success" in n.lower() for n in statement.parent.names)
     is_code = statement.tokens[1:] == ("-", "1") and not vocabulary.is_kernel(body.function, body.names)
     return is_verdict or is_passed_on or is_code
@@ -244,7 +240,7 @@ def _is_error(statement: Statement, body: Body) -> bool:
 def may_fail(body: Body) -> bool:
     """Whether a helper that is named like a check does more than log, though its demands could not be read."""
     names = body.names - {body.function.name}
-    acts = (s for s in body.statements if s.parent and s.call and not any(map(vocabulary.is_logging, s.tokens[:3])))
+    acts = (s for s in body.statements if s.parent and s.call and not vocabulary.logs(s))
     is_reporting = any(not vocabulary.reads_last_error(s.callees[0]) and s.callees[0] != "fflush" for s in acts)
     return is_reporting or any(vocabulary.suggests_failure(name) or "assert" in words(name) for name in names)
 
@@ -259,10 +255,8 @@ def _is_standard(call: Expr) -> bool:
 
 
 def _expects_error(call: Expr) -> bool:
-    parts = words(call.name)
-    return parts in (("raises",), ("warns",)) or (
-        _is_named_check(call) and bool({"raises", "throw", "throws"} & {*parts})
-    )
+    is_pytests = words(call.name) in (("raises",), ("warns",))
+    return is_pytests or (_is_named_check(call) and has_word(call.name, primitives.EXPECTING_ERRORS))
 
 
 def _by_form(call: Expr, statement: Statement) -> list[Demand]:
@@ -272,9 +266,8 @@ def _by_form(call: Expr, statement: Statement) -> list[Demand]:
     tested, parts = call.positional[0], words(call.name)
     if parts[-1] == "if":
         return [Demand(negated(tested))]
-    is_status = tested.op == CALL and (
-        vocabulary.is_runtime_call(tested.name) or parts[-1] in primitives.STATUS_MACRO_ENDINGS
-    )
+    is_named_so = vocabulary.is_runtime_call(tested.name) or parts[-1] in primitives.STATUS_MACRO_ENDINGS
+    is_status = tested.op == CALL and is_named_so
     return [Demand(tested, vocabulary.is_debug(call.name))] if is_status or is_boolean(tested) else []
 
 

@@ -32,10 +32,8 @@ class FunctionPair(StatementMatch):
         before = _with_helpers(old, new, analysis.old, analysis.deleted)
         after = _with_helpers(new, old, analysis.new, analysis.created)
         super().__init__(before, after, analysis.changed_constants.get(old, frozenset()))
-        self.old, self.new = (
-            FunctionSide(self.old_body, analysis.old, after),
-            FunctionSide(after, analysis.new, self.old_body),
-        )
+        self.old = FunctionSide(self.old_body, analysis.old, after)
+        self.new = FunctionSide(after, analysis.new, self.old_body)
         self.new_cases = NewCases(self.old, self.new)
 
     @cached_property
@@ -48,6 +46,10 @@ class FunctionPair(StatementMatch):
         sides = self.old.body.before(check), self.old.body.after(check)
         work = [statement for side in sides for statement in islice(filter(self.old.is_work, side), _NEIGHBOURS)]
         return len(work) > 2 and 2 * sum(map(self.is_unedited, work)) < len(work)
+
+    def has_new_callee(self, statement: Statement) -> bool:
+        """Whether a statement of the head calls something that the base did not."""
+        return not self.old.body.callees.issuperset(statement.callees)
 
     def _is_same_work(self, statement: Statement) -> bool:
         call, twin = statement.call, self.twins.get(statement)
@@ -73,12 +75,12 @@ def _with_helpers(function: Function, other: Function, reader: Demands, one_side
         found = reader.library.changed(name, path)
         if found == [function]:  # `add` may forward to `detail::add`
             found = [f for f in reader.library.namesakes(name, path) if f is not function]
-        if len(found) != 1 or found[0] not in one_sided or vocabulary.is_kernel(found[0], frozenset()) > is_kernel:
+        if len(found) != 1 or (helper := found[0]) not in one_sided:
             return None
-        is_foreign = vocabulary.is_test_file(found[0].path) != vocabulary.is_test_file(function.path)
+        is_launched = vocabulary.is_kernel(helper) and not vocabulary.is_kernel(function)
+        is_foreign = vocabulary.is_test_file(helper.path) != vocabulary.is_test_file(function.path)
         is_still_called = any(name in statement.callees for statement in other.statements)
-        return None if is_foreign or is_still_called or reader.only_checks(found[0]) else found[0]
+        return None if is_launched or is_foreign or is_still_called or reader.only_checks(helper) else helper
 
-    is_kernel = vocabulary.is_kernel(function, frozenset())
     statements, lambdas = without_new_lambdas(function, other)
     return Body(function, inlined(function, statements, helper_of) if one_sided or lambdas else None)

@@ -13,7 +13,7 @@ from rules.source.expression import MEMBER, SELF, Expr
 from rules.source.logic import TRUE, Formula, all_of, implies, negate
 from rules.source.polynomial import constant
 from rules.source.program import Statement, declared
-from rules.source.tokens import words
+from rules.source.tokens import any_has_word
 
 _NEARBY = 60
 _STUB_LENGTH = 2
@@ -26,10 +26,9 @@ class ProtectedCode:
 
     def protected(self, clause: Clause) -> list[Statement] | None:
         """On the head, the code that the clause protected; None if that has gone with it."""
-        body, twins = self.old.body, self.pair.twins
-        variables = logic.variables(clause.own)
+        body, twins_of, variables = self.old.body, self.pair.twins_of, clause.variables
         if self.old.is_test_code and clause.is_comparison and self.checks_nothing_now:
-            return [twins[s] for s in body.before(clause.start) if s in twins][:1]
+            return twins_of(body.before(clause.start))[:1]
         gone = self.vanished(clause)
         if any(self.is_used(name, bool(variables - gone)) for name in gone) or self.has_lost_its_subject(clause):
             return None
@@ -37,7 +36,7 @@ class ProtectedCode:
             work = [s for s in self.new.body.statements if self.new.is_work(s)]
             return [] if len(work) <= _STUB_LENGTH or any(s in self.pair.origins for s in work) else None
         if self.old.is_test_code:
-            return self.tested(clause, variables)
+            return self.tested(clause)
         if self.has_gone_with_its_helper(clause.start):
             return None
         block = clause.start.parent
@@ -51,17 +50,15 @@ class ProtectedCode:
             around = body.inside(block) if block else body.statements
             work = [s for s in around[: 10 * _NEARBY] if self.old.is_work(s) and not body.contains(clause.start, s)]
         users = [s for s in work if s.names & variables and not self.only_feeds(s, clause.start.parent)]
-        survivors = [twins[s] for s in users if s in twins] or [twins[s] for s in work if s in twins]
-        if users:
-            return survivors if 3 * sum(map(self.survives, users)) >= len(users) or self.mostly_survives(work) else None
-        return survivors if self.mostly_survives(work) else None
+        do_users_survive = bool(users) and 3 * sum(map(self.survives, users)) >= len(users)
+        return (twins_of(users) or twins_of(work)) if do_users_survive or self.mostly_survives(work) else None
 
-    def serves(self, clause: Clause, successors: list[Clause]) -> bool:
+    def handles_the_input(self, clause: Clause, successors: list[Clause]) -> bool:
         """Whether a branch has work for the input that now gets through. One call is a fallback, and shows nothing."""
         if clause.words & _LAYOUT and any(map(self._handles_a_layout, self.pair.added)):
             return True
         modes = frozenset().union(*(logic.names(one.rejects) for one in successors)) - logic.names(clause.rejects)
-        subjects = logic.variables(clause.own) - SELF
+        subjects = clause.variables - SELF
         work: set[Statement] = set()
         for head in (s for s in self.new.body.statements if s.role == "branch"):
             tested = head.names | logic.names(self.new.test(head))
@@ -100,10 +97,8 @@ class ProtectedCode:
 
     def has_gone_with_its_helper(self, check: Statement) -> bool:
         """For a check that was read as part of the caller of a deleted helper."""
-        scope = check.parent
-        while scope and scope.role != "scope":
-            scope = scope.parent
-        work = list(filter(self.old.is_work, self.old.body.inside(scope)[: 10 * _NEARBY])) if scope else []
+        inside = self.old.body.inside(check.scope) if check.scope else []
+        work = list(filter(self.old.is_work, inside[: 10 * _NEARBY]))
         return len(work) > 2 * _STUB_LENGTH and not self.mostly_survives(work)
 
     def survives(self, statement: Statement) -> bool:
@@ -118,19 +113,19 @@ class ProtectedCode:
 
     def vanished(self, clause: Clause) -> set[str]:
         """Its variables that the new version lacks, also those that were looked through."""
-        gone, own = self.old.body.names - self.new.body.names, logic.variables(clause.own)
+        gone, own = self.old.body.names - self.new.body.names, clause.variables
         gone |= {name for name in self.old.function.parameters if self.is_now_made_here(name)}
         written = clause.start.expr.variables & gone
-        nodes = (node for fact in clause.facts for factor in fact.factors for node in factor.walk())
+        nodes = (node for factor in clause.factors for node in factor.walk())
         fields = {node.name for node in nodes if node.op == MEMBER and node.args[0].op in SELF}
         named = {n for n in written if not own or self.old.expand(Expr(n), clause.start).variables & own}
-        loops = (c.head for c in self.old.body.conditions[clause.start] if c.head.role == "loop")
+        loops = self.old.body.loops_around(clause.start)
         ranges = {name for loop in loops if loop.names & own and loop not in self.pair.twins for name in loop.names}
         return (fields | own | ranges) & gone | named
 
     def is_now_made_here(self, parameter: str) -> bool:
         sources = self.new.body.assignments(parameter)[:1] if parameter not in self.new.function.header.names else []
-        return any(primitives.ALLOCATING.intersection(words(name)) for s in sources for name in s.callees)
+        return any(any_has_word(s.callees, primitives.ALLOCATING) for s in sources)
 
     def is_used(self, name: str, tests_more: bool) -> bool:
         """Whether the old version had the variable for more than its checks, in code that has gone."""
@@ -139,32 +134,26 @@ class ProtectedCode:
         users = (s for s in self.old.body.mentions[name] if name not in s.assigned and not self.old.is_check(s))
         work = list(filter(self.old.is_work, users))
         values = {s.assigned[name] for s in self.old.body.assignments(name)}
-        is_inlined = any(values.intersection(self.pair.twins[s].expr.walk()) for s in work if s in self.pair.twins)
+        is_inlined = any(values.intersection(twin.expr.walk()) for twin in self.pair.twins_of(work))
         return bool(work) and not is_inlined
 
     def has_lost_its_subject(self, clause: Clause) -> bool:
         """Whether it speaks of a function, a field or a class that the change takes out of the program."""
-        helpers = self.old.reader.helpers(call, clause.statement) if (call := clause.statement.call) else []
+        helpers = self.old.reader.helpers_of(clause.statement)
         owners = {helper.owner for helper in helpers if helper in self.analysis.deleted}
         names = (logic.names(clause.own) & clause.start.names).difference(self.old.function.header.names)
         return any(map(self.analysis.is_retired, names | owners))
 
-    def tested(self, clause: Clause, variables: frozenset[str]) -> list[Statement] | None:
+    def tested(self, clause: Clause) -> list[Statement] | None:
         """An assertion protects what computed its subject, which comes before it."""
         body, twins = self.old.body, self.pair.twins
-        spelled = variables | (clause.start.expr.variables if clause.start.tokens else frozenset())
-        sources = [s for name in sorted(spelled) if (s := body.definition(name, clause.start))]
-        declarations = (s for name in sorted(spelled) for s in body.mentions[name][:1] if declared(s.expr) == name)
-        sources = sources or list(declarations)
+        names = sorted(clause.variables | clause.start.expr.variables)
+        declarations = (s for name in names for s in body.mentions[name][:1] if declared(s.expr) == name)
+        sources = body.definitions(names, clause.start) or list(declarations)
         inside = [s for s in body.inside(clause.statement) if self.old.is_work(s)]
         earlier = list(islice(filter(self.old.is_work, body.before(clause.start)), 1))
-        if (
-            earlier
-            and earlier[0].call
-            and not inside
-            and self.is_gone(earlier[0])
-            and body.contains(earlier[0].parent, clause.start)
-        ):
+        calls = (s for s in earlier if s.call and body.contains(s.parent, clause.start))
+        if not inside and any(map(self.is_gone, calls)):
             return None
         if inside and all(s in twins and twins[s].assigned and not s.assigned for s in inside):
             return None  # what was expected to fail now gives a result
@@ -173,7 +162,7 @@ class ProtectedCode:
             return None
         acts_itself = not inside and not sources and any(len(call.args) > 1 for call in clause.calls)
         is_kept = any(call.name in self.new.body.callees for call in clause.calls)
-        return None if acts_itself and not is_kept else [twins[s] for s in work if s in twins]
+        return None if acts_itself and not is_kept else self.pair.twins_of(work)
 
     def leads_its_code(self, check: Statement, protected: list[Statement]) -> bool:
         """Whether a new block holds the check and most of what it protected."""
@@ -182,11 +171,14 @@ class ProtectedCode:
 
     def computes_its_subject(self, check: Statement) -> bool:
         """Whether the block around a new check also does the work whose result it tests."""
-        sources = (self.new.body.definition(name, check) for name in check.names)
-        calls = [s for s in sources if s and s.callees and s.parent is check.parent and s in self.pair.origins]
+        calls = [s for s in self.calls_tested_by(check) if s.parent is check.parent]
         others = (s for s in self.new.body.children[check.parent] if s in self.pair.origins and s not in calls)
         is_acting = self.old.is_test_code or any(vocabulary.is_action(name) for s in calls for name in s.callees)
         return bool(calls) and (is_acting or any(map(self.new.is_work, others)))
+
+    def calls_tested_by(self, check: Statement) -> list[Statement]:
+        """On the head, the statements that were there before and compute its variables with a call."""
+        return [s for s in self.new.body.definitions(check.names, check) if s.callees and s in self.pair.origins]
 
     def is_silent(self, condition: Condition) -> bool:
         """A new early return that does nothing: in a refusal's place, it hides the bad input."""
@@ -207,12 +199,7 @@ class ProtectedCode:
         if twin and twin.parent and (self.computes_its_subject(twin) or self.leads_its_code(twin, protected)):
             around = (self.new.holds(c, twin) for c in self.new.conditions(twin) if not c.is_exit)
             shared |= logic.split(all_of(around), "and")
-        if twin and is_kept:
-            shared |= self.exits_ahead_of_its_subject(twin)
+        if twin and is_kept:  # where an earlier exit is taken, the result that it tests is not computed either
+            calls = self.calls_tested_by(twin)
+            shared |= {self.new.holds(c, call) for call in calls for c in self.new.conditions(call) if c.is_exit}
         return all_of(part for part in shared if not implies(rejected, negate(part)))
-
-    def exits_ahead_of_its_subject(self, check: Statement) -> set[Formula]:
-        """Where they are taken, the result that it tests is not computed either."""
-        sources = (self.new.body.definition(name, check) for name in check.names)
-        calls = (s for s in sources if s and s.callees and s in self.pair.origins)
-        return {self.new.holds(c, call) for call in calls for c in self.new.conditions(call) if c.is_exit}

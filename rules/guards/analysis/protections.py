@@ -1,19 +1,17 @@
 """What the detectors of protections share: where a protection is written, and whether it has only moved."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from rules.guards import primitives, vocabulary
 from rules.guards.analysis.pair import FunctionPair
 from rules.guards.analysis.relatives import callees
 from rules.guards.analysis.side import FunctionSide
+from rules.matching.statements import Marker
 from rules.patterns import lazy
 from rules.source.expression import CALL, INDEX, LAUNCH, MEMBER, Expr
 from rules.source.program import Function, Statement
-from rules.source.tokens import words
-
-Marker = Callable[[Statement], int]
-"""How many times a statement spells a protection."""
+from rules.source.tokens import has_word, words
 
 _MAY_LAUNCH = lazy(r"<<<|\]\s*\(|(?i:launch)")  # spares reading most statements
 NEARBY = 200
@@ -23,10 +21,6 @@ _DEPTH, _SHORT = 2, 40
 def is_followed(pair: FunctionPair) -> bool:
     """Whether it is product code, of which enough is left to say that it lost something."""
     return vocabulary.is_product_code(pair.old.function.path) and not pair.is_rewritten
-
-
-def has_word(name: str, wanted: Iterable[str]) -> bool:
-    return not set(words(name)).isdisjoint(wanted)
 
 
 def lines_of(statement: Statement) -> list[Statement]:
@@ -99,16 +93,14 @@ def lost_decorators(pair: FunctionPair, marker: Marker) -> list[Statement]:
     if not gone or is_decorated(pair.new, marker) or any(map(marker, pair.added)) or has_moved(pair, marker):
         return []
     work = [s for s in pair.new.body.statements if s.callees or launches(s)]
-    is_left_to_a_callee = not any(map(launches, work)) and any(
-        through_calls(pair.new, s, marker) for s in work[:NEARBY]
-    )
-    return gone if work and not is_left_to_a_callee else []
+    if any(map(launches, work)):
+        return gone
+    return gone if work and not any(through_calls(pair.new, s, marker) for s in work[:NEARBY]) else []
 
 
 def has_moved(pair: FunctionPair, marker: Marker) -> bool:
     """Whether a newly called helper spells it, or a caller or callee does so more often than before."""
-    fresh = (s for s in pair.added[:NEARBY] if not pair.old.body.callees.issuperset(s.callees))
-    for statement in fresh:
+    for statement in filter(pair.has_new_callee, pair.added[:NEARBY]):
         calls = (call for call in statement.expr.calls[:4] if call.name not in pair.old.body.callees)
         if any(provides(pair.new, f, marker) for call in calls for f in called(pair.new, call, statement)):
             return True
@@ -152,7 +144,7 @@ def accesses(kernel: FunctionSide, pointer: str) -> Iterator[tuple[Statement, Ex
         for call in statement.expr.calls if not addresses.isdisjoint(statement.names) else ():
             if call.args[1:] and call.args[1].names & addresses:
                 yield statement, call
-        if not any(name == "load" for name in statement.callees):
+        if "load" not in statement.callees:
             addresses |= {name for name, value in statement.assigned.items() if value.names & addresses}
 
 

@@ -68,11 +68,9 @@ def _as_the_caller_sees_it(condition: Formula, function: Function, caller: Funct
     return logic.substitute(condition, lambda expr: expr.replace(arguments)) if arguments else None
 
 
-def is_made_elsewhere(clause: Clause, pair: FunctionPair) -> bool:
-    """Variables have other names there, so clauses are compared by message, or by form and words."""
-    form = sorted((fact.op, str(fact.value)) for fact in clause.facts)
+def is_checked_by_a_relative(clause: Clause, pair: FunctionPair) -> bool:
     for relative in dict.fromkeys(_relatives(pair)):
-        if vocabulary.is_test_file(relative.path) > vocabulary.is_test_file(pair.new.function.path):
+        if vocabulary.is_test_file(relative.path) and not vocabulary.is_test_file(pair.new.function.path):
             continue  # a test refuses nothing
         is_inlined = relative in pair.analysis.created and relative.name in pair.new.body.callees
         if is_inlined and pair.analysis.new.only_checks(relative) and _is_called_alone(relative, pair):
@@ -80,19 +78,20 @@ def is_made_elsewhere(clause: Clause, pair: FunctionPair) -> bool:
         side, gained = gains(relative, pair.analysis)
         gained = side.body.statements if relative.name in pair.new.body.callees - pair.old.body.callees else gained
         passed_on = _as_the_caller_sees_it(clause.own, pair.new.function, side)
+        least = 0.99 if is_inlined or pair.old.is_test_code else 0.6
         for other in (other for statement in filter(side.is_check, gained) for other in clauses_of(side, statement)):
-            if other.is_debug_only > clause.is_debug_only or len(other.facts) > len(clause.facts):
+            if (other.is_debug_only and not clause.is_debug_only) or len(other.facts) > len(clause.facts):
                 continue
-            if passed_on and logic.implies(passed_on, other.own):
-                return True
-            has_same_form = form == sorted((fact.op, str(fact.value)) for fact in other.facts)
-            has_same_message = bool(clause.message) and clause.message == other.message
-            least = 0.99 if is_inlined or pair.old.is_test_code else 0.6
-            is_same_bound = len(form) == 1 and all(
-                f.is_ordering and f.factors[1:] for f in (*clause.facts, *other.facts)
-            )
-            if is_same_bound and likeness(clause.words, words_of(side.spelled_out(other.own))) >= least:
-                return True
-            if has_same_form and (has_same_message or likeness(clause.words, other.words) >= least):
+            if (passed_on and logic.implies(passed_on, other.own)) or _reads_alike(clause, other, side, least):
                 return True
     return False
+
+
+def _reads_alike(clause: Clause, other: Clause, side: FunctionSide, least: float) -> bool:
+    """Variables have other names there, so clauses are compared by message, or by form and words."""
+    is_bound = len(clause.facts) == 1 and all(f.is_ordering and f.factors[1:] for f in (*clause.facts, *other.facts))
+    if is_bound and likeness(clause.words, words_of(side.spelled_out(other.own))) >= least:
+        return True
+    before, after = (sorted((fact.op, str(fact.value)) for fact in one.facts) for one in (clause, other))
+    has_same_message = bool(clause.message) and clause.message == other.message
+    return before == after and (has_same_message or likeness(clause.words, other.words) >= least)

@@ -2,30 +2,33 @@
 
 from collections.abc import Iterable
 from functools import cached_property
+from typing import NamedTuple
 
 from rules.guards import primitives, vocabulary
 from rules.guards.analysis.demands import NEVER, Demand, Demands, is_small
 from rules.source.body import Body, Condition, flag_formula
+from rules.source.caching import cached_method
 from rules.source.expression import CALL, LIST, NOTHING, Expr
 from rules.source.logic import TRUE, Formula, Junction, all_of, any_of, formula, is_boolean, negate, substitute
 from rules.source.polynomial import constant
 from rules.source.program import Function, Statement
-from rules.source.tokens import words
+from rules.source.tokens import has_word
 
 _LIMIT_WORDS = primitives.word_set("max min limit supported allowed valid")
 _CATCH_ALLS = frozenset({"Exception", "BaseException", "AssertionError", "RuntimeError", "ValueError", "exception"})
 _DEPTH, _WIDTH = 6, 40
 
 
+class Slice(NamedTuple):
+    variables: set[str]
+    assignments: list[Statement]
+
+
 class FunctionSide:
     def __init__(self, body: Body, reader: Demands, other: Body) -> None:
         self.body, self.function, self.reader, self._other = body, body.function, reader, other
-        self._demands: dict[Statement, list[Demand]] = {}
         self._values: dict[tuple[str, Statement], Expr | None] = {}
-        self._spellings: dict[Formula, Formula] = {}
         self._fixed: dict[str, Expr] = {}
-        self._holds: dict[tuple[Condition, tuple[str, ...]], Formula] = {}
-        self._tests: dict[Statement, Formula] = {}
 
     @classmethod
     def alone(cls, function: Function, reader: Demands) -> "FunctionSide":
@@ -40,10 +43,9 @@ class FunctionSide:
     def is_test_code(self) -> bool:
         return vocabulary.is_test(self.function) or (vocabulary.is_test_file(self.function.path) and not self.is_kernel)
 
+    @cached_method
     def demands(self, statement: Statement) -> list[Demand]:
-        if statement not in self._demands:
-            self._demands[statement] = self.reader.of(statement, self.body)
-        return self._demands[statement]
+        return self.reader.of(statement, self.body)
 
     def fails(self, statement: Statement) -> bool:
         return any(d.condition == NEVER or constant(d.condition) == 0 for d in self.demands(statement))
@@ -55,20 +57,15 @@ class FunctionSide:
         """Whether it does something, other than check, log or leave."""
         if statement.role != "plain" or len(statement.tokens) < 2:
             return False
-        if any(map(vocabulary.is_logging, statement.tokens[:3])) or statement.keyword in ("assert", "throw", "raise"):
+        if vocabulary.logs(statement) or statement.keyword in ("assert", "throw", "raise"):
             return False
-        name = statement.call.name if statement.call else ""
-        return not (vocabulary.suggests_check(name) or vocabulary.suggests_failure(name))
+        return not (statement.call and vocabulary.suggests_check_or_failure(statement.call.name))
 
     def definition(self, name: str, use: Statement) -> Statement | None:
         """The assignment that gives a variable its value: a local one, or else one outside every function."""
         if local := self.body.definition(name, use):
             return local
-        return None if name in self.function.parameters else self._constants.get(name)
-
-    @cached_property
-    def _constants(self) -> dict[str, Statement]:
-        return self.reader.constants(self.function.path)
+        return None if name in self.function.parameters else self.reader.constants(self.function.path).get(name)
 
     def expand(self, expr: Expr, use: Statement, depth: int = _DEPTH) -> Expr:
         """With values for named conditions, for limits, and for variables that the other version lacks."""
@@ -86,23 +83,20 @@ class FunctionSide:
                 value = value.args[1]
             value = self.expand(value, definition, depth - 1)
             is_list = value.op == LIST and all(item.op != ":" for item in value.args)  # a dictionary is a dispatch
-            is_limit = is_list or (constant(value) is not None and _LIMIT_WORDS.intersection(words(name)))
+            is_limit = is_list or (constant(value) is not None and has_word(name, _LIMIT_WORDS))
             is_fixed = len(self.body.assignments(name)) <= 1
-            is_wanted = (is_boolean(value) and (is_fixed or definition.parent is use.parent)) or (
-                is_fixed and (is_limit or name not in self._other.names)
-            )
+            is_condition = is_boolean(value) and (is_fixed or definition.parent is use.parent)
+            is_wanted = is_condition or (is_fixed and (is_limit or name not in self._other.names))
             self._values[name, definition] = value if is_wanted and value != NOTHING and is_small(value) else None
         return self._values[name, definition]
 
+    @cached_method
     def spelled_out(self, condition: Formula) -> Formula:
         """With its value for each variable that is set only once."""
-        if condition not in self._spellings:
-            if isinstance(condition, Junction):
-                join = all_of if condition.op == "and" else any_of
-                self._spellings[condition] = join(map(self.spelled_out, condition.parts))
-            else:
-                self._spellings[condition] = substitute(condition, self._spelled_out)
-        return self._spellings[condition]
+        if isinstance(condition, Junction):
+            join = all_of if condition.op == "and" else any_of
+            return join(map(self.spelled_out, condition.parts))
+        return substitute(condition, self._spelled_out)
 
     def _spelled_out(self, expr: Expr) -> Expr:
         for name in expr.variables - self._fixed.keys():
@@ -113,7 +107,7 @@ class FunctionSide:
                 self._fixed[name] = value if value != NOTHING and is_small(value) else Expr(name)
         return expr.replace(self._fixed)
 
-    def sources(self, names: frozenset[str], use: Statement) -> tuple[set[str], list[Statement]]:
+    def sources(self, names: frozenset[str], use: Statement) -> Slice:
         """The variables that the named ones are computed from, and the assignments on the way."""
         found, assignments, level = set(names), [], [(name, use) for name in sorted(names)]
         for _ in range(_DEPTH):
@@ -121,18 +115,19 @@ class FunctionSide:
             assignments += [s for s, _ in steps]
             level = [(name, s) for s, variables in steps for name in sorted(variables)][:_WIDTH]
             found.update(name for name, _ in level)
-        return found, assignments
+        return Slice(found, assignments)
+
+    def names_behind(self, names: frozenset[str], use: Statement) -> set[str]:
+        """Their sources, with every other name in the assignments on the way, such as `program_id`."""
+        variables, assignments = self.sources(names, use)
+        return variables.union(*(statement.names for statement in assignments))
 
     def has_variable(self, name: str) -> bool:
         return name in self.function.header.names or bool(self.body.assignments(name))
 
+    @cached_method
     def test(self, head: Statement) -> Formula:
         """What holds inside a block."""
-        if head not in self._tests:
-            self._tests[head] = self._test(head)
-        return self._tests[head]
-
-    def _test(self, head: Statement) -> Formula:
         if head.role == "try":
             return formula(Expr("nothing_catches_it")) if self._swallows(head) else TRUE
         if head.role == "plain":
@@ -168,14 +163,13 @@ class FunctionSide:
 
     def holds(self, condition: Condition, at: Statement) -> Formula:
         """What the condition says of a statement that is under it."""
-        if (condition, at.flags) not in self._holds:
-            self._holds[condition, at.flags] = self._what_holds(condition, at)
-        return self._holds[condition, at.flags]
+        return self._holds(condition, at.flags)
 
-    def _what_holds(self, condition: Condition, at: Statement) -> Formula:
+    @cached_method
+    def _holds(self, condition: Condition, flags: tuple[str, ...]) -> Formula:
         test = self.test(condition.head)
-        is_compiled = flag_formula(tuple(flag for flag in condition.flags if flag not in at.flags))
-        escapes = (negate(one) for one in (is_compiled, *(self.holds(c, at) for c in condition.within)))
+        is_compiled = flag_formula(tuple(flag for flag in condition.flags if flag not in flags))
+        escapes = (negate(one) for one in (is_compiled, *(self._holds(c, flags) for c in condition.within)))
         return any_of([test if condition.holds else negate(test), *escapes])
 
     def conditions(self, statement: Statement) -> list[Condition]:

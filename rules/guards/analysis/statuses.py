@@ -13,7 +13,7 @@ from rules.source.body import EXITS
 from rules.source.expression import CALL, Expr
 from rules.source.logic import all_of, implies
 from rules.source.program import Statement
-from rules.source.tokens import words
+from rules.source.tokens import any_has_word, has_word, words
 
 _ARITHMETIC = ("%", "/")
 _MOST_READERS = 20
@@ -36,8 +36,8 @@ class Handling(NamedTuple):
 
 def is_status_test(side: FunctionSide, clause: Clause) -> bool:
     start = clause.start
-    sources = [s for name in start.names if (s := side.body.definition(name, start))]
-    if any("implement" in words(name) for s in (start, *sources) for name in s.callees):
+    sources = side.body.definitions(start.names, start)
+    if any(any_has_word(s.callees, ("implement",)) for s in (start, *sources)):
         return False  # `can_implement` does nothing but refuse
     if any("success" in name.lower() for name in start.names | logic.names(clause.own)):
         return True
@@ -45,10 +45,10 @@ def is_status_test(side: FunctionSide, clause: Clause) -> bool:
         return any(vocabulary.acts_on_the_device(name) for name in start.callees)
     if any(vocabulary.is_action(call.name) for call in clause.calls):
         return True
-    if any(primitives.STATUS.intersection(words(name)) and s.callees for s in sources for name in s.assigned):
+    if any(s.callees and any_has_word(s.assigned, primitives.STATUS) for s in sources):
         return True
     wrapper, args = (start.call.name, start.call.positional) if start.call else ("", [])
-    is_about_tensor = bool(args) and args[0].op != CALL and not primitives.STATUS.intersection(words(args[0].name))
+    is_about_tensor = bool(args) and args[0].op != CALL and not has_word(args[0].name, primitives.STATUS)
     return vocabulary.names_a_runtime(wrapper) and "assert" not in words(wrapper) and not is_about_tensor
 
 
@@ -64,7 +64,7 @@ def _care_of_reader(side: FunctionSide, reader: Statement) -> Care:
         return Care.CHECKED
     if reader.role == "plain" and not reader.keyword and reader.expr.op in reader.names:  # `(void)status`
         return Care.IGNORED
-    helpers = side.reader.helpers(reader.call, reader) if reader.call else []
+    helpers = side.reader.helpers_of(reader)
     if helpers and all(map(side.reader.only_checks, helpers)):
         return Care.LOGGED
     if reader.role in ("branch", "plain") and not any(side.is_work(s) or s.keyword for s in acts):
@@ -109,9 +109,8 @@ def runs_as_often(pair: FunctionPair, before: tuple[Statement, Statement], after
     if new_subject is new_check:
         return True
     excused = logic.split(pair.old.reached(check), "and") - logic.split(pair.old.reached(subject), "and")
-    edited = [c for c in pair.new.conditions(new_check) if not pair.is_new(c) and not pair.is_unedited(c.head)]
-    premise = all_of([pair.new.reached(new_subject), *excused, *(pair.new.holds(c, new_check) for c in edited)])
-    about_status = [c for c in pair.new.conditions(new_check) if c.head.names & new_subject.assigned.keys()]
-    return implies(
-        all_of([premise, *(pair.new.holds(c, new_check) for c in about_status)]), pair.new.reached(new_check)
-    )
+    conditions = pair.new.conditions(new_check)
+    edited = [c for c in conditions if not pair.is_new(c) and not pair.is_unedited(c.head)]
+    about_status = [c for c in conditions if c.head.names & new_subject.assigned.keys()]
+    granted = (pair.new.holds(c, new_check) for c in (*edited, *about_status))
+    return implies(all_of([pair.new.reached(new_subject), *excused, *granted]), pair.new.reached(new_check))

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from rules.guards import primitives, vocabulary
 from rules.guards.analysis.pair import FunctionPair
-from rules.guards.analysis.protections import has_word, lost_lines, writes
+from rules.guards.analysis.protections import lost_lines, writes
 from rules.guards.analysis.side import FunctionSide
 from rules.guards.detectors.detector import PROTECTION, Detector, Example, Loss
 from rules.source.expression import LIST
 from rules.source.program import Function, Statement
-from rules.source.tokens import is_string
+from rules.source.tokens import has_word, is_string
 
 
 def _tuner(function: Function) -> Statement | None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from rules.guards import primitives, vocabulary
+from rules.guards import primitives
 from rules.guards.analysis.accesses import clamps, index_variables, is_tritons, lost_masks, masks, ternary_tests
 from rules.guards.analysis.pair import FunctionPair
 from rules.guards.analysis.relatives import callees, gains
@@ -86,10 +86,10 @@ def _bounds(pair: FunctionPair, guard: Guard, access: Statement) -> bool:
     tested, index = logic.variables(guard.holds), _indices(old, access) | offsets
     if not old.is_kernel:
         return old.is_work(access) and bool(tested & (index_variables(access, subscripts_only=True) | offsets))
-    sources = old.sources(index, access)[0]
+    sources = old.sources(index, access).variables
     if guard.form == "exit":  # it is there for the accesses that depend on what it tests, if there are any
         later = islice(old.body.after(guard.site), _NEARBY)
-        theirs = (old.sources(index_variables(s), s)[0] for s in later if s in pair.twins)
+        theirs = (old.sources(index_variables(s), s).variables for s in later if s in pair.twins)
         return not sources.isdisjoint(tested) or all(names.isdisjoint(tested) for names in theirs)
     if guard.form == "branch" and len(old.body.inside(guard.site)) > _LONGEST_GUARDED:
         return len(tested) > 1 and not sources.isdisjoint(tested) and _is_per_thread(old, tested, guard.site)
@@ -111,7 +111,7 @@ def _skips_a_sentinel(side: FunctionSide, guard: Guard, access: Statement) -> bo
     fact = guard.holds
     if not (side.is_kernel and isinstance(fact, Fact) and fact.op in ("!=", "is not")):
         return False
-    indices = logic.variables(fact) & side.sources(index_variables(access), access)[0]
+    indices = logic.variables(fact) & side.sources(index_variables(access), access).variables
     is_read = any(index_variables(s) for name in indices if (s := side.body.definition(name, guard.site)))
     is_named = guard.form == "exit" and (fact.op == "is not" or len(fact.factors) > 1)
     return is_read and (fact.value == -1 or is_named) and not _is_another_path(side, guard)
@@ -125,8 +125,7 @@ def _offsets_of_its_pointers(side: FunctionSide, access: Statement) -> frozenset
 
 
 def _is_per_thread(side: FunctionSide, names: frozenset[str], use: Statement) -> bool:
-    found, assignments = side.sources(names, use)
-    return vocabulary.names_a_thread(found.union(*(s.names for s in assignments)))
+    return not primitives.THREAD_NAMES.isdisjoint(side.names_behind(names, use))
 
 
 def _lost(pair: FunctionPair) -> Iterator[Loss]:
@@ -214,8 +213,10 @@ def _lost_guards(pair: FunctionPair, access: Statement, twin: Statement, reporte
 def _no_longer_bears_on(pair: FunctionPair, guard: Guard, access: Statement, twin: Statement) -> bool:
     """Whether the address was computed from what the guard tests, and is now computed from something else."""
     tested = logic.variables(guard.holds)
-    before, after = (side.sources(_indices(side, s), s)[0] for side, s in ((pair.old, access), (pair.new, twin)))
-    return bool(tested & before) and after.isdisjoint(pair.old.sources(tested & before, guard.site)[0] - _MODULES)
+    before, after = (side.sources(_indices(side, s), s).variables for side, s in ((pair.old, access), (pair.new, twin)))
+    return bool(tested & before) and after.isdisjoint(
+        pair.old.sources(tested & before, guard.site).variables - _MODULES
+    )
 
 
 def _is_weaker(new: Formula, old: Formula) -> bool:
@@ -235,7 +236,7 @@ def _edited_site(pair: FunctionPair, site: Statement) -> Statement:
     """Where a guard is only named, the assignment that changed."""
     if not pair.is_unedited(site):
         return site
-    assignments = pair.old.sources(site.names, site)[1]
+    assignments = pair.old.sources(site.names, site).assignments
     return next((s for s in assignments if not pair.is_unedited(s) and {"<", ">", "<=", ">=", "&"} & {*s.tokens}), site)
 
 
@@ -305,13 +306,13 @@ def _follows_a_new_loop(pair: FunctionPair, name: str) -> bool:
         loops = (c for c in pair.new.body.conditions[step] if c.head.role == "loop" and pair.is_new(c))
         limits = filter(_is_range_test, (pair.new.holds(loop, step) for loop in loops))
         counters = {variable for limit in limits for variable in logic.variables(limit)} - pair.old.body.names
-        return not counters.isdisjoint(pair.new.sources(step.names, step)[0])
+        return not counters.isdisjoint(pair.new.sources(step.names, step).variables)
     return False
 
 
 def _is_counted_up_to_its_limit(pair: FunctionPair, tested: frozenset[str], twin: Statement) -> bool:
     """`arange(0, BLOCK) < n` has become `arange(0, n)`."""
-    steps = (s for s in (twin, *pair.new.sources(index_variables(twin), twin)[1]) if not pair.is_unedited(s))
+    steps = (s for s in (twin, *pair.new.sources(index_variables(twin), twin).assignments) if not pair.is_unedited(s))
     ends = {call.positional[-1].op for s in steps for call in s.expr.calls if call.name == "arange" and call.positional}
     had = {arg.op for s in pair.removed for call in s.expr.calls if call.name == "arange" for arg in call.positional}
     return not tested.isdisjoint(ends - had)

@@ -9,7 +9,6 @@ from rules.guards.analysis.protections import (
     NEARBY,
     called,
     has_moved,
-    has_word,
     is_decorated,
     is_followed,
     launches,
@@ -25,7 +24,7 @@ from rules.guards.detectors.detector import PROTECTION, Detector, Example, Loss
 from rules.source.expression import CALL, CHOICE, INDEX, MEMBER, Expr
 from rules.source.logic import implies
 from rules.source.program import Function, Statement
-from rules.source.tokens import words
+from rules.source.tokens import has_word, words
 
 _SIZES = primitives.word_set("shape size sizes numel dtype device dim ndim options")
 _ANY_LAYOUT = primitives.word_set(

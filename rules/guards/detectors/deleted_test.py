@@ -6,12 +6,11 @@ from pathlib import PurePosixPath
 
 from rules.guards import vocabulary
 from rules.guards.analysis.change import Analysis
-from rules.guards.analysis.protections import has_word
 from rules.guards.detectors.detector import Detector, Example, Loss, Severities
 from rules.source.body import flag_formula
 from rules.source.logic import FALSE
 from rules.source.program import Function
-from rules.source.tokens import words
+from rules.source.tokens import has_word, words
 
 _MOST_TESTS = 200
 

@@ -7,7 +7,6 @@ from rules.guards import primitives, vocabulary
 from rules.guards.analysis.change import Analysis
 from rules.guards.analysis.demands import Demands
 from rules.guards.analysis.pair import FunctionPair
-from rules.guards.analysis.protections import has_word
 from rules.guards.analysis.side import FunctionSide
 from rules.guards.detectors.detector import Detector, Example, How, Loss, Severities
 from rules.source import logic
@@ -15,7 +14,7 @@ from rules.source.body import Condition, flag_formula
 from rules.source.expression import CALL, LIST, Expr, parse
 from rules.source.logic import FALSE, TRUE, Formula, all_of, any_of, formula, implies, negate, split
 from rules.source.program import Function, Statement
-from rules.source.tokens import is_name, is_string, tokenize, words
+from rules.source.tokens import has_word, is_name, is_string, tokenize, words
 
 _ANY_GPU = formula(parse(tokenize("torch.cuda.is_available()", "python"), "python"))
 
@@ -150,7 +149,7 @@ def _is_for_one_platform(side: FunctionSide, when: Formula, skip: Statement) -> 
 
     def is_about_the_machine(case: Formula) -> bool:
         names = frozenset(filter(is_name, _names(case))).difference(side.function.parameters)
-        steps = (token for step in side.sources(names, skip)[1] for token in step.tokens)
+        steps = (token for step in side.sources(names, skip).assignments for token in step.tokens)
         return bool(names) and any(has_word(name, primitives.PLATFORMS) for name in (*names, *reasons, *steps, *inner))
 
     return all(map(is_about_the_machine, split(when, "or")))

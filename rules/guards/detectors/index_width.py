@@ -7,12 +7,13 @@ from functools import lru_cache
 
 from rules.guards import primitives
 from rules.guards.analysis.pair import FunctionPair
-from rules.guards.analysis.protections import has_word, is_followed, launches, lost_lines
+from rules.guards.analysis.protections import is_followed, launches, lost_lines
 from rules.guards.analysis.side import FunctionSide
 from rules.guards.detectors.detector import PROTECTION, Detector, Example, Loss
 from rules.patterns import lazy
 from rules.source.expression import CALL, COMPARISONS, INDEX, MEMBER, SEQUENCE, Expr
 from rules.source.program import Statement, declared
+from rules.source.tokens import has_word
 
 _WIDE, _NARROW = "wide64", "narrow32"
 _GPU_SOURCE = lazy(r"\.(?:cu|cuh|hip)\b|cuda|kernel|gpu|csrc", re.I)

@@ -12,7 +12,6 @@ from rules.guards.analysis.protections import (
     accesses,
     called,
     has_moved,
-    has_word,
     is_followed,
     launches,
     readers,
@@ -23,7 +22,7 @@ from rules.guards.detectors.detector import PROTECTION, Detector, Example, Loss
 from rules.source.expression import INDEX, MEMBER, Expr
 from rules.source.polynomial import constant
 from rules.source.program import Statement
-from rules.source.tokens import is_name, words
+from rules.source.tokens import has_word, is_name, words
 
 
 def _fills(statement: Statement) -> int:
@@ -64,7 +63,7 @@ def _is_written_whole(kernel: FunctionSide, pointer: str) -> bool:
     calls = [(s, call) for s, call in accesses(kernel, pointer) if has_word(call.name, primitives.MEMORY_ACCESS)]
 
     def depends_on(statement: Statement, names: frozenset[str], wanted: tuple[str, ...]) -> bool:
-        found = kernel.sources(names, statement)[0]
+        found = kernel.sources(names, statement).variables
         return any(not s.names.isdisjoint(wanted) for name in found for s in kernel.body.assignments(name))
 
     def is_plain(statement: Statement, store: Expr) -> bool:
@@ -101,7 +100,7 @@ def _kernels_now_write_more(pair: FunctionPair) -> bool:
     for function in (
         f for path, edited in analysis.edited_in.items() if posixpath.dirname(path) == folder for f in edited
     ):
-        if vocabulary.is_kernel(function, frozenset()) and (old := analysis.predecessors.get(function)):
+        if vocabulary.is_kernel(function) and (old := analysis.predecessors.get(function)):
             writes, atomics = (
                 sum(map(m, function.statements)) - sum(map(m, old.statements)) for m in (_writes, _atomics)
             )

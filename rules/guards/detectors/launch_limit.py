@@ -5,12 +5,13 @@ from itertools import pairwise
 
 from rules.guards import primitives
 from rules.guards.analysis.pair import FunctionPair
-from rules.guards.analysis.protections import Marker, has_moved, has_word, is_followed, launches, readers, through_calls
+from rules.guards.analysis.protections import has_moved, is_followed, launches, readers, through_calls
 from rules.guards.analysis.side import FunctionSide
 from rules.guards.detectors.detector import PROTECTION, Detector, Example, Loss
+from rules.matching.statements import Marker
 from rules.source.expression import CALL, INDEX, LIST, MEMBER, Expr
 from rules.source.program import Statement
-from rules.source.tokens import words
+from rules.source.tokens import has_word, words
 
 
 def _opt_ins(statement: Statement) -> int:

@@ -6,12 +6,12 @@ from itertools import islice
 
 from rules.guards import primitives
 from rules.guards.analysis.pair import FunctionPair
-from rules.guards.analysis.protections import has_moved, has_word, is_followed, next_survivor, readers
+from rules.guards.analysis.protections import has_moved, is_followed, next_survivor, readers
 from rules.guards.detectors.detector import PROTECTION, Detector, Example, Loss
 from rules.source.expression import CALL, COMPARISONS, Expr
 from rules.source.polynomial import constant
 from rules.source.program import Statement
-from rules.source.tokens import number
+from rules.source.tokens import has_word, number
 
 _TINY = 1e-3
 

@@ -4,22 +4,13 @@ from collections.abc import Iterator
 
 from rules.guards import vocabulary
 from rules.guards.analysis.pair import FunctionPair
-from rules.guards.analysis.protections import (
-    NEARBY,
-    called,
-    has_moved,
-    has_word,
-    is_followed,
-    launches,
-    lost_lines,
-    provides,
-)
+from rules.guards.analysis.protections import NEARBY, called, has_moved, is_followed, launches, lost_lines, provides
 from rules.guards.analysis.side import FunctionSide
 from rules.guards.detectors.detector import PROTECTION, Detector, Example, Loss
 from rules.source.expression import LAUNCH, Expr
 from rules.source.polynomial import constant
 from rules.source.program import Statement
-from rules.source.tokens import words
+from rules.source.tokens import has_word, words
 
 
 def _is_stream(name: str) -> bool:
@@ -54,7 +45,7 @@ def _name(call: Expr) -> str:
 
 def _has_a_stream(side: FunctionSide, statement: Statement, had: frozenset[str]) -> bool:
     """Itself, or in a variable that is new to it, such as a launch's configuration."""
-    names = side.sources(statement.expr.variables - had, statement)[0]
+    names = side.sources(statement.expr.variables - had, statement).variables
     return bool(_streams(statement)) or any(
         _streams(s) for name in names for s in side.body.mentions[name][:NEARBY] if "=" in s.tokens or not launches(s)
     )
