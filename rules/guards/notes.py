@@ -6,11 +6,11 @@ from itertools import filterfalse, groupby
 
 from rules.finding import Finding, Location, stable_id
 from rules.guards.analysis.accesses import masks
+from rules.guards.analysis.barriers import barrier
 from rules.guards.analysis.change import Analysis
 from rules.guards.analysis.pair import FunctionPair
 from rules.guards.analysis.side import FunctionSide
 from rules.guards.analysis.statuses import Care, handling
-from rules.guards.detectors.barrier import barrier
 from rules.guards.detectors.launch_check import launch_check, launched
 from rules.guards.wording import quoted
 from rules.patterns import lazy

@@ -8,9 +8,7 @@ from rules.guards.analysis.demands import negated
 from rules.source.expression import CALL, CHOICE, INDEX, MEMBER, Expr
 from rules.source.logic import is_boolean
 from rules.source.program import Statement
-from rules.source.tokens import has_word, number
-
-_LIMITING = primitives.CLAMPS | {"where"}
+from rules.source.tokens import has_word
 
 
 def _is_memory_call(node: Expr) -> bool:
@@ -83,19 +81,3 @@ def ternary_tests(statement: Statement) -> list[Expr]:
             subscripted = [at for at, arg in enumerate(node.args) if any(_addresses(arg, subscripts_only=True))]
             found += node.args[: max(subscripted, default=0)]
     return found
-
-
-def clamps(statement: Statement) -> list[Expr]:
-    """Where it keeps a whole number within a limit."""
-    if "%" not in statement.tokens and _LIMITING.isdisjoint(name.lower() for name in statement.callees):
-        return []
-    found = filter(_is_clamp, statement.expr.walk())
-    return [clamp for clamp in found if not any(isinstance(number(node.op), float) for node in clamp.walk())]
-
-
-def _is_clamp(node: Expr) -> bool:
-    """`min(i, n - 1)`, `where(i < n, i, 0)`, or `arange(0, BLOCK) % n`."""
-    if node.op != CALL or len(args := node.positional) < 2:
-        return node.op == "%" and bool(node.args) and "arange" in node.args[0].names and bool(node.args[1].variables)
-    is_chosen = node.name == "where" and args[0].op in ("<", ">=") and args[0].args[0] == args[1]
-    return is_chosen or node.name.lower() in primitives.CLAMPS

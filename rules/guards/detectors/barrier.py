@@ -2,98 +2,31 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import islice, takewhile
-from typing import NamedTuple
 
-from rules.guards import primitives, vocabulary
+from rules.guards import primitives
+from rules.guards.analysis.barriers import Barrier, barrier, barrier_by_name, barriers_in, is_a_signal, syncs_the_block
 from rules.guards.analysis.pair import FunctionPair
 from rules.guards.analysis.side import FunctionSide
 from rules.guards.detectors.detector import Detector, Example, How, Loss, Severities
-from rules.source.expression import CALL, CHOICE, INDEX, MEMBER
+from rules.source.expression import INDEX, MEMBER
 from rules.source.logic import all_of, any_of, implies, split
 from rules.source.program import Statement
-from rules.source.tokens import is_string, words
+from rules.source.tokens import any_has_word, has_word, words
 
-_WARP, _BLOCK, _DEVICE = 1, 2, 3
-_NEIGHBOURS, _NEARBY, _DEPTH = 3, 40, 2
-
-
-class Barrier(NamedTuple):
-    sort: str
-    reach: int
-    is_for_own_work: bool = False
-    """It waits for the thread's own asynchronous copies or the like, and for no other thread."""
-
-
-def _by_name(statement: Statement) -> Barrier | None:
-    if statement.tokens[:1] in (("asm",), ("__asm__",)):
-        if any(token.startswith('"=') for token in statement.tokens):
-            return None  # it has an output, and waits only for that
-        parts = {word for token in statement.tokens if is_string(token) for word in words(token)}
-    elif call := statement.call:
-        inner = call.positional[0].name if call.positional and call.positional[0].op == CALL else ""
-        is_wrapped = vocabulary.suggests_check(call.name) or (call.name.isupper() and vocabulary.is_runtime_call(inner))
-        parts = set(words(inner if inner and is_wrapped else call.name))
-        if not parts.isdisjoint(primitives.OWN_WORK):  # `griddepcontrol(Action.WAIT)`
-            parts |= {word for arg in call.positional if arg.name.isupper() for word in words(arg.name)} & {"wait"}
-    elif statement.expr.op == CHOICE and all(arm.op == CALL for arm in statement.expr.args[1:]):
-        parts = set(words(statement.expr.args[-1].name))
-    elif (stored := next(iter(statement.assigned.values()), None)) and vocabulary.is_runtime_call(stored.name):
-        parts = set(words(stored.name))
-    else:
-        return None
-    if parts & primitives.NOT_BARRIERS and not parts & (primitives.WAITING | primitives.FENCING) - (
-        {"wait"} if parts & {"try", "test"} else set()
-    ):
-        return None
-    reach = _WARP if parts & {"syncwarp", "warp", "wave"} else _DEVICE if parts & {"grid", "cluster"} else _BLOCK
-    if parts & primitives.FENCING:
-        return Barrier("fence", _WARP if "block" in parts else _DEVICE if "system" in parts else _BLOCK)
-    if parts & primitives.SYNCING or {"arrive", "wait"} <= parts:
-        return Barrier("sync", reach)
-    return Barrier("wait", reach, bool(parts & primitives.OWN_WORK)) if parts & primitives.WAITING else None
-
-
-def barrier(side: FunctionSide, statement: Statement) -> Barrier | None:
-    """What the statement is, if synchronising is all that it does."""
-    if statement.role != "plain" or not statement.callees:
-        return None
-    if statement.call and statement.call.name in side.reader.settings.barriers:
-        return Barrier("sync", _BLOCK)
-    if found := _by_name(statement):
-        return found
-    helpers = side.reader.helpers(statement.call, statement) if statement.call else []
-    inner = [_by_name(s) for helper in helpers[:1] for s in helper.statements if s.role == "plain" and s.callees]
-    return inner[0] if inner and all(inner) else None
-
-
-def _barriers_in(side: FunctionSide, statement: Statement, depth: int = _DEPTH) -> Iterator[Barrier]:
-    """Also those that it reaches through the functions that it calls."""
-    if found := barrier(side, statement):
-        yield found
-    elif any(map(primitives.BLOCKING_CALL.fullmatch, statement.callees)) and not side.is_kernel:
-        yield Barrier("sync", _BLOCK)
-    elif depth and statement.role == "plain":
-        for call in statement.expr.calls[:3]:
-            for helper in side.reader.helpers(call, statement)[:1]:
-                yield from (b for s in helper.statements[: 5 * _NEARBY] for b in _barriers_in(side, s, depth - 1))
-
-
-def _stands_in(new: Barrier, old: Barrier) -> bool:
-    if old.sort == "sync" and (new.sort == "fence" or new.is_for_own_work):  # neither waits for another thread
-        return False
-    return new.reach >= old.reach or new.sort != old.sort
+_NEIGHBOURS, _NEARBY = 3, 40
 
 
 def _matters(side: FunctionSide, statement: Statement) -> bool:
     """On the host, only a wait for the device does; and not one that is there for timing."""
     if side.is_kernel or side.function.kind == "macro":
         return True
-    names = {word for name in statement.names for word in words(name)}
-    if names.isdisjoint(primitives.DEVICE) or side.is_test_code or "bench" in side.function.path.lower():
+    if (
+        not any_has_word(statement.names, primitives.DEVICE)
+        or side.is_test_code
+        or "bench" in side.function.path.lower()
+    ):
         return False
-    nearby = (*islice(side.body.before(statement), 2), *islice(side.body.after(statement), 2))
-    clock = {"time", "timer", "perf", "clock", "chrono", "elapsed"}
-    return not any(clock.intersection(words(name)) for s in nearby for name in s.names)
+    return not any(any_has_word(s.names, primitives.CLOCKS) for s in side.body.around(statement, 2))
 
 
 def _lost(pair: FunctionPair) -> Iterator[Loss]:
@@ -108,39 +41,40 @@ def _lost(pair: FunctionPair) -> Iterator[Loss]:
             continue
         twin = pair.twins.get(statement)
         now = barrier(pair.new, twin) if twin else None
-        if twin and now and _stands_in(now, lost):
+        if twin and now and now.stands_in_for(lost):
             if statement not in pair.moved and _is_narrowed(pair, statement, twin, around):
                 yield Loss("barrier", "conditional", statement, pair.old.function, twin, around[-1])
-        elif not _is_replaced(pair, statement, lost, around, used) and not _has_moved_out(pair, statement):
+        elif _is_replaced(pair, statement, lost, around):
+            continue
+        elif stand_in := _stand_in_elsewhere(pair, statement, lost, used):
+            used.add(stand_in)
+        elif not _has_moved_out(pair, statement):
             how: How = "weakened" if now else "removed"
-            place = statement, pair.old.function, twin if now else None, around[-1]
-            yield Loss("barrier", how, *place, is_reworked=not now and _signals_otherwise(pair, statement, lost))
+            is_reworked = not now and _signals_otherwise(pair, statement, lost)
+            weaker = twin if now else None
+            yield Loss("barrier", how, statement, pair.old.function, weaker, around[-1], is_reworked=is_reworked)
 
 
 def _signals_otherwise(pair: FunctionPair, statement: Statement, lost: Barrier) -> bool:
     """Whether a pipeline is rearranged: what it waited on has gone, or the function signals at a new place."""
     is_gone = lost.sort == "wait" and any(map(pair.old.has_variable, statement.expr.variables - pair.new.body.names))
-    placed = (*pair.added, *(pair.twins[s] for s in (*pair.moved, *pair.unsettled) if s in pair.twins))
-    return pair.old.is_kernel and (is_gone or any(map(_is_a_signal, placed)))
+    placed = (*pair.added, *pair.twins_of((*pair.moved, *pair.unsettled)))
+    return pair.old.is_kernel and (is_gone or any(map(is_a_signal, placed)))
 
 
 def _phases(side: FunctionSide, statement: Statement) -> tuple[list[Statement], list[Statement]]:
     """The statements from the previous barrier up to this one, and from this one up to the next."""
     before, after = (
-        list(takewhile(lambda s: not _is_sync(side, s), islice(statements, _NEARBY)))
+        list(takewhile(lambda s: not syncs_the_block(side, s), islice(statements, _NEARBY)))
         for statements in (side.body.before(statement), side.body.after(statement))
     )
     return before, after
 
 
-def _is_sync(side: FunctionSide, statement: Statement) -> bool:
-    return (found := barrier(side, statement)) is not None and found.sort != "fence" and found.reach > _WARP
-
-
 def _shared_arrays(side: FunctionSide, statements: list[Statement]) -> set[str]:
     names = {node.args[0].name for s in statements for node in s.expr.walk() if node.op == INDEX}
     declared = {name for s in side.body.mentions["__shared__"] for name in s.names}
-    return {name for name in names if name in declared or primitives.SHARED_MEMORY.intersection(words(name))}
+    return {name for name in names if name in declared or has_word(name, primitives.SHARED_MEMORY)}
 
 
 def _has_lost_its_memory(pair: FunctionPair, statement: Statement) -> bool:
@@ -162,7 +96,7 @@ def _crossings(pair: FunctionPair) -> Iterator[Loss]:
     """Barriers that stay, and no longer stand between a write to shared memory and a read of it."""
     old, new = pair.old, pair.new
     for statement in pair.budget.over(old.body.statements if pair.moved and old.is_kernel else ()):
-        if statement not in pair.twins or not _is_sync(old, statement):
+        if statement not in pair.twins or not syncs_the_block(old, statement):
             continue
         before, after = ([s for s in phase if pair.is_unedited(s)] for phase in _phases(old, statement))
         for write in before:
@@ -172,13 +106,9 @@ def _crossings(pair: FunctionPair) -> Iterator[Loss]:
                     yield Loss("barrier", "removed", statement, old.function, protects=pair.twins[read])
 
 
-def _is_a_signal(statement: Statement) -> bool:
-    return any({"record", "arrive", "commit"}.intersection(words(name)) for name in statement.callees)
-
-
 def _is_plain_work(side: FunctionSide, statement: Statement) -> bool:
     """Neither a barrier nor the signal that one waits for."""
-    return side.is_work(statement) and not _is_a_signal(statement) and not _by_name(statement)
+    return side.is_work(statement) and not is_a_signal(statement) and not barrier_by_name(statement)
 
 
 def _is_for_one_thread(side: FunctionSide, statement: Statement) -> bool:
@@ -195,7 +125,7 @@ def _surviving_neighbours(pair: FunctionPair, statement: Statement) -> list[Stat
     for side in (old.body.before(statement), old.body.after(statement)):
         others = (s for s in side if s.callees != statement.callees)
         work = list(islice((s for s in others if _is_plain_work(old, s) or _is_for_one_thread(old, s)), _NEIGHBOURS))
-        survivors = [pair.twins[s] for s in work if s in pair.twins]
+        survivors = pair.twins_of(work)
         is_next_kept = bool(work) and pair.is_unedited(work[0]) and work[0] not in pair.moved
         if work and not is_next_kept and len(survivors) < min(2, len(work) - (work[0] in pair.twins) or 1):
             return []
@@ -220,9 +150,8 @@ def _is_in_its_loop(side: FunctionSide, statement: Statement, original: Statemen
 
 def _does_as_well(side: FunctionSide, statement: Statement, original: Statement) -> bool:
     one, other = barrier(side, statement), barrier(side, original)
-    return _is_in_its_loop(side, statement, original) and bool(
-        one and other and one.sort == other.sort and one.reach >= other.reach
-    )
+    is_as_strong = one and other and one.sort == other.sort and one.reach >= other.reach
+    return bool(is_as_strong) and _is_in_its_loop(side, statement, original)
 
 
 def _narrows(pair: FunctionPair, head: Statement) -> bool:
@@ -235,9 +164,7 @@ def _has_become_divergent(pair: FunctionPair, statement: Statement, twin: Statem
     head = twin.parent
     if "__syncthreads" not in twin.callees or not head or head.role != "branch" or head not in pair.origins:
         return False
-    names, steps = pair.new.sources(head.names, head)
-    is_per_thread = "threadIdx" in names.union(*(s.names for s in steps))
-    return is_per_thread and statement.parent is pair.origins[head].parent
+    return "threadIdx" in pair.new.names_behind(head.names, head) and statement.parent is pair.origins[head].parent
 
 
 def _is_narrowed(pair: FunctionPair, statement: Statement, twin: Statement, around: list[Statement]) -> bool:
@@ -257,50 +184,50 @@ def _is_narrowed(pair: FunctionPair, statement: Statement, twin: Statement, arou
     return implies(after, before) and not implies(all_of([before, *excuses]), any_of([after, *others]))
 
 
-def _is_replaced(
-    pair: FunctionPair, statement: Statement, lost: Barrier, around: list[Statement], used: set[Statement]
-) -> bool:
+def _is_replaced(pair: FunctionPair, statement: Statement, lost: Barrier, around: list[Statement]) -> bool:
+    """By the work beside it, or by a barrier in the same place."""
     new = pair.new
-    if not new.is_kernel and any(not pair.is_unedited(s) and any(_barriers_in(new, s, 0)) for s in around):
+    if not new.is_kernel and any(not pair.is_unedited(s) and any(barriers_in(new, s, 0)) for s in around):
         return True
     streams = {name for name in statement.names if "stream" in words(name)} - set(statement.callees)
     if streams & (pair.origins[around[-1]].names - around[-1].names):  # the work that waited has left its stream
         return True
     for other in _between(pair, around):
-        is_new = other not in pair.origins or not pair.is_unedited(other) or pair.origins[other] in pair.moved
-        found = list(_barriers_in(new, other)) if is_new else [b for b in [barrier(new, other)] if b]
-        is_sure = is_new or new.body.contains(other.parent, around[0]) or new.body.contains(other.parent, around[-1])
-        is_alike = other.callees == statement.callees or all(one.sort == lost.sort == "sync" for one in found)
-        is_alike = is_alike and (is_new or _is_in_its_loop(pair.old, pair.origins[other], statement))
-        if is_sure and (is_new or is_alike) and any(_stands_in(one, lost) for one in found):
-            return True
-    if lost.sort == "wait" and _is_merged(pair, statement):
-        return True
-    moved = (pair.twins[s] for s in pair.old.body.statements if s in pair.moved)
-    for other in (*moved, *pair.added):
-        if other not in used and _is_beside_old_code(pair, other):
-            found = list(_barriers_in(new, other))
-            origin = pair.origins.get(other)
-            is_gain = (
-                not origin or origin is statement or origin in pair.moved or not any(_barriers_in(pair.old, origin))
-            )
-            if is_gain and any(_stands_in(one, lost) and (one.sort, lost.sort) != ("wait", "fence") for one in found):
-                used.add(other)
+        if not pair.is_unedited(other) or pair.origins[other] in pair.moved:
+            if any(one.stands_in_for(lost) for one in barriers_in(new, other)):
                 return True
-    return False
+        elif (kept := barrier(new, other)) and kept.stands_in_for(lost):  # the lost one may have been a repeat of it
+            is_sure = new.body.contains(other.parent, around[0]) or new.body.contains(other.parent, around[-1])
+            is_alike = other.callees == statement.callees or kept.sort == lost.sort == "sync"
+            if is_sure and is_alike and _is_in_its_loop(pair.old, pair.origins[other], statement):
+                return True
+    return lost.sort == "wait" and _is_merged(pair, statement)
+
+
+def _stand_in_elsewhere(
+    pair: FunctionPair, statement: Statement, lost: Barrier, used: set[Statement]
+) -> Statement | None:
+    """A barrier that the function has gained or moved. Each makes up for one loss only."""
+    moved = pair.twins_of(s for s in pair.old.body.statements if s in pair.moved)
+    for other in (*moved, *pair.added):
+        if other in used or not _is_beside_old_code(pair, other):
+            continue
+        found = (one for one in barriers_in(pair.new, other) if (one.sort, lost.sort) != ("wait", "fence"))
+        origin = pair.origins.get(other)
+        is_gain = not origin or origin is statement or origin in pair.moved or not any(barriers_in(pair.old, origin))
+        if is_gain and any(one.stands_in_for(lost) for one in found):
+            return other
+    return None
 
 
 def _is_merged(pair: FunctionPair, wait: Statement) -> bool:
     """Whether the object that it waited on has gone, and a loop or the wait on another object serves in its place."""
     gone = wait.expr.variables - pair.new.body.names
-    users = (s for name in gone for s in pair.old.body.mentions[name][:_NEARBY] if s is not wait and s.callees)
-    is_looped = gone and any(s.callees == wait.callees for s in _in_new_loops(pair))
-    return bool(is_looped) or any(s in pair.twins and wait.expr.variables.isdisjoint(s.targets) for s in users)
-
-
-def _in_new_loops(pair: FunctionPair) -> Iterator[Statement]:
     loops = (s for s in pair.added if s.role == "loop" and s not in pair.origins)
-    return (s for loop in loops for s in pair.new.body.children[loop])
+    if gone and any(s.callees == wait.callees for loop in loops for s in pair.new.body.children[loop]):
+        return True
+    users = (s for name in gone for s in pair.old.body.mentions[name][:_NEARBY] if s is not wait and s.callees)
+    return any(s in pair.twins and wait.expr.variables.isdisjoint(s.targets) for s in users)
 
 
 def _is_beside_old_code(pair: FunctionPair, statement: Statement) -> bool:
@@ -314,13 +241,12 @@ def _has_moved_out(pair: FunctionPair, statement: Statement) -> bool:
     """Whether a caller, or a function called beside it, has gained a barrier."""
 
     def count(statements: list[Statement]) -> int:
-        return sum(bool(s.role == "plain" and s.callees and _by_name(s)) for s in statements)
+        return sum(bool(s.role == "plain" and s.callees and barrier_by_name(s)) for s in statements)
 
-    body, library = pair.old.body, pair.analysis.new.library
-    nearby = (*islice(body.before(statement), _NEIGHBOURS), *islice(body.after(statement), _NEIGHBOURS))
+    nearby, library = pair.old.body.around(statement, _NEIGHBOURS), pair.analysis.new.library
     callees = [f for s in nearby for name in s.callees for f in library.changed(name, pair.new.function.path)]
     overrides = (s for f in callees if f in pair.analysis.created for s in f.statements)
-    if any(b for s in overrides for b in _barriers_in(pair.new, s)):
+    if any(b for s in overrides for b in barriers_in(pair.new, s)):
         return True
     relatives = (f for f in (*callees, *pair.analysis.callers(pair.new.function)) if f in pair.analysis.predecessors)
     return any(count(f.statements) > count(pair.analysis.predecessors[f].statements) for f in relatives)

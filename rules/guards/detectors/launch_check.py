@@ -5,12 +5,12 @@ from itertools import islice
 from weakref import WeakKeyDictionary
 
 from rules.guards import vocabulary
+from rules.guards.analysis.barriers import barrier
 from rules.guards.analysis.change import Analysis
 from rules.guards.analysis.demands import LONGEST_CHECK
 from rules.guards.analysis.pair import FunctionPair
 from rules.guards.analysis.side import FunctionSide
 from rules.guards.analysis.statuses import Care, Handling, handling, runs_as_often
-from rules.guards.detectors.barrier import barrier
 from rules.guards.detectors.detector import Detector, Example, How, Loss, Severities
 from rules.source.logic import all_of, satisfiable
 from rules.source.program import Function, Statement
