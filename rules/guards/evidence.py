@@ -9,7 +9,7 @@ from rules.guards.detectors.table import DETECTORS
 from rules.guards.explanations import Explanations
 from rules.guards.tested import ChangedTests
 from rules.patterns import lazy
-from rules.source.tokens import has_word
+from rules.source.tokens import any_has_word
 
 _NOT_NULL = ("is not None", "!= None )", "has_value ( ) )")
 _PACKAGING = lazy(r"(?:^|/)(?:setup\.py$|packaging/|scripts/)")
@@ -56,9 +56,7 @@ def severity(loss: Loss, evidence: Evidence) -> Severity:
 def _compares_results(loss: Loss) -> bool:
     """With a reference. Other assertions, as on generated text or a setting, change with any feature."""
     names = (name for statement in (loss.check, loss.action) if statement for name in statement.names)
-    return any(
-        has_word(name, primitives.COMPARING | primitives.ERROR_MEASURES | primitives.REFERENCE) for name in names
-    )
+    return any_has_word(names, primitives.COMPARING | primitives.ERROR_MEASURES | primitives.REFERENCE)
 
 
 def _is_minor(loss: Loss) -> bool:

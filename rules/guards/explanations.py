@@ -42,7 +42,7 @@ _COMMON = word_set(
     "self true false none std torch raise throw return error runtime value invalid argument string unsupported "
     "supported support expected kernel test cuda hip const int auto size get len input tensor type pytest mark reason "
     "yet currently will fix fixed future implemented main src impl launch run new use add cpp"
-).union(*(detector.mentions.split() for detector in DETECTORS.values() if detector.severities != PROTECTION), ["check"])
+).union(*(detector.mentions.split() for detector in DETECTORS.values() if detector.severities != PROTECTION))
 
 
 class _Remark(NamedTuple):
@@ -71,6 +71,11 @@ def distinctive(text: str) -> frozenset[str]:
 
 def file_stem(path: str) -> str:
     return posixpath.basename(path).partition(".")[0]
+
+
+def _place_words(loss: Loss) -> frozenset[str]:
+    """Of the function and the file that it is in."""
+    return distinctive(f"{loss.function.title} {file_stem(loss.function.path)}")
 
 
 class Explanations:
@@ -114,23 +119,20 @@ class Explanations:
 
     def announces(self, loss: Loss) -> bool:
         """Whether a sentence names the case that a check now leaves out, or a feature that a refusal kept out."""
-        if (
-            loss.how == "conditional"
-            and loss.now
-            and (case := loss.now.parent)
-            and _names_the_case(self._remarks, case)
-        ):
+        case = loss.now.parent if loss.now and loss.how == "conditional" else None
+        if case and _names_the_case(self._remarks, case):
             return True
-        subject = subject_of(loss) if loss.kind == "refusal" else frozenset()
+        if loss.kind != "refusal":
+            return False
+        subject = subject_of(loss)
         is_named = any(remark.adds and subject & _with_bare_words(remark.words) for remark in self._remarks)
-        return is_named or (loss.kind == "refusal" and self._extends_its_function(loss))
+        return is_named or self._extends_its_function(loss)
 
     def _extends_its_function(self, loss: Loss) -> bool:
         """Whether the title adds a feature there, and the refusal is edited or says that something is unsupported.
         "Support …" need not say where, for a refusal that is edited."""
-        place = distinctive(f"{loss.function.title} {file_stem(loss.function.path)}")
         is_a_limit = loss.how == "weakened" or "support" in (loss.action or loss.check).text.lower()
-        is_there = not place.isdisjoint(stems(f"{self._title} {self._title.lower()}"))  # `RoPE` is one word
+        is_there = bool(_place_words(loss) & stems(f"{self._title} {self._title.lower()}"))  # `RoPE` is one word
         is_there = is_there or (loss.how == "weakened" and bool(_SUPPORTS.search(self._title)))
         is_meant = self.is_a_feature and not _SPEEDS_UP.search(self._title)
         return is_a_limit and is_there and is_meant and loss.how != "falls-through"
@@ -149,8 +151,7 @@ def _with_bare_words(found: frozenset[str]) -> frozenset[str]:
 def subject_of(loss: Loss) -> frozenset[str]:
     """The words of a check, of its condition and of its message, without those of the place where it stands."""
     statements = (loss.check, *loss.check.rivals, loss.check.parent, loss.action, loss.now)
-    subject = distinctive(" ".join(token for s in statements if s for token in s.tokens))
-    return subject - distinctive(loss.function.title) - distinctive(file_stem(loss.function.path))
+    return distinctive(" ".join(token for s in statements if s for token in s.tokens)) - _place_words(loss)
 
 
 def _is_a_catch_all(text: str) -> bool:
@@ -161,17 +162,13 @@ def _is_a_catch_all(text: str) -> bool:
 def _explains(sentence: _Remark, loss: Loss) -> bool:
     names_the_sort = not _nouns(loss.kind).isdisjoint(sentence.words)
     is_distinct = loss.kind in ("barrier", "tolerance") or DETECTORS[loss.kind].severities == PROTECTION
-    if is_distinct and names_the_sort and sentence.takes_away:
-        return True
-    if names_the_sort and sentence.takes_away and _names_the_place(sentence, loss):
+    if names_the_sort and sentence.takes_away and (is_distinct or _names_the_place(sentence, loss)):
         return True
     if loss.kind == "test-deleted":
-        topics = distinctive(loss.function.title) | distinctive(file_stem(loss.function.path))
-        return sentence.takes_away and (names_the_sort or bool(topics & sentence.words))
+        return sentence.takes_away and (names_the_sort or bool(_place_words(loss) & sentence.words))
     if loss.kind == "test-disabled":
-        return sentence.takes_away and (
-            loss.function.title in sentence.names or (names_the_sort and _names_the_subject(sentence, loss))
-        )
+        names_the_skip = names_the_sort and _names_the_subject(sentence, loss)
+        return sentence.takes_away and (loss.function.title in sentence.names or names_the_skip)
     return (sentence.takes_away or loss.kind == "refusal" or names_the_sort) and _names_the_subject(sentence, loss)
 
 
@@ -183,7 +180,7 @@ def _names_the_place(sentence: _Remark, loss: Loss) -> bool:
 
 def _names_the_subject(sentence: _Remark, loss: Loss) -> bool:
     """By a name in the check, or by words of its message. The function's own name does not count."""
-    around = distinctive(loss.function.title) | distinctive(file_stem(loss.function.path))
+    around = _place_words(loss)
     statements = [s for s in (loss.check, *loss.check.rivals, loss.action, loss.now) if s]
     statements = [loss.now] if loss.kind == "test-disabled" and loss.now else statements
     for name in (name for statement in statements for name in statement.names):
@@ -191,9 +188,6 @@ def _names_the_subject(sentence: _Remark, loss: Loss) -> bool:
         is_symbol = len(name) <= 2 and name.isupper() and name not in ("A", "I")
         if (own - around and own <= sentence.words) or (is_symbol and name in sentence.names):
             return True
-    said = (
-        distinctive(" ".join(token for statement in statements for token in statement.tokens if is_string(token)))
-        - around
-    )
+    said = distinctive(" ".join(token for s in statements for token in s.tokens if is_string(token))) - around
     is_headline = sentence.lets_in and len(sentence.names) <= _LONGEST_HEADLINE
     return bool(said) and len(said & sentence.words) >= (1 if is_headline else min(2, len(said)))

@@ -71,9 +71,8 @@ def _groups(alike: list[Loss]) -> list[list[Loss]]:
     for loss in alike:
         by_function[loss.function].append(loss)
     by_file = [list(group) for _, group in groupby(alike, key=lambda loss: loss.check.path)]
-    return next(
-        groups for groups in (list(by_function.values()), by_file, [alike]) if len(groups) <= _MOST_FINDINGS_OF_A_SORT
-    )
+    groupings = list(by_function.values()), by_file, [alike]
+    return next(groups for groups in groupings if len(groups) <= _MOST_FINDINGS_OF_A_SORT)
 
 
 def _finding(id: str, group: list[Loss], severity: Severity, shown: Evidence, analysis: Analysis) -> Finding:

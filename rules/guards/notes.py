@@ -10,8 +10,8 @@ from rules.guards.analysis.barriers import barrier
 from rules.guards.analysis.change import Analysis
 from rules.guards.analysis.pair import FunctionPair
 from rules.guards.analysis.side import FunctionSide
-from rules.guards.analysis.statuses import Care, handling
-from rules.guards.detectors.launch_check import launch_check, launched
+from rules.guards.analysis.statuses import Care
+from rules.guards.detectors.launch_check import is_wrapped, launch_check, launched
 from rules.guards.wording import quoted
 from rules.patterns import lazy
 from rules.source.program import Function, Statement
@@ -28,9 +28,8 @@ def _launches(function: Function, analysis: Analysis) -> dict[Statement, bool]:
     side = FunctionSide.alone(function, analysis.new)
     found, is_checked = {}, False
     for statement in reversed(side.body.statements):
-        if kernel := launched(statement):
-            is_wrapped = "<<<" not in statement.tokens and handling(side, statement, kernel).care >= Care.LOGGED
-            found[statement] = is_checked or is_wrapped
+        if launched(statement):
+            found[statement] = is_checked or is_wrapped(side, statement, Care.LOGGED)
         elif not is_checked and (check := launch_check(side, statement)):
             is_checked = check.care > Care.IGNORED
     return dict(reversed(found.items()))

@@ -60,23 +60,20 @@ _SIGNS = (
         "accumulates in a narrower type",
     ),
 )
+_SIGN_OF = {sign.kind: sign for sign in _SIGNS}
 # Triton multiplies in TF32 unless it is told not to.
 _FULL_PRECISION = lazy(rb"""allow_tf32\s*=\s*False|input_precision\s*=\s*["'](?:ieee|tf32x3)["']""")
 _OPERATION = rb"(?:exp|ex2|log|lg2|sin|cos|tanh?|pow|sqrt|erf|rcp|div|dot)"
 _PRECISE_CALL = lazy(rb"\b%b(?:2|10)?f?\((?!.*(?:fast|approx))" % _OPERATION)
 _ACCUMULATOR = lazy(rb"(?<![a-z])(?:acc|accum|accumulator|sum|total)s?(?![a-z])|Acc(?:um|umulator)?(?![a-z])|Sum\b")
 _ACCUMULATOR_OPTION = lazy(rb"^.*(?:dot\(.*\bout_dtype|\bacc(?:um)?_dtype) ?= ?([\w.]+).*")
-_WIDTHS = {
-    **dict.fromkeys((b"double", b"float64", b"Float64", b"f64"), 64),
-    **dict.fromkeys((b"float", b"float32", b"Float32", b"f32", b"fp32", b"kFloat", b"kFloat32"), 32),
-    **dict.fromkeys(
-        (b"half", b"__half", b"half_t", b"float16", b"Float16", b"_Float16", b"f16", b"fp16", b"kHalf"), 16
-    ),
-    **dict.fromkeys((b"bfloat16", b"BFloat16", b"__nv_bfloat16", b"nv_bfloat16", b"bfloat16_t", b"bf16"), 16),
-    **dict.fromkeys((b"hip_bfloat16", b"__hip_bfloat16", b"kBFloat16"), 16),
+_TYPES = {
+    64: b"double float64 Float64 f64",
+    32: b"float float32 Float32 f32 fp32 kFloat kFloat32",
+    16: b"half __half half_t float16 Float16 _Float16 f16 fp16 kHalf bfloat16 BFloat16 __nv_bfloat16 nv_bfloat16 "
+    b"bfloat16_t bf16 hip_bfloat16 __hip_bfloat16 kBFloat16",
 }
-
-
+_WIDTHS = {name: width for width, names in _TYPES.items() for name in names.split()}
 _WIDTH_HINT = lazy(rb"loat|alf|double|f(?:p?16|p?32|64)")
 
 
@@ -116,7 +113,7 @@ def _added_signs(before: bytes, after: bytes) -> Iterator[_Hit]:
     if len(_FULL_PRECISION.findall(after)) < len(_FULL_PRECISION.findall(before)):
         dots = (number for number, line in fresh.items() if b".dot(" in line and b"precision" not in line)
         if after.count(b".dot(") >= before.count(b".dot("):
-            yield from (_Hit(_SIGNS[2], "dot", number) for number in dots)
+            yield from (_Hit(_SIGN_OF["tf32"], "dot", number) for number in dots)
 
 
 def _accumulators(lines: dict[int, bytes]) -> Iterator[tuple[bytes, int, bytes, int]]:
@@ -137,7 +134,7 @@ def _narrowed(removed: dict[int, bytes], added: dict[int, bytes]) -> Iterator[_H
         old[name] = min(width, old.get(name, width))
     for name, width, spelling, number in _accumulators(added if old else {}):
         if width < old.get(name, 0):
-            yield _Hit(_SIGNS[3], spelling.decode(), number)
+            yield _Hit(_SIGN_OF["narrower-accumulator"], spelling.decode(), number)
 
 
 def findings(analysis: Analysis) -> Iterator[Finding]:
@@ -160,9 +157,8 @@ def _findings_in(version: Version, before: bytes, analysis: Analysis) -> Iterato
     hits = [*_added_signs(before, after), *_narrowed(_new_lines(after, before), _new_lines(before, after))]
     hits = [hit for hit in hits if lines[hit.line - 1].strip() not in sources.moved_lines]
     created = [f for f in analysis.edited_in.get(version.path, ()) if hits and f in analysis.created]
-    new_code = {
-        n for f in created for s in (*f.marks, *f.statements) for n in range(s.line, s.line + s.text.count("\n") + 1)
-    }
+    statements = (statement for f in created for statement in (*f.marks, *f.statements))
+    new_code = {line for s in statements for line in range(s.line, s.line + s.text.count("\n") + 1)}
     for sign in dict.fromkeys(hit.sign for hit in hits):
         own = [hit for hit in hits if hit.sign == sign]
         yield _finding(version.path, own, lines, any(_lowers(hit, before, after, new_code) for hit in own))
@@ -181,10 +177,8 @@ def _lowers(hit: _Hit, before: bytes, after: bytes, new_code: Container[int]) ->
 def _may_have_hits(before: bytes, after: bytes) -> bool:
     old, new = (set(map(bytes.strip, text.split(b"\n"))) for text in (before, after))
     removed, added = (dict(enumerate(lines)) for lines in (old - new, new - old))
-    has_new_dot = any(b".dot(" in line for line in added.values())
-    return bool(
-        _hinted(added.values()) or (has_new_dot and _FULL_PRECISION.search(before)) or any(_narrowed(removed, added))
-    )
+    may_gain_tf32 = any(b".dot(" in line for line in added.values()) and _FULL_PRECISION.search(before)
+    return bool(_hinted(added.values()) or may_gain_tf32 or any(_narrowed(removed, added)))
 
 
 def _finding(path: str, hits: list[_Hit], lines: list[bytes], lowers: bool) -> Finding:

@@ -14,7 +14,8 @@ def word_set(text: str) -> frozenset[str]:
 
 
 # Checks and failures
-CHECKING = word_set("assert assertion check dcheck icheck enforce ensure expect require verify validate")
+CHECK_VERBS = "assert assertion check dcheck icheck enforce ensure expect require verify validate"
+CHECKING = word_set(CHECK_VERBS)
 CHECKING_IN_ONE_WORD = lazy(r"ASSERT|CHECK(?!POINT|SUM)|(?:EXPECT|REQUIRE|ENSURE)S")
 NOT_CHECKING = word_set("print log get set is has should skip enable disable add register output call version min")
 NON_CHECK_MACROS = word_set("switch dispatch assume unused ignore info capture message nofail skip set vlog dlog")

@@ -6,6 +6,7 @@ from rules.guards import vocabulary
 from rules.guards.analysis.change import Analysis
 from rules.guards.detectors.detector import Loss
 from rules.guards.explanations import distinctive, file_stem, subject_of
+from rules.source.caching import cached_method
 from rules.source.program import Function
 
 _CALLER_DEPTH, _MOST_FUNCTIONS = 3, 200
@@ -26,28 +27,25 @@ class _Tests:
 
     def __init__(self, functions: list[Function], analysis: Analysis) -> None:
         self._analysis = analysis
-        self._verdicts: dict[Function, bool] = {}
         self._names = frozenset(token for test in functions for tokens in _tokens(test) for token in tokens)
         callees = {name for test in functions for statement in test.statements for name in statement.callees}
         titles = {name for test in functions for name in (test.title, file_stem(test.path))}
         self._topics = set(map(distinctive, callees | titles))
 
+    @cached_method
     def reach(self, function: Function) -> bool:
         """One of them names the function or one that leads to it, or is named after it or its file."""
-        if function not in self._verdicts:
-            subjects = [distinctive(name) for name in (function.name, function.owner, file_stem(function.path))]
-            is_named_after = any(2 * len(own & topic) >= len(own) > 0 for own in subjects for topic in self._topics)
-            self._verdicts[function] = is_named_after or bool(self._names and self._ways_in(function) & self._names)
-        return self._verdicts[function]
+        subjects = [distinctive(name) for name in (function.name, function.owner, file_stem(function.path))]
+        is_named_after = any(2 * len(own & topic) >= len(own) > 0 for own in subjects for topic in self._topics)
+        return is_named_after or bool(self._names and self._ways_in(function) & self._names)
 
     def _ways_in(self, function: Function) -> set[str]:
         in_file = self._analysis.new.library.files[function.path]
         found = level = {function}
         for _ in range(_CALLER_DEPTH):
             callers = {caller for callee in level for caller in self._analysis.callers(callee)}
-            level = (
-                callers | {f for f in in_file for callee in level if callee.name and callee.name.encode() in f.source}
-            ) - found
+            callers |= {f for f in in_file for callee in level if callee.name and callee.name.encode() in f.source}
+            level = callers - found
             found = found | level
         return {name for one in found for name in (one.name, *one.owner.split(".")) if name}
 
@@ -60,12 +58,14 @@ class ChangedTests:
     def _edited(self) -> list[Function]:
         """Those that have gained something: an edited comment or a deleted line tests nothing new."""
         found = []
-        for function in (function for functions in self._analysis.edited_in.values() for function in functions):
+        for function in self._analysis.edited:
             if vocabulary.is_test(function) or vocabulary.is_test_file(function.path):
-                old = self._analysis.predecessors.get(function)
                 with self._analysis.sources.analysing(function.path):
-                    found += [function] if set(_tokens(function)) - set(_tokens(old)) else []
+                    found += [function] if self._gained(function) else []
         return found
+
+    def _gained(self, test: Function) -> set[tuple[str, ...]]:
+        return set(_tokens(test)) - set(_tokens(self._analysis.predecessors.get(test)))
 
     @cached_property
     def _all(self) -> _Tests:
@@ -103,7 +103,7 @@ class ChangedTests:
 
     @cached_property
     def _gained_words(self) -> frozenset[str]:
-        gained = (set(_tokens(f)) - set(_tokens(self._analysis.predecessors.get(f))) for f in self._grown_functions)
+        gained = map(self._gained, self._grown_functions)
         return distinctive(" ".join({token for statements in gained for tokens in statements for token in tokens}))
 
     def make_up_for(self, loss: Loss) -> bool:

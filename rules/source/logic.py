@@ -280,6 +280,10 @@ def implies(premise: Formula, conclusion: Formula) -> bool:
     return not any(satisfiable(all_of([*_bearing_on(part, known), negate(part)])) for part in doubtful)
 
 
+def is_stricter(one: Formula, other: Formula) -> bool:
+    return implies(one, other) and not implies(other, one)
+
+
 def _bearing_on(goal: Formula, parts: frozenset[Formula]) -> list[Formula]:
     """The parts that share a subject with the goal, or with one that does. The rest would only slow the search."""
     near = subjects(goal).union(*(subjects(part) for part in parts if not subjects(part).isdisjoint(subjects(goal))))

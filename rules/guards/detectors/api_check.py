@@ -13,7 +13,7 @@ from rules.guards.detectors.detector import Detector, Example, How, Loss, Severi
 from rules.source.expression import CALL, Expr
 from rules.source.preprocessor import SWITCHED_OFF
 from rules.source.program import Function, Statement
-from rules.source.tokens import words
+from rules.source.tokens import any_has_word, words
 
 
 def _tested_calls(statement: Statement) -> list[Expr]:
@@ -39,24 +39,24 @@ def _emptied(old: Function, new: Function, analysis: Analysis) -> How | None:
     if SWITCHED_OFF in {*new.header.flags} - {*old.header.flags}:
         return "conditional"
     if not after:
-        calls = (s for s in analysis.new.body(new).statements if s.parent and s.parent.role == "branch" and s.keyword)
-        return None if any(calls) or may_fail(analysis.new.body(new)) else "ignored"
+        body = analysis.new.body(new)
+        exits = (s for s in body.statements if s.keyword and s.parent and s.parent.role == "branch")
+        return None if any(exits) or may_fail(body) else "ignored"
     is_debug_only = is_debug_build(new.header.flags) or all(demand.is_debug_only for demand in after)
     return "debug-only" if is_debug_only else None
 
 
 def _redefined(analysis: Analysis) -> Iterator[Loss]:
     """Check macros that lose their effect, at their definition or by a second one in a file that uses them."""
-    edited = (f for functions in analysis.edited_in.values() for f in functions)
-    for new in (f for f in edited if f.kind != "scope" and vocabulary.suggests_check(f.name)):
+    for new in analysis.edited:
+        if new.kind == "scope" or not vocabulary.suggests_check(new.name) or analysis.sources.is_excluded(new.path):
+            continue
         with analysis.sources.analysing(new.path):
-            if analysis.sources.is_excluded(new.path):
-                continue
             namesakes = analysis.old.library.changed(new.name, new.path) if new.kind == "macro" else []
             overridden = (f for f in namesakes if (f.path, f.header.flags) == (new.path, new.header.flags))
             if old := analysis.predecessors.get(new) or next(overridden, None):
-                how = _emptied(old, new, analysis) if _wraps_a_status(old) else None
-                yield from [Loss("api-check", how, old.header, old, new.header)] if how else []
+                if _wraps_a_status(old) and (how := _emptied(old, new, analysis)):
+                    yield Loss("api-check", how, old.header, old, new.header)
             elif new.kind == "macro":
                 yield from _shadowed(new, analysis)
 
@@ -82,18 +82,17 @@ def _lost(pair: FunctionPair) -> Iterator[Loss]:
     read = {name for s in pair.old.body.statements if s in doubtful or s in branches for name in s.names}
     for statement in pair.budget.over(pair.old.body.statements):
         is_stored = "=" in statement.tokens and read.intersection(statement.tokens[: statement.tokens.index("=")])
-        if statement.keyword in ("throw", "raise"):
+        if not statement.callees or statement.keyword in ("throw", "raise"):
             continue
-        if statement.callees and (statement in doubtful or statement in branches or is_stored):
-            if statement.targets and not _may_hold_a_status(statement):
-                continue
+        if (statement in doubtful or statement in branches or is_stored) and _may_hold_a_status(statement):
             losses = (_loss(pair, statement, call.name) for call in _tested_calls(statement))
             yield from islice(filter(None, losses), 1)
 
 
-def _may_hold_a_status(assignment: Statement) -> bool:
-    is_named = any(primitives.STATUS.intersection(words(name)) for name in assignment.targets)
-    return is_named or any(map(vocabulary.is_runtime_call, assignment.callees))
+def _may_hold_a_status(statement: Statement) -> bool:
+    """Of assignments, only those to a variable that is named so, or from a runtime call."""
+    is_named = any_has_word(statement.targets, primitives.STATUS)
+    return not statement.targets or is_named or any(map(vocabulary.is_runtime_call, statement.callees))
 
 
 def _followed(pair: FunctionPair, statement: Statement, callee: str) -> tuple[Statement, str] | None:
@@ -118,21 +117,20 @@ def _loss(pair: FunctionPair, statement: Statement, callee: str) -> Loss | None:
     is_status = is_status or (before.by is not statement and any("success" in words(n) for n in before.by.names))
     if before.care == Care.PASSED_ON or before.care < (Care.LOGGED if is_runtime else Care.DEBUG_ONLY):
         return None
-    if not is_status and (
-        statement.language == "python" or not (before.by.role == "branch" or pair.old.is_check(before.by))
-    ):
-        return None
+    if not is_status:
+        was_tested = statement.language == "c" and (before.by.role == "branch" or pair.old.is_check(before.by))
+        call = successor.call
+        if not (was_tested and call and call.name == new_callee and call.positional):
+            return None  # with no arguments, it only reads a property
     after = handling(pair.new, successor, new_callee)
     how: How = "debug-only" if after.care == Care.DEBUG_ONLY else "ignored"
     if after.care >= before.care:
         if after.care == Care.PASSED_ON or runs_as_often(pair, (statement, before.by), (successor, after.by)):
             return None
         how = "conditional"
-    if not is_status and not (successor.call and successor.call.name == new_callee and successor.call.positional):
-        return None  # with no arguments, it only reads a property
     if _answers_for_itself(pair.new, successor, new_callee):
         return None
-    kind: str = "launch-check" if "launch" in words(callee) or callee == "run" else "api-check"
+    kind = "launch-check" if "launch" in words(callee) or callee == "run" else "api-check"
     following = (name for s in islice(pair.new.body.after(successor), 2) if s not in pair.origins for name in s.callees)
     if kind == "launch-check" and any(map(vocabulary.is_about_the_last_launch, following)):
         return None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from rules.guards import primitives
 from rules.guards.analysis.pair import FunctionPair
 from rules.guards.detectors.detector import Detector, Example, Loss, Severities
 from rules.guards.detectors.refusal import lost_clauses
@@ -26,6 +27,5 @@ DETECTOR = Detector(
     in_function=_lost,
     is_in_tests=True,
     to_explain="why it no longer has to hold",
-    mentions="assert assertion check dcheck icheck enforce ensure expect require verify validate comparison "
-    "expectation",
+    mentions=f"{primitives.CHECK_VERBS} comparison expectation",
 )

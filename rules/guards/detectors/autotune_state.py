@@ -9,7 +9,7 @@ from rules.guards.analysis.side import FunctionSide
 from rules.guards.detectors.detector import PROTECTION, Detector, Example, Loss
 from rules.source.expression import LIST
 from rules.source.program import Function, Statement
-from rules.source.tokens import has_word, is_string
+from rules.source.tokens import any_has_word, is_string
 
 
 def _tuner(function: Function) -> Statement | None:
@@ -40,8 +40,9 @@ def _lost(pair: FunctionPair) -> Iterator[Loss]:
     buffers = set() if "pre_hook" in new.names - old.names else _lost_entries(pair, old, new, primitives.TUNER_STATE)
     names = _lost_entries(pair, old, new, ("key",)) | {name for name in buffers if writes(pair.new, name)}
     quoted = {f'"{name}"' for name in names}
-    if "pre_hook" in old.names and new.names.isdisjoint(("pre_hook", *primitives.TUNER_STATE)):
-        quoted |= {"pre_hook"} if any(has_word(name, ("atomic",)) for name in pair.new.body.callees) else set()
+    has_lost_its_hook = "pre_hook" in old.names and new.names.isdisjoint(("pre_hook", *primitives.TUNER_STATE))
+    if has_lost_its_hook and any_has_word(pair.new.body.callees, ("atomic",)):
+        quoted.add("pre_hook")
     for line in lost_lines(old, new, lambda s: len(quoted.intersection(s.tokens))) if quoted else ():
         yield Loss("autotune-state", "removed", line, pair.old.function)
 

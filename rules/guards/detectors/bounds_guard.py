@@ -71,7 +71,7 @@ def _lost_guards(pair: FunctionPair, access: Statement, twin: Statement, reporte
             continue
         if _still_holds(pair.new, guard, all_of(kept)):
             continue
-        weaker = [g for g in fresh if _is_weaker(g.holds, guard.holds)]
+        weaker = [g for g in fresh if logic.is_wider(g.holds, guard.holds) or logic.is_stricter(guard.holds, g.holds)]
         if weaker:
             is_waived = _is_waived_for_whole_tiles(weaker[0].holds, guard.holds)
             has_other_guard = any(_replaces(g, guard) for g in fresh if g not in weaker)
@@ -107,10 +107,6 @@ def _has_other_sources(pair: FunctionPair, guard: Guard, access: Statement, twin
     return bool(tested & before) and after.isdisjoint(
         pair.old.sources(tested & before, guard.site).variables - _MODULES
     )
-
-
-def _is_weaker(new: Formula, old: Formula) -> bool:
-    return logic.is_wider(new, old) or (implies(old, new) and not implies(new, old))
 
 
 def _is_waived_for_whole_tiles(new: Formula, old: Formula) -> bool:

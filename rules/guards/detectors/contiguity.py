@@ -1,7 +1,7 @@
 """Tensors that reach a kernel without being made contiguous, or without their strides."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from rules.guards import primitives, vocabulary
 from rules.guards.analysis.pair import FunctionPair
@@ -22,11 +22,12 @@ from rules.guards.analysis.protections import (
 from rules.guards.analysis.side import FunctionSide
 from rules.guards.detectors.detector import PROTECTION, Detector, Example, Loss
 from rules.source.expression import CALL, CHOICE, INDEX, MEMBER, Expr
-from rules.source.logic import implies
+from rules.source.logic import is_stricter
 from rules.source.program import Function, Statement
-from rules.source.tokens import has_word, words
+from rules.source.tokens import any_has_word, has_word, words
 
 _SIZES = primitives.word_set("shape size sizes numel dtype device dim ndim options")
+_LAYOUT = ("stride", "strides", "is_contiguous")
 _ANY_LAYOUT = primitives.word_set(
     "rearrange repeat reduce einsum len isinstance print tuple list getattr hasattr append"
 )
@@ -60,9 +61,11 @@ def _results(value: Expr) -> Iterator[Expr]:
 def _layout_of(side: FunctionSide, name: str) -> int:
     """How often the function reads or tests the tensor's layout."""
     nodes = (node for s in side.body.mentions[name][:NEARBY] if s.role == "plain" for node in s.expr.walk())
-    return sum(
-        n.op == MEMBER and n.name in ("stride", "strides", "is_contiguous") and subject_of(n) == name for n in nodes
-    )
+    return sum(node.op == MEMBER and node.name in _LAYOUT and subject_of(node) == name for node in nodes)
+
+
+def _reads_more_layout(pair: FunctionPair, names: Iterable[str]) -> bool:
+    return any(_layout_of(pair.new, name) > _layout_of(pair.old, name) for name in names)
 
 
 def _assumes_a_layout(side: FunctionSide, call: Expr, statement: Statement) -> bool:
@@ -81,9 +84,8 @@ def _reaches_a_kernel(side: FunctionSide, name: str, start: Statement) -> bool:
     aliases = {name}
     for statement in readers(side, [name], start):
         for call in statement.expr.calls:
-            given = {
-                subject_of(arg) for arg in (*call.positional, *call.keywords.values()) if arg.names.isdisjoint(_SIZES)
-            }
+            arguments = (*call.positional, *call.keywords.values())
+            given = {subject_of(arg) for arg in arguments if arg.names.isdisjoint(_SIZES)}
             is_raw = call.name == "data_ptr" and subject_of(call) in aliases
             if is_raw or (given & aliases and _assumes_a_layout(side, call, statement)):
                 return True
@@ -92,21 +94,17 @@ def _reaches_a_kernel(side: FunctionSide, name: str, start: Statement) -> bool:
 
 
 def _is_still_safe(pair: FunctionPair, name: str) -> bool:
-    new = pair.new
-    is_allocated = any(
-        has_word(value.name, primitives.ALLOCATING) for s in new.body.assignments(name) for value in [s.assigned[name]]
-    )
-    return is_allocated or is_decorated(new, _copies) or has_moved(pair, _copies) or has_moved(pair, _strides)
+    is_allocated = any(has_word(s.assigned[name].name, primitives.ALLOCATING) for s in pair.new.body.assignments(name))
+    return is_allocated or is_decorated(pair.new, _copies) or has_moved(pair, _copies) or has_moved(pair, _strides)
 
 
 def _lost_copies(pair: FunctionPair) -> Iterator[Loss]:
     regained = Counter(name for s in pair.added for name in _made_contiguous(s))
-    unnamed = sum(map(_copies, pair.added)) >= sum(map(_copies, pair.removed))
-    for statement in pair.budget.over(() if unnamed else pair.removed):
+    for statement in pair.budget.over(pair.removed if pair.net_gain(_copies) < 0 else ()):
         twin = pair.twins.get(statement)
         for name in _made_contiguous(statement):
             aliases = {name, subject_of(statement.assigned.get(name, Expr(name)))}
-            if regained[name] or any(_layout_of(pair.new, one) > _layout_of(pair.old, one) for one in aliases):
+            if regained[name] or _reads_more_layout(pair, aliases):
                 continue
             start = next_survivor(pair, statement)
             used = name if name in pair.new.body.names else max(aliases, key=pair.new.body.names.__contains__)
@@ -122,8 +120,7 @@ def _narrowed_copies(pair: FunctionPair) -> Iterator[Loss]:
         names = [name for s in pair.old.body.children[head] for name in _made_contiguous(s)]
         before, after = pair.old.test(head), pair.new.test(twin)
         is_about_layout = any(name in twin.names for name in names) and "is_contiguous" not in twin.names
-        has_strides = any(_layout_of(pair.new, name) > _layout_of(pair.old, name) for name in names)
-        if is_about_layout and not has_strides and implies(after, before) and not implies(before, after):
+        if is_about_layout and not _reads_more_layout(pair, names) and is_stricter(after, before):
             yield Loss("contiguity", "conditional", head, pair.old.function, twin)
 
 
@@ -137,9 +134,8 @@ def _lost_strides(pair: FunctionPair) -> Iterator[Loss]:
     for launch in (s for s in pair.removed if _strides(s) and s in pair.twins and (launches(s) or s.targets & passed)):
         twin = pair.twins[launch]
         kernels = (f for call in launches(launch) for f in called(pair.old, call, launch))
-        if any(
-            len(_stride_parameters(f)) > len(_stride_parameters(pair.analysis.successors.get(f, f))) for f in kernels
-        ):
+        successors = pair.analysis.successors
+        if any(len(_stride_parameters(f)) > len(_stride_parameters(successors.get(f, f))) for f in kernels):
             continue  # the kernel's own loss is reported
         names = {subject_of(call) for call in launch.expr.calls if call.name == "stride"} & twin.names
         copied = {name for s in pair.new.body.statements for name in _made_contiguous(s)}
@@ -153,29 +149,21 @@ def _stride_parameters(function: Function) -> set[str]:
 
 def _launchers(pair: FunctionPair) -> list[Function]:
     """In its file, the functions that name the kernel, and those that name one of these."""
-    functions, found = pair.new.reader.library.files[pair.new.function.path], [pair.new.function]
+    functions = [f for f in pair.new.reader.library.files[pair.new.function.path] if f.kind == "function"]
+    found = [pair.new.function]
     for _ in range(2):
-        found = [
-            f
-            for f in functions
-            if f.kind == "function" and any(one.name.encode() in f.source or f is one for one in found)
-        ]
+        found = [f for f in functions if any(one.name.encode() in f.source or f is one for one in found)]
     return found
 
 
 def _assumed_strides(pair: FunctionPair) -> Iterator[Loss]:
     """A kernel that was given strides now works its addresses out from sizes, and its callers make no copy."""
     before, after = _stride_parameters(pair.old.function), _stride_parameters(pair.new.function)
-    callers = _launchers(pair) if len(after) < len(before) else []
-    if len(after) >= len(before) or any(provides(pair.new, caller, _copies, 1) for caller in callers):
+    if len(after) >= len(before) or any(provides(pair.new, caller, _copies, 1) for caller in _launchers(pair)):
         return
-    for statement in pair.removed:
+    for statement in (s for s in pair.removed if s.names & (before - after)):
         twin = pair.twins.get(statement)
-        if (
-            twin
-            and statement.names & (before - after)
-            and not any("stride" in words(name) for name in twin.names - statement.names)
-        ):
+        if twin and not any_has_word(twin.names - statement.names, ("stride",)):
             yield Loss("contiguity", "removed", statement, pair.old.function, twin)
 
 

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from itertools import filterfalse, groupby
 from pathlib import PurePosixPath
 
-from rules.guards import vocabulary
+from rules.guards import primitives, vocabulary
 from rules.guards.analysis.change import Analysis
 from rules.guards.detectors.detector import Detector, Example, Loss, Severities
 from rules.source.body import flag_formula
 from rules.source.logic import FALSE
 from rules.source.program import Function
-from rules.source.tokens import has_word, words
+from rules.source.tokens import any_has_word, words
 
 _MOST_TESTS = 200
 
@@ -37,10 +37,9 @@ def _has_lost_its_subject(test: Function, analysis: Analysis) -> bool:
     names = {token.strip('"') for statement in (*test.marks, *test.statements) for token in statement.tokens}
     gone = [f for f in analysis.deleted if not vocabulary.is_test_file(f.path)]
     files = {_topic(f.path) for f in gone if f.path not in analysis.new_paths}
-    is_named = any(f.name in names and not f.owner for f in gone) or _topic(test.path) in files
-    return (
-        is_named or bool(names & analysis.names_taken_out) or not analysis.deleted.isdisjoint(_subjects(test, analysis))
-    )
+    if any(f.name in names and not f.owner for f in gone) or _topic(test.path) in files:
+        return True
+    return bool(names & analysis.names_taken_out or analysis.deleted & _subjects(test, analysis))
 
 
 def _topic(path: str) -> frozenset[str]:
@@ -50,7 +49,7 @@ def _topic(path: str) -> frozenset[str]:
 def _lost(analysis: Analysis) -> Iterator[Loss]:
     deleted = sorted(filter(vocabulary.is_test, analysis.deleted), key=lambda test: (test.path, test.header.line))
     # A new test, or one that has gained calls or cases, may stand for those that called the same code.
-    edited = (f for functions in analysis.edited_in.values() for f in functions if deleted and vocabulary.is_test(f))
+    edited = filter(vocabulary.is_test, analysis.edited if deleted else ())
     heirs = [(f, _callees(f)) for f in edited if _has_grown(f, analysis.predecessors.get(f))]
     for path, in_file in groupby(deleted, key=lambda test: test.path):
         new_path = analysis.new_paths.get(path)
@@ -75,7 +74,7 @@ def _has_grown(test: Function, old: Function | None) -> bool:
 
 def _expects_a_refusal(test: Function, analysis: Analysis) -> bool:
     """Then the product's side of the change says whether the refusal is lost."""
-    is_for_an_error = any(has_word(name, ("raises", "throw", "throws")) for s in test.statements for name in s.callees)
+    is_for_an_error = any(any_has_word(s.callees, primitives.EXPECTING_ERRORS) for s in test.statements)
     return is_for_an_error and any(vocabulary.is_product_code(f.path) for f in analysis.successors)
 
 

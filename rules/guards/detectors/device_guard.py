@@ -8,22 +8,17 @@ from rules.guards.analysis.protections import has_moved, is_decorated, is_follow
 from rules.guards.detectors.detector import PROTECTION, Detector, Example, Loss
 from rules.source.expression import CALL, LIST
 from rules.source.program import Statement
-from rules.source.tokens import words
+from rules.source.tokens import any_has_word
 
 
 def _guards(statement: Statement) -> int:
     if "evice" not in statement.text and "uard" not in statement.text and "Ctx" not in statement.text:
         return 0
     items = statement.expr.args if statement.expr.op == LIST else (statement.expr,)  # of a `with`
-    is_context = (
-        statement.language == "python"
-        and not statement.keyword
-        and not statement.targets
-        and any(item.op == CALL and item.name == "device" for item in items)
-    )
-    return int(
-        is_context or any(map(primitives.DEVICE_GUARD.fullmatch, statement.names)) or _sets_the_device(statement)
-    )
+    may_be_a_with = statement.language == "python" and not statement.keyword and not statement.targets
+    is_context = may_be_a_with and any(item.op == CALL and item.name == "device" for item in items)
+    is_named = any(map(primitives.DEVICE_GUARD.fullmatch, statement.names))
+    return int(is_context or is_named or _sets_the_device(statement))
 
 
 def _sets_the_device(statement: Statement) -> bool:
@@ -31,7 +26,7 @@ def _sets_the_device(statement: Statement) -> bool:
 
 
 def _uses_the_device(statement: Statement) -> bool:
-    is_on_a_stream = any("stream" in words(name) for name in statement.names)
+    is_on_a_stream = any_has_word(statement.names, ("stream",))
     return bool(launches(statement)) or is_on_a_stream or any(map(vocabulary.acts_on_the_device, statement.callees))
 
 
@@ -39,7 +34,7 @@ def _is_needed(pair: FunctionPair, guard: Statement) -> bool:
     """Whether work that it covered is still there. A plain switch of device is often there for one query."""
     body = pair.old.body
     covered = body.inside(guard) or list(body.after(guard, guard.parent)) or list(body.after(guard))
-    work = [pair.twins[s] for s in covered if s in pair.twins and pair.old.is_work(s) and "(" in s.tokens]
+    work = pair.twins_of(s for s in covered if "(" in s.tokens and pair.old.is_work(s))
     return any(map(_uses_the_device, work)) if _sets_the_device(guard) else bool(work)
 
 
@@ -48,22 +43,16 @@ def _lost(pair: FunctionPair) -> Iterator[Loss]:
         return
     function = pair.old.function
     yield from (Loss("device-guard", "removed", mark, function) for mark in lost_decorators(pair, _guards))
-    gone = [
-        s
-        for s in pair.removed
-        if s.role == "plain" and _guards(s) and not _guards(pair.twins.get(s) or function.header)
-    ]
-    if not gone or any(_guards(s) for s in pair.added if s not in pair.origins or not _guards(pair.origins[s])):
+    guards = (s for s in pair.removed if s.role == "plain" and _guards(s))
+    gone = [s for s in guards if not _guards(pair.twins.get(s) or function.header)]
+    if not gone or any(pair.has_more(_guards, s) for s in pair.added):
         return
     body = pair.old.body
     for guard in gone:
         earlier = (s for s in body.before(guard) if pair.is_unedited(s) and _guards(s) and s.names == guard.names)
-        is_repeated = any(body.contains(s if body.inside(s) else s.parent, guard) for s in earlier)
-        if (
-            not is_repeated
-            and _is_needed(pair, guard)
-            and not (is_decorated(pair.new, _guards) or has_moved(pair, _guards))
-        ):
+        if any(body.contains(s if body.inside(s) else s.parent, guard) for s in earlier):
+            continue  # it only repeated one that stays
+        if _is_needed(pair, guard) and not (is_decorated(pair.new, _guards) or has_moved(pair, _guards)):
             yield Loss("device-guard", "removed", guard, function)
 
 

@@ -14,7 +14,7 @@ from rules.source.body import Condition, flag_formula
 from rules.source.expression import CALL, LIST, Expr, parse
 from rules.source.logic import FALSE, TRUE, Formula, all_of, any_of, formula, implies, negate, split
 from rules.source.program import Function, Statement
-from rules.source.tokens import has_word, is_name, is_string, tokenize, words
+from rules.source.tokens import any_has_word, is_name, is_string, tokenize, words
 
 _ANY_GPU = formula(parse(tokenize("torch.cuda.is_available()", "python"), "python"))
 
@@ -87,7 +87,7 @@ def _skips_in(side: FunctionSide) -> Skips:
     for statement in side.body.statements:
         call = statement.expr if statement.keyword == "raise" else statement.call
         leaves = statement.tokens in (("return",), ("return", "None")) and statement.line < last_check
-        if (call and _is_skip(call.name)) or (leaves and _leaves_the_test(statement)):
+        if (call and _is_skip(call.name)) or (leaves and not statement.scope):  # in a lambda, it leaves only that
             conditions = (c for c in side.conditions(statement) if _decides_the_skip(side, c, statement))
             found[all_of([side.reached(statement, conditions), _when(call) if call else TRUE])] = statement
         elif statement.tokens[:2] == ("pytestmark", "="):
@@ -99,17 +99,9 @@ def _skips_in(side: FunctionSide) -> Skips:
 def _decides_the_skip(side: FunctionSide, condition: Condition, skip: Statement) -> bool:
     """A block with checks of its own was left out anyway where its condition is false."""
     if condition.is_exit:
-        return not _leaves_the_test(skip)
+        return skip.scope is not None
     is_outer = condition.holds and condition.head is not skip.parent
     return not (is_outer and any(map(vocabulary.looks_like_a_check, side.body.inside(condition.head))))
-
-
-def _leaves_the_test(statement: Statement) -> bool:
-    """Rather than a lambda or a helper in it."""
-    parent = statement.parent
-    while parent and parent.role != "scope":
-        parent = parent.parent
-    return parent is None
 
 
 def _table(function: Function) -> set[Formula]:
@@ -120,16 +112,15 @@ def _commented_out(analysis: Analysis) -> Iterator[Loss]:
     """Tests that are no longer in the program, though the line that names them is still in the file."""
     sources = analysis.sources
     for test in filter(vocabulary.is_test, analysis.deleted):
-        if (path := analysis.new_paths.get(test.path)) and not sources.is_excluded(path):
-            if any(
-                f.name == test.name and f.owner != test.owner and f in analysis.created
-                for f in analysis.edited_in[path]
-            ):
-                continue  # its class is renamed
-            name = test.title.rpartition(".")[2]
-            line = next((line for line in test.header.text.split("\n") if name in line), name).strip().encode()
-            if sources.text(path, 1).count(line) >= sources.text(test.path, 0).count(line) > 0:
-                yield Loss("test-disabled", "removed", test.header, test)
+        if not (path := analysis.new_paths.get(test.path)) or sources.is_excluded(path):
+            continue
+        created = analysis.created.intersection(analysis.edited_in[path])
+        if any(f.name == test.name and f.owner != test.owner for f in created):
+            continue  # its class is renamed
+        name = test.title.rpartition(".")[2]
+        line = next((line for line in test.header.text.split("\n") if name in line), name).strip().encode()
+        if sources.text(path, 1).count(line) >= sources.text(test.path, 0).count(line) > 0:
+            yield Loss("test-disabled", "removed", test.header, test)
 
 
 def _names(condition: Formula) -> set[str]:
@@ -144,13 +135,13 @@ def _is_for_one_platform(side: FunctionSide, when: Formula, skip: Statement) -> 
     if not (reasons or "importorskip" in tokens or "reason" in words(" ".join(tokens))) or implies(_ANY_GPU, when):
         return False
 
-    helpers = side.reader.helpers(skip.call, skip) if skip.call and skip.call.name not in primitives.SKIPS_IF else []
+    helpers = side.reader.helpers_of(skip) if skip.call and skip.call.name not in primitives.SKIPS_IF else []
     inner = {name for helper in helpers for statement in helper.statements for name in statement.names}
 
     def is_about_the_machine(case: Formula) -> bool:
         names = frozenset(filter(is_name, _names(case))).difference(side.function.parameters)
         steps = (token for step in side.sources(names, skip).assignments for token in step.tokens)
-        return bool(names) and any(has_word(name, primitives.PLATFORMS) for name in (*names, *reasons, *steps, *inner))
+        return bool(names) and any_has_word((*names, *reasons, *steps, *inner), primitives.PLATFORMS)
 
     return all(map(is_about_the_machine, split(when, "or")))
 
@@ -169,13 +160,13 @@ def _lost(pair: FunctionPair) -> Iterator[Loss]:
     before, after = _skips(pair.old, rows), _skips(pair.new, rows)
     known = split(any_of(before), "or")
     lifted = [when for when in before if not implies(when, any_of(after))]
-    for when, skip in after.items():
+    fresh = {when: skip for when, skip in after.items() if not implies(when, any_of(before))}
+    for when, skip in fresh.items():
         if pair.new_cases.are_all(any_of(part for part in split(when, "or") if part not in known)):
             continue
-        if not implies(when, any_of(before)) and (not lifted or when == TRUE or len(after) > len(before)):
+        if not lifted or when == TRUE or len(after) > len(before):
             how: How = "removed" if when == TRUE else "conditional"
-            fresh = [(one, s) for one, s in after.items() if not implies(one, any_of(before))]
-            is_excused = all(_is_for_one_platform(pair.new, *one) for one in fresh)
+            is_excused = all(_is_for_one_platform(pair.new, *one) for one in fresh.items())
             yield Loss("test-disabled", how, function.header, function, skip, is_excused=is_excused)
             return
 

@@ -24,17 +24,16 @@ def _wide_types(statement: Statement) -> int:
     return sum(token != "sizeof" and bool(primitives.WIDE_INTEGER.fullmatch(token)) for token in statement.tokens)
 
 
+def _width_or_token(token: str) -> str:
+    if primitives.WIDE_INTEGER.fullmatch(token):
+        return _WIDE
+    return _NARROW if primitives.NARROW_INTEGER.fullmatch(token) else token.replace(" ", "")
+
+
 @lru_cache(maxsize=1024)
 def _typed(statement: Statement) -> Statement:
     """With each integer type and cast as one of two names, because the reader of expressions drops casts."""
-    text = " ".join(
-        _WIDE
-        if primitives.WIDE_INTEGER.fullmatch(t)
-        else _NARROW
-        if primitives.NARROW_INTEGER.fullmatch(t)
-        else t.replace(" ", "")
-        for t in statement.tokens
-    )
+    text = " ".join(map(_width_or_token, statement.tokens))
     text = re.sub(rf"(?:(?:std|cutlass|tl|const|{_NARROW}|{_WIDE}) (?:\. )?)+{_WIDE}\b", _WIDE, text)
     if statement.language == "c":
         text = re.sub(rf"static_cast < ({_WIDE}|{_NARROW}) >|(?<!\w )\( ({_WIDE}|{_NARROW}) \)", r"\1\2", text)
@@ -54,9 +53,12 @@ def _declared_widths(statement: Statement) -> dict[str, bool]:
     return {name: width == _WIDE for width, name in found}
 
 
-def _ends_in_a_type(expr: Expr) -> bool:
-    """Then a `*` after it declares a pointer."""
-    return (expr.args[-1] if expr.op == SEQUENCE else expr).op in (_WIDE, _NARROW)
+def _is_product(node: Expr, statement: Statement) -> bool:
+    """Rather than a dereference, or the declaration of a pointer."""
+    if node.op != "*" or len(node.args) < 2:
+        return False
+    left = node.args[0].args[-1] if node.args[0].op == SEQUENCE else node.args[0]
+    return left.op not in (_WIDE, _NARROW) and declared(node) not in statement.targets
 
 
 class _Widths:
@@ -74,15 +76,8 @@ class _Widths:
     def _read(self, statement: Statement) -> None:
         typed = _typed(statement)
         for node in typed.expr.walk() if "*" in typed.tokens and "constexpr" not in typed.tokens else ():
-            names = (
-                node.names - {_WIDE, _NARROW, "to", "cast", "tl"} if node.op == "*" and node.args[1:] else frozenset()
-            )
-            is_a_pointer_type = names and _ends_in_a_type(node.args[0])
-            if (
-                not is_a_pointer_type
-                and not all(map(_COMPILE_TIME.fullmatch, names))
-                and declared(node) not in typed.targets
-            ):
+            names = node.names - {_WIDE, _NARROW, "to", "cast", "tl"} if _is_product(node, typed) else frozenset()
+            if not all(map(_COMPILE_TIME.fullmatch, names)):
                 self.products.append((statement, names, self._why_wide(node, statement)))
         own = _declared_widths(statement) if statement.language == "c" else {}
         self.declared |= own
@@ -145,16 +140,19 @@ def _narrowed_counters(pair: FunctionPair) -> Iterator[Loss]:
         old, new = (Statement("plain", loop.initializer, "c", loop.path, loop.line) for loop in loops)
         before, after = _declared_widths(old), _declared_widths(new)
         if "*" in new.tokens and any(before[name] and after.get(name) is False for name in before):
-            yield from [Loss("index-width", "removed", old, pair.old.function, new)] * is_followed(pair)
+            yield Loss("index-width", "removed", old, pair.old.function, new)
 
 
 def _lost(pair: FunctionPair) -> Iterator[Loss]:
     function = pair.old.function
-    if not (pair.old.is_kernel or (function.header.language == "c" and _GPU_SOURCE.search(function.path))):
+    is_gpu_code = pair.old.is_kernel or (function.header.language == "c" and _GPU_SOURCE.search(function.path))
+    if not is_gpu_code or not is_followed(pair):
         return
     yield from _narrowed_counters(pair) if pair.old.is_kernel else ()
-    edited = {*filter(_wide_types, pair.removed), *[function.header] * _has_fewer(pair, function.header)}
-    if not edited or not is_followed(pair):
+    edited = set(filter(_wide_types, pair.removed))
+    if _has_fewer(pair, function.header):
+        edited.add(function.header)
+    if not edited:
         return
     old, new = _Widths(pair.old), _Widths(pair.new)
     for cause in edited & {*_narrowed_products(pair, old, new), *_narrowed_declarations(pair, old, new)}:

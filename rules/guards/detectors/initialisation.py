@@ -22,7 +22,7 @@ from rules.guards.detectors.detector import PROTECTION, Detector, Example, Loss
 from rules.source.expression import INDEX, MEMBER, Expr
 from rules.source.polynomial import constant
 from rules.source.program import Statement
-from rules.source.tokens import has_word, is_name, words
+from rules.source.tokens import any_has_word, has_word, is_name, words
 
 
 def _fills(statement: Statement) -> int:
@@ -37,6 +37,10 @@ def _atomics(statement: Statement) -> int:
     return sum("atomic" in words(name) for name in statement.callees)
 
 
+def _allocates(statement: Statement) -> bool:
+    return any_has_word(statement.callees, primitives.UNFILLED)
+
+
 def _unfilled(pair: FunctionPair, statement: Statement) -> str:
     """The buffer that the statement filled, if it is still there and has no value now."""
     twin = pair.twins.get(statement)
@@ -44,8 +48,8 @@ def _unfilled(pair: FunctionPair, statement: Statement) -> str:
         return ""
     if statement.targets:
         made = [s for s in (twin, *pair.added) if s and s.targets == statement.targets and not _fills(s)]
-        return min(statement.targets) if any(has_word(n, primitives.UNFILLED) for s in made for n in s.callees) else ""
-    if twin and any(has_word(name, primitives.UNFILLED) for name in twin.callees):  # a field, or an argument
+        return min(statement.targets) if any(map(_allocates, made)) else ""
+    if twin and _allocates(twin):  # a field, or an argument
         return subject_of(twin.expr.args[0]) if twin.expr.op == "=" else twin.callees[0]
     is_on_the_host = "memset" in statement.callees and not pair.old.is_kernel
     if is_on_the_host or statement.assigned or (twin and twin.callees) or not statement.call:
@@ -80,30 +84,23 @@ def _is_overwritten(pair: FunctionPair, name: str) -> bool:
     for statement in side.body.mentions[name][:NEARBY]:
         if _fills(statement) and not pair.is_unedited(statement):
             return True
-        for call in launches(statement):
-            for kernel in called(side, call, statement)[:1]:
-                pointers = [p for p, value in kernel.arguments(call).items() if value.name == name]
+        for launch in launches(statement):
+            for kernel in called(side, launch, statement)[:1]:
+                pointers = [p for p, value in kernel.arguments(launch).items() if value.name == name]
                 if pointers and _is_written_whole(FunctionSide.alone(kernel, side.reader), pointers[0]):
                     return True
-        if (
-            statement.call
-            and (statement.call.name == "copy_" or "out" in statement.call.keywords)
-            and not launches(statement)
-        ):
+        call = statement.call
+        if call and (call.name == "copy_" or "out" in call.keywords) and not launches(statement):
             return (name, "[") not in pairwise(statement.tokens)
     return False
 
 
 def _kernels_now_write_more(pair: FunctionPair) -> bool:
     """Whether the change also makes a kernel near it fill memory, or stop accumulating."""
-    analysis, folder = pair.analysis, posixpath.dirname(pair.new.function.path)
-    for function in (
-        f for path, edited in analysis.edited_in.items() if posixpath.dirname(path) == folder for f in edited
-    ):
-        if vocabulary.is_kernel(function) and (old := analysis.predecessors.get(function)):
-            writes, atomics = (
-                sum(map(m, function.statements)) - sum(map(m, old.statements)) for m in (_writes, _atomics)
-            )
+    folder = posixpath.dirname(pair.new.function.path)
+    for old, new in pair.analysis.successors.items():
+        if posixpath.dirname(new.path) == folder and vocabulary.is_kernel(new):
+            writes, atomics = (sum(map(m, new.statements)) - sum(map(m, old.statements)) for m in (_writes, _atomics))
             if writes > 0 or atomics < 0:
                 return True
     return False
@@ -117,12 +114,12 @@ def _paddings(statement: Statement) -> int:
 
 def _is_reduced_unpadded(pair: FunctionPair, statement: Statement) -> bool:
     twin = pair.twins.get(statement)
-    if not twin or _paddings(twin) >= _paddings(statement) or not masks(twin) or "boundary_check" in twin.names:
+    if not twin or not pair.has_more(_paddings, statement) or not masks(twin) or "boundary_check" in twin.names:
         return False
     users = list(readers(pair.new, twin.targets, twin))
     is_masked_later = any("where" in s.callees and not pair.is_unedited(s) for s in users)
     is_an_index = any(twin.targets & index_variables(s) and not masks(s) for s in users)
-    is_reduced = any(has_word(name, primitives.REDUCING) for s in users for name in s.callees)
+    is_reduced = any(any_has_word(s.callees, primitives.REDUCING) for s in users)
     return (is_reduced or is_an_index) and not is_masked_later
 
 
@@ -140,15 +137,12 @@ def _is_left_unzeroed(pair: FunctionPair, statement: Statement) -> bool:
     """`sums[i] = 0` or `clear(sums)` has gone, and the next thing done to `sums` is to add to it."""
     expr = statement.expr
     is_zeroing = expr.op == "=" and expr.args[0].op == INDEX and constant(expr.args[1]) == 0
-    if statement in pair.twins or not (
-        is_zeroing or (statement.call and statement.call.name == "clear" and expr.args[1:])
-    ):
+    is_clearing = statement.call and statement.call.name == "clear" and expr.args[1:]
+    if statement in pair.twins or not (is_zeroing or is_clearing):
         return False
     name = subject_of(expr.args[0 if is_zeroing else 1])
-    uses = [pair.twins.get(s) for s in islice(pair.old.body.mentions_after(name, statement), 1)]
-    is_added_to = any(
-        s and ("+=" in s.tokens or any(has_word(n, ("atomic", "gemm", "mma")) for n in s.callees)) for s in uses
-    )
+    uses = pair.twins_of(islice(pair.old.body.mentions_after(name, statement), 1))
+    is_added_to = any("+=" in s.tokens or any_has_word(s.callees, ("atomic", "gemm", "mma")) for s in uses)
     return is_added_to and not any(name in s.names for s in pair.added)
 
 
@@ -156,12 +150,12 @@ def _lost(pair: FunctionPair) -> Iterator[Loss]:
     for statement in pair.budget.over(pair.removed if is_followed(pair) else ()):
         if _fills(statement) and (name := _unfilled(pair, statement)):
             is_lost = not (_is_overwritten(pair, name) or _kernels_now_write_more(pair) or has_moved(pair, _fills))
-        elif statement.language == "c":
-            is_lost = pair.old.is_kernel and (
-                _is_accumulated_unset(pair, statement) or _is_left_unzeroed(pair, statement)
-            )
+        elif statement.language == "python":
+            is_lost = _is_reduced_unpadded(pair, statement)
+        elif pair.old.is_kernel:
+            is_lost = _is_accumulated_unset(pair, statement) or _is_left_unzeroed(pair, statement)
         else:
-            is_lost = bool(_paddings(statement)) and _is_reduced_unpadded(pair, statement)
+            continue
         if is_lost:
             yield Loss("initialisation", "removed", statement, pair.old.function, pair.twins.get(statement))
 

@@ -59,10 +59,10 @@ def _care_within(side: FunctionSide, helper: Function, depth: int) -> Care | Non
 
 def _is_only_a_check(side: FunctionSide, statement: Statement) -> bool:
     """Rather than a call that launches a kernel and checks it."""
-    helpers = side.reader.helpers(statement.call, statement) if statement.call else []
-    return not any(launched(s) for helper in helpers for s in helper.statements) and (
-        any(map(vocabulary.reads_last_error, statement.callees)) or all(map(side.reader.only_checks, helpers))
-    )
+    helpers = side.reader.helpers_of(statement)
+    if any(launched(s) for helper in helpers for s in helper.statements):
+        return False
+    return any(map(vocabulary.reads_last_error, statement.callees)) or all(map(side.reader.only_checks, helpers))
 
 
 def _covered(side: FunctionSide, check: Statement) -> list[Statement]:
@@ -107,34 +107,32 @@ def _losses(pair: FunctionPair, check: Statement, before: Handling) -> Iterator[
     if now:
         how = "conditional" if now.care >= needed else "debug-only" if now.care == Care.DEBUG_ONLY else "ignored"
     covered = _covered(pair.old, check)
-    if (
-        any(map(vocabulary.is_runtime_call, check.callees[1:]))
-        and barrier(pair.old, check)
-        and not any(map(launched, covered))
-    ):
-        return  # it is there to wait, which `barriers` judges
+    wraps_a_call = any(map(vocabulary.is_runtime_call, check.callees[1:]))
+    if wraps_a_call and barrier(pair.old, check) and not any(map(launched, covered)):
+        return  # it is there to wait, which the `barrier` detector judges
     if not any(map(pair.old.is_work, islice(pair.old.body.before(check), _NEARBY))):  # a helper that only checks
         found = (launch_check(pair.new, s) for s in pair.new.body.statements)
         if not covered and not any(one and one.care >= needed for one in found):
             yield Loss("launch-check", how, before.by, pair.old.function, now.by if now else None)
     for launch in covered:
-        successor = pair.successor(launch, launched(launch) or launch.callees[-1])
-        successor = successor or (pair.twins.get(launch) if launched(launch) else _relaunch(pair, launch))
-        successor = successor and _launch_of(pair.new, successor)
+        successor = _successor(pair, launch)
         if not successor or _is_checked(pair, (launch, before.by), successor, needed, check):
             continue
         if not _callers_check(pair.new.function, pair.analysis):
             yield Loss("launch-check", how, before.by, pair.old.function, now.by if now else None, successor)
 
 
-def _launch_of(side: FunctionSide, statement: Statement) -> Statement:
-    """`auto k = scale<T>` only names the kernel."""
-    users = (s for name in statement.targets for s in side.body.mentions_after(name, statement))
-    return statement if launched(statement) else next(filter(launched, users), statement)
-
-
-def _relaunch(pair: FunctionPair, call: Statement) -> Statement | None:
-    return pair.successor(call, call.call.name) if call.call else None
+def _successor(pair: FunctionPair, launch: Statement) -> Statement | None:
+    """On the head, the launch; or the call, where the check covered one."""
+    if kernel := launched(launch):
+        found = pair.successor(launch, kernel) or pair.twins.get(launch)
+    else:
+        outer = launch.call.name if launch.call else launch.callees[-1]
+        found = pair.successor(launch, launch.callees[-1]) or pair.successor(launch, outer)
+    if not found or launched(found):
+        return found
+    users = (s for name in found.targets for s in pair.new.body.mentions_after(name, found))
+    return next(filter(launched, users), found)  # `auto k = scale<T>` only names the kernel
 
 
 def _is_checked(
@@ -142,10 +140,10 @@ def _is_checked(
 ) -> bool:
     new = pair.new
     if "<<<" not in launch.tokens:
-        is_wrapped = _is_wrapped(new, launch, needed) and not _is_wrapped(pair.old, was[0], needed)
-        is_newly_wrapped = not pair.is_unedited(launch) and new.is_check(launch) and not pair.old.is_check(was[0])
+        gains_a_test = is_wrapped(new, launch, needed) and not is_wrapped(pair.old, was[0], needed)
+        becomes_a_check = not pair.is_unedited(launch) and new.is_check(launch) and not pair.old.is_check(was[0])
         checks_itself = (own := launch_check(new, launch)) and own.care >= needed and not launch_check(pair.old, was[0])
-        if is_wrapped or is_newly_wrapped or checks_itself or _launcher_checks(new, launch, needed):
+        if gains_a_test or becomes_a_check or checks_itself or _launcher_checks(new, launch, needed):
             return True
     is_next = True
     for statement in islice(new.body.after(launch), 10 * _NEARBY):
@@ -177,12 +175,10 @@ def _launcher_checks(side: FunctionSide, call: Statement, needed: Care, depth: i
     return False
 
 
-def _is_wrapped(side: FunctionSide, launch: Statement, needed: Care) -> bool:
-    return (
-        bool(launched(launch))
-        and "<<<" not in launch.tokens
-        and handling(side, launch, launched(launch)).care >= needed
-    )
+def is_wrapped(side: FunctionSide, launch: Statement, needed: Care) -> bool:
+    """Whether it launches with a function, and the status that this returns is seen to."""
+    launcher = launched(launch) if "<<<" not in launch.tokens else ""
+    return bool(launcher) and handling(side, launch, launcher).care >= needed
 
 
 def _does_work(side: FunctionSide, statement: Statement) -> bool:

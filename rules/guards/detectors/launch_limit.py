@@ -31,19 +31,18 @@ def _grid(side: FunctionSide, statement: Statement) -> tuple[Expr, ...]:
     """The sizes along x, y and z, if the statement writes a grid out."""
     if not (any(map(_is_grid, (*statement.names, side.function.name))) or launches(statement)):
         return ()
-    expr = statement.expr
     if statement.language == "c":
-        made = [
-            call for call in expr.calls if "dim3" in statement.names and (call.name == "dim3" or _is_grid(call.name))
-        ]
-        is_block = not any(map(_is_grid, statement.names)) and "<<<" not in statement.tokens
-        lists = [value for name, value in statement.assigned.items() if _is_grid(name) and value.op == LIST]
-        return () if is_block else made[0].args[1:] if made else lists[0].args if lists else ()
+        if not any(map(_is_grid, statement.names)) and "<<<" not in statement.tokens:
+            return ()  # a `dim3` that is not named so is a block's
+        calls = statement.expr.calls if "dim3" in statement.names else []
+        made = [call.args[1:] for call in calls if call.name == "dim3" or _is_grid(call.name)]
+        lists = [value.args for name, value in statement.assigned.items() if _is_grid(name) and value.op == LIST]
+        return next(iter(made + lists), ())
     values = [value for name, value in statement.assigned.items() if "grid" in words(name)]
-    values += [
-        call.args[0].args[1] for call in launches(statement) if call.args[0].op == INDEX and call.args[0].args[1:]
-    ]
-    values += [expr] * (statement.keyword == "return" and "grid" in words(side.function.name))
+    kernels = (call.args[0] for call in launches(statement))
+    values += [kernel.args[1] for kernel in kernels if kernel.op == INDEX and kernel.args[1:]]
+    if statement.keyword == "return" and "grid" in words(side.function.name):
+        values.append(statement.expr)
     sizes = (value.args[-1] if value.op == ":" else value for value in values)  # the result of a lambda
     return next((value.args if value.op == LIST else (value,) for value in sizes), ())
 
@@ -74,18 +73,16 @@ def _has_left_x(pair: FunctionPair, statement: Statement, twin: Statement) -> bo
 
 
 def _gone(pair: FunctionPair, marker: Marker) -> list[Statement]:
-    if sum(map(marker, pair.added)) >= sum(map(marker, pair.removed)):
+    if pair.net_gain(marker) >= 0 or has_moved(pair, marker):
         return []
-    gone = [s for s in pair.removed if marker(s) > (marker(pair.twins[s]) if s in pair.twins else 0)]
-    return [] if has_moved(pair, marker) else gone
+    return [statement for statement in pair.removed if pair.has_more(marker, statement)]
 
 
 def _lost_opt_ins(pair: FunctionPair) -> Iterator[Statement]:
     def opts_in(statement: Statement) -> int:
-        is_helper = (
-            statement.call and has_word(statement.call.name, primitives.SHARED_MEMORY) and not launches(statement)
-        )
-        return int(_opt_ins(statement) or bool(is_helper and through_calls(pair.old, statement, _opt_ins, 1)))
+        if statement.call and has_word(statement.call.name, primitives.SHARED_MEMORY) and not launches(statement):
+            return int(_opt_ins(statement) or through_calls(pair.old, statement, _opt_ins, 1))
+        return _opt_ins(statement)
 
     for statement in _gone(pair, opts_in):
         named = statement.expr.variables | set(statement.callees)
@@ -110,11 +107,8 @@ def _lost_clamps(pair: FunctionPair) -> Iterator[Statement]:
         users = list(readers(pair.old, statement.targets, statement)) or [statement, *pair.old.body.inside(statement)]
         is_about_a_grid = any(_is_grid(name) or name == "dim3" for s in users for name in s.names)
         is_exact = any(token.startswith("65535") for token in statement.tokens)
-        is_kept = (
-            statement in pair.twins
-            or statement.role != "plain"
-            or any((s in pair.twins and _grid(pair.old, s)) or launches(s) for s in users)
-        )
+        is_still_used = any((s in pair.twins and _grid(pair.old, s)) or launches(s) for s in users)
+        is_kept = statement in pair.twins or statement.role != "plain" or is_still_used
         if is_kept and (is_about_a_grid or is_exact) and not pair.old.is_check(statement):
             yield statement
 

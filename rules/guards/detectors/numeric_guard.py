@@ -11,7 +11,7 @@ from rules.guards.detectors.detector import PROTECTION, Detector, Example, Loss
 from rules.source.expression import CALL, COMPARISONS, Expr
 from rules.source.polynomial import constant
 from rules.source.program import Statement
-from rules.source.tokens import has_word, number
+from rules.source.tokens import any_has_word, has_word, number
 
 _TINY = 1e-3
 
@@ -19,10 +19,7 @@ _TINY = 1e-3
 def _is_epsilon(expr: Expr) -> bool:
     value = constant(expr)
     is_tiny = isinstance(value, float) and 0 < value <= _TINY
-    return is_tiny or (
-        len(expr.variables - primitives.LIBRARIES) <= 1
-        and any(has_word(name, primitives.EPSILON) for name in expr.names)
-    )
+    return is_tiny or (len(expr.variables - primitives.LIBRARIES) <= 1 and any_has_word(expr.names, primitives.EPSILON))
 
 
 def _is_infinite(expr: Expr) -> bool:
@@ -43,55 +40,60 @@ def _operands(statement: Statement) -> frozenset[str]:
 
 
 def _subtracts_a_maximum(node: Expr) -> bool:
-    return (
-        node.op in ("-", "-=") and len(node.args) == 2 and any(has_word(n, ("max", "amax")) for n in node.args[1].names)
-    )
+    return node.op in ("-", "-=") and len(node.args) == 2 and any_has_word(node.args[1].names, ("max", "amax"))
 
 
-def _guarded(node: Expr, statement: Statement) -> frozenset[str]:
-    """If the node is a guard, the variables that it is about."""
-    args = node.args
-    if node.op in ("+", "+=") and any(map(_is_epsilon, args)):
-        return frozenset(name for arg in args if not _is_epsilon(arg) for name in arg.variables)
-    if node.op in COMPARISONS and len(args) == 2:
-        is_zero = any(number(arg.op) == 0 for arg in args) and (
-            any(isinstance(number(arg.op), float) for arg in args) or "where" in statement.callees or node.op == ">"
-        )
-        is_edge = is_zero or any(_is_infinite(arg) or _is_epsilon(arg) for arg in args) or args[0] == args[1]
-        return node.variables if is_edge else frozenset()
-    if node.op == CALL and primitives.LIMITING.fullmatch(node.name):
-        values = (*node.positional, *(value for key, value in node.keywords.items() if key in ("min", "max")))
-        is_bound = any(_is_epsilon(value) or isinstance(constant(value), float) for value in values)
-        floors = (value.op == "1" or has_word(value.op, ("min",)) for value in values)
-        is_bound = is_bound or ("max" in node.name and any(floors))
-        return (
-            node.variables
-            if is_bound or not has_word(node.name, primitives.CLAMPS | {"fmaxf", "fminf"})
-            else frozenset()
-        )
-    if _subtracts_a_maximum(node) and not _shifts(statement):
-        return node.variables
+def _is_exponential(node: Expr) -> bool:
+    return node.op == CALL and "exp" in node.name and _is_partial(node)
+
+
+def _subtracted(expr: Expr) -> list[Expr]:
+    return [node.args[1] for node in expr.walk() if node.op == "-" and len(node.args) == 2]
+
+
+def _tests_an_edge(comparison: Expr, statement: Statement) -> bool:
+    """Against zero, an epsilon or infinity; or against itself, for NaN."""
+    left, right = args = comparison.args
+    may_be_float = any(isinstance(number(arg.op), float) for arg in args) or "where" in statement.callees
+    is_zero = any(number(arg.op) == 0 for arg in args) and (may_be_float or comparison.op == ">")
+    return is_zero or any(_is_infinite(arg) or _is_epsilon(arg) for arg in args) or left == right
+
+
+def _keeps_finite(call: Expr) -> bool:
+    """`nan_to_num` and the like always do; a clamp only to a bound that is there for that."""
+    if not has_word(call.name, primitives.CLAMPS | {"fmaxf", "fminf"}):
+        return True
+    values = (*call.positional, *(value for key, value in call.keywords.items() if key in ("min", "max")))
+    has_floor = "max" in call.name and any(value.op == "1" or has_word(value.op, ("min",)) for value in values)
+    return has_floor or any(_is_epsilon(value) or isinstance(constant(value), float) for value in values)
+
+
+def _guarded(node: Expr, statement: Statement) -> list[Expr]:
+    """If the node is a guard, what it is about."""
+    if node.op in ("+", "+=") and any(map(_is_epsilon, node.args)):
+        return [arg for arg in node.args if not _is_epsilon(arg)]
     if node.op == CALL and node.name == "where" and not all(arg.calls for arg in node.positional[1:]):
-        inner = (call for arg in node.positional[1:] for call in arg.calls if _is_partial(call))
-        return frozenset(name for call in inner for name in call.variables)  # masked lanes may have overflowed
-    if node.op == CALL and _is_partial(node) and "exp" in node.name:
-        subtracted = (inner.args[1] for inner in node.walk() if inner.op == "-" and len(inner.args) == 2)
-        return (
-            node.variables if any(has_word(n, ("max", "m")) for one in subtracted for n in one.names) else frozenset()
-        )
-    return frozenset()
+        # Its masked lanes may have overflowed.
+        return [call for arg in node.positional[1:] for call in arg.calls if _is_partial(call)]
+    if node.op in COMPARISONS and len(node.args) == 2:
+        is_guard = _tests_an_edge(node, statement)
+    elif node.op == CALL and primitives.LIMITING.fullmatch(node.name):
+        is_guard = _keeps_finite(node)
+    elif _is_exponential(node):
+        is_guard = any(any_has_word(one.names, ("max", "m")) for one in _subtracted(node))
+    else:
+        is_guard = _subtracts_a_maximum(node) and not _shifts(statement)
+    return [node] if is_guard else []
 
 
 @lru_cache(maxsize=1024)
 def _guards_in(statement: Statement) -> list[frozenset[str]]:
-    has_effect = (
-        statement.role != "plain"
-        or statement.keyword
-        or statement.callees
-        or any(t.endswith("=") and t not in COMPARISONS for t in statement.tokens)
-    )
+    """For each of its guards, the variables that it is about."""
+    assigns = any(token.endswith("=") and token not in COMPARISONS for token in statement.tokens)
+    has_effect = statement.role != "plain" or statement.keyword or statement.callees or assigns
     nodes = statement.expr.walk() if has_effect and statement.role != "loop" else ()
-    return [names - primitives.LIBRARIES for node in nodes if (names := _guarded(node, statement))]
+    found = (frozenset(name for one in _guarded(node, statement) for name in one.variables) for node in nodes)
+    return [names - primitives.LIBRARIES for names in found if names]
 
 
 def _guards(statement: Statement) -> int:
@@ -104,21 +106,19 @@ def _is_left_bare(pair: FunctionPair, statement: Statement) -> bool:
     subjects = frozenset().union(*_guards_in(statement))
     if not start:
         return False
-    gone = (pair.old.body.definition(name, statement) for name in subjects - pair.new.body.names)
-    subjects = subjects.union(*(value.variables for s in gone if s for value in s.assigned.values()))
+    gone = pair.old.body.definitions(subjects - pair.new.body.names, statement)
+    subjects = subjects.union(*(value.variables for s in gone for value in s.assigned.values()))
     near = [*islice(pair.new.body.before(start), 4), *islice(readers(pair.new, subjects | statement.targets, start), 8)]
     exposed = [s for s in near if (s in pair.origins or s is twin) and _operands(s) & (subjects | statement.targets)]
     if any(map(_subtracts_a_maximum, statement.expr.walk())) and _guards(statement) == 1:
         exposed = [s for s in exposed if any("exp" in name for name in s.callees)]
     related = subjects.union(statement.targets, *map(_operands, exposed))
-    gained = (s for s in pair.added if _guards(s) > (_guards(pair.origins[s]) if s in pair.origins else 0))
-    return bool(exposed) and not any(s.names & related for s in gained)
+    return bool(exposed) and not any(s.names & related and pair.has_more(_guards, s) for s in pair.added)
 
 
 def _shifts(statement: Statement) -> int:
     """Its exponentials of a difference, whatever the subtracted variable is called."""
-    calls = (call for call in statement.expr.calls if _is_partial(call) and "exp" in call.name)
-    return sum(any(node.op == "-" and len(node.args) == 2 for node in call.walk()) for call in calls)
+    return sum(bool(_subtracted(call)) for call in statement.expr.calls if _is_exponential(call))
 
 
 def _has_kept_them(statement: Statement, twin: Statement | None) -> bool:
@@ -133,7 +133,7 @@ def _has_kept_them(statement: Statement, twin: Statement | None) -> bool:
 
 
 def _lost(pair: FunctionPair) -> Iterator[Loss]:
-    if not is_followed(pair) or sum(map(_guards, pair.removed)) <= sum(map(_guards, pair.added)):
+    if not is_followed(pair) or pair.net_gain(_guards) >= 0:
         return
     for statement in pair.budget.over(pair.removed):
         twin = pair.twins.get(statement)

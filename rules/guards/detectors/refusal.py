@@ -7,7 +7,7 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from rules.guards import vocabulary
+from rules.guards import primitives, vocabulary
 from rules.guards.analysis.clauses import Clause, clauses_of
 from rules.guards.analysis.head_checks import HeadChecks
 from rules.guards.analysis.pair import FunctionPair
@@ -127,7 +127,7 @@ class _ClauseJudge:
                 has_followed_its_call = how == "conditional" and goes_with_a_call
                 is_kept = has_followed_its_call or self.replacements.is_rest_checked(clause, other, candidates)
                 return None if is_kept else (how, other.start)
-            is_looser = other in successors and implies(other.own, clause.own) and not implies(clause.own, other.own)
+            is_looser = other in successors and logic.is_stricter(other.own, clause.own)
             if (is_looser and clause.own != TRUE) or logic.is_wider(negate(other.own), negate(clause.own)):
                 return "weakened", other.start
         if goes_with_a_call:
@@ -194,6 +194,6 @@ DETECTOR = Detector(
     severities=Severities("blocking", "warning", "note"),
     in_function=_lost,
     to_explain="which inputs are now served and why the code is correct for them",
-    mentions="assert assertion check dcheck icheck enforce ensure expect require verify validate refusal "
-    "restriction limit limitation constraint guard validation throw requirement",
+    mentions=f"{primitives.CHECK_VERBS} refusal restriction limit limitation constraint guard validation throw "
+    "requirement",
 )

@@ -58,15 +58,11 @@ def _is_dropped(pair: FunctionPair, statement: Statement, twin: Statement) -> bo
     if not (callees := _given_a_stream(statement)) or _has_a_stream(pair.new, twin, statement.names):
         return False
     calls = [call for call in twin.expr.calls if _name(call) in callees or call in launches(twin)]
-    is_same_work = bool(calls) and not any(
-        provides(pair.new, f, _fetches)
-        for call in calls
-        for f in called(pair.new, call, twin)
-        if "<<<" not in twin.tokens
-    )
-    return is_same_work and not any(
-        _streams(s) and s not in pair.origins for s in pair.added if pair.new.body.inside(s)
-    )
+    helpers = (f for call in calls for f in called(pair.new, call, twin)) if "<<<" not in twin.tokens else ()
+    if not calls or any(provides(pair.new, helper, _fetches) for helper in helpers):
+        return False
+    new_blocks = (s for s in pair.added if s not in pair.origins and pair.new.body.inside(s))
+    return not any(map(_streams, new_blocks))
 
 
 def _lost(pair: FunctionPair) -> Iterator[Loss]:
@@ -80,17 +76,15 @@ def _lost(pair: FunctionPair) -> Iterator[Loss]:
         elif not twin and _sets_a_stream(statement) and not any(map(_streams, pair.added)):
             handles = {name for call in statement.expr.calls for arg in call.positional[:1] for name in arg.variables}
             handles |= statement.expr.args[0].variables if statement.expr.op == "=" else set()
-            if any(s.names & handles and s in pair.twins for s in pair.old.body.after(statement)) and not has_moved(
-                pair, _streams
-            ):
+            is_used = any(s.names & handles and s in pair.twins for s in pair.old.body.after(statement))
+            if is_used and not has_moved(pair, _streams):
                 yield Loss("stream", "removed", statement, pair.old.function)
 
 
 def _sets_a_stream(statement: Statement) -> bool:
     """On a library's handle, as `cublasSetStream` does, or in a launch's configuration."""
-    return statement.tokens[1:4] == (".", "stream", "=") or any(
-        words(name)[-2:] == ("set", "stream") for name in statement.callees
-    )
+    is_field = statement.tokens[1:4] == (".", "stream", "=")
+    return is_field or any(words(name)[-2:] == ("set", "stream") for name in statement.callees)
 
 
 DETECTOR = Detector(

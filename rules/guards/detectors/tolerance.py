@@ -15,7 +15,7 @@ from rules.guards.detectors.detector import Detector, Example, Loss, Severities
 from rules.source.expression import CALL, CHOICE, INDEX, LIST, MEMBER, Expr
 from rules.source.polynomial import constant, polynomial
 from rules.source.program import Function, Statement, declared
-from rules.source.tokens import number, words
+from rules.source.tokens import any_has_word, has_word, number, words
 
 Bounds = dict[tuple[object, ...], tuple[float, Statement]]
 """By a bound's name and the case that it applies to: its size (larger is looser), and where that is written."""
@@ -89,9 +89,14 @@ class _BoundsReader:
     def given(self, name: str, case: tuple[object, ...]) -> Bounds:
         """The sizes of a parameter: its default, and its column of a table."""
         function = self.side.function
-        defaults = (item.args[1] for item in function.signature if item.op == "=" and declared(item) == name)
+        defaults = _defaults(function, name)
         found = {key: size for value in defaults for key, size in self.values(value, function.header, case).items()}
         return found | {(*case, row): size for (column, row), size in _parameters(function).items() if column == name}
+
+    def default(self, parameter: str) -> Bounds:
+        """Its size where no condition or row of a table gives another."""
+        sizes = self.named(parameter, self.side.function.header, (parameter,), _DEPTH)
+        return {case: size for case, size in sizes.items() if len(case) == 1}
 
     def implicit(self, statement: Statement, name: object) -> float | None:
         """The bound that a comparison has when none is written."""
@@ -102,8 +107,7 @@ class _BoundsReader:
                 if callee in primitives.DEFAULT_TOLERANCES:
                     return primitives.DEFAULT_TOLERANCES[callee][name == "atol"]
         helpers = (f for call in statement.expr.calls[:3] for f in self.side.reader.helpers(call, statement))
-        defaults = (item.args[1] for f in helpers for item in f.signature if item.op == "=" and declared(item) == name)
-        return next(map(constant, defaults), None)
+        return next((constant(value) for helper in helpers for value in _defaults(helper, name)), None)
 
     def coefficients(self, expr: Expr, at: Statement, case: tuple[object, ...], depth: int) -> Bounds:
         """For `2 * reference_error + 1e-5`, the 2 and the 1e-5."""
@@ -113,10 +117,8 @@ class _BoundsReader:
             unknown = tuple(one for one, size in zip(monomial, known, strict=True) if not size)
             places = [size[1] for size in known if size]
             size = factor * math.prod(size[0] for size in known if size)
-            found[(*case, _Times(frozenset(unknown))) if unknown else case] = (
-                size,
-                places[0] if places and factor == 1 else at,
-            )
+            key = (*case, _Times(frozenset(unknown))) if unknown else case
+            found[key] = size, places[0] if places and factor == 1 else at
         return found
 
     def bounds(self, statement: Statement) -> Bounds:
@@ -133,26 +135,18 @@ class _BoundsReader:
         return found | self.comparisons(statement)
 
     def arguments(self, call: Expr, statement: Statement) -> dict[str, Expr]:
-        compares = (
-            vocabulary.suggests_check(call.name)
-            or call.name in primitives.TOLERANCE_POSITIONS
-            or "close" in call.name.lower()
-        )
-        args = call.positional
-        if (
-            call.name.endswith("close")
-            and call.args[0].op == MEMBER
-            and (call.args[0].calls or call.args[0].variables.isdisjoint(primitives.ARRAY_LIBRARIES))
-        ):
-            args = [call.args[0], *args]  # `a.allclose(b)`
-        given = {
-            name: args[at] for at, name in primitives.TOLERANCE_POSITIONS.get(call.name, {}).items() if at < len(args)
-        }
+        positions = primitives.TOLERANCE_POSITIONS.get(call.name, {})
+        compares = vocabulary.suggests_check(call.name) or bool(positions) or "close" in call.name.lower()
+        callee, args = call.args[0], call.positional
+        may_be_a_method = callee.op == MEMBER and call.name.endswith("close")
+        if may_be_a_method and (callee.calls or callee.variables.isdisjoint(primitives.ARRAY_LIBRARIES)):
+            args = [callee, *args]  # `a.allclose(b)`
+        given = {name: args[at] for at, name in positions.items() if at < len(args)}
         special = ["rel", "abs", "places", "decimal"] if compares else []
         if not given and len(args) > 2 and (compares or "compare" in words(call.name)):
             helpers = self.side.reader.helpers(call, statement)
             given = helpers[0].arguments(call) if helpers else {f"#{at}": arg for at, arg in enumerate(args)}
-            if primitives.COMPARING.intersection(words(call.name)):  # whatever the helper calls it
+            if has_word(call.name, primitives.COMPARING):  # whatever the helper calls it
                 special += [name for name, value in islice(given.items(), 2, None) if _is_fraction(value)]
         given |= call.keywords
         return {name: value for name, value in given.items() if name in special or _is_tolerance(name, not compares)}
@@ -161,36 +155,29 @@ class _BoundsReader:
         """`assert error < bound`, `if (error > bound) fail()`, and `assert similarity > bound`."""
         if statement.role == "branch":
             is_failure = any(map(self.side.fails, self.side.body.children[statement]))
-            tests = [(statement.expr, False)] * is_failure
+            tests = [(statement.expr, False)] if is_failure else []
         else:
             tests = [(demand.condition, True) for demand in self.side.demands(statement)[:1]]
         found: Bounds = {}
         for test, must_hold in tests:
             for node in (node for node in test.walk() if node.op in ("<", "<=", ">", ">=")):
                 small, large = node.args if ("<" in node.op) == must_hold else node.args[::-1]
-                if (
-                    _mentions(small, primitives.ERROR_MEASURES)
-                    or any(map(_is_tolerance, large.names))
-                    or _is_fraction(large)
-                ):
+                is_error = any_has_word(small.names, primitives.ERROR_MEASURES)
+                if is_error or any(map(_is_tolerance, large.names)) or _is_fraction(large):
                     found |= self.values(large, statement, ("bound",))
-                elif _mentions(large, primitives.SIMILARITY_MEASURES):
+                elif any_has_word(large.names, primitives.SIMILARITY_MEASURES):
                     found |= {key: (-size, at) for key, (size, at) in self.values(small, statement, ("least",)).items()}
         return found
 
 
-def _mentions(expr: Expr, wanted: frozenset[str]) -> bool:
-    return any(wanted.intersection(words(name)) for name in expr.names)
+def _defaults(function: Function, parameter: object) -> list[Expr]:
+    return [item.args[1] for item in function.signature if item.op == "=" and declared(item) == parameter]
 
 
 def _is_floor(name: str, call: Expr) -> bool:
     """Whether an argument is the least likeness that a comparison accepts."""
-    named = {*words(name), *words(call.name)}
-    return (
-        "tol" not in name
-        and not named.isdisjoint(primitives.SIMILARITY_MEASURES | {"min"})
-        and named.isdisjoint(primitives.ERROR_MEASURES)
-    )
+    is_likeness = any_has_word((name, call.name), primitives.SIMILARITY_MEASURES | {"min"})
+    return is_likeness and "tol" not in name and not any_has_word((name, call.name), primitives.ERROR_MEASURES)
 
 
 def _is_fraction(expr: Expr) -> bool:
@@ -266,14 +253,11 @@ def _lost(pair: FunctionPair) -> Iterator[Loss]:
         return
     old, new = _BoundsReader(pair.old), _BoundsReader(pair.new, pair.new_cases.parameters)
     function, successor = pair.old.function, pair.new.function
-    tables = _parameters(function), _parameters(successor)
-    found = [
-        (tables[0][key][1], now) for key, (size, now) in tables[1].items() if size > tables[0].get(key, (size,))[0]
-    ]
-    for name in filter(_is_tolerance, function.parameters):
-        defaults = (r.named(name, r.side.function.header, (name,), _DEPTH) for r in (old, new))
-        plain: list[Bounds] = [{key: size for key, size in bounds.items() if len(key) < 2} for bounds in defaults]
-        found += _loosened(pair, plain[0], plain[1], function.header) if _is_tolerance(name, is_variable=True) else []
+    cells, new_cells = _parameters(function), _parameters(successor)
+    found = [(cells[key][1], now) for key, (size, now) in new_cells.items() if key in cells and size > cells[key][0]]
+    for name in function.parameters:
+        if _is_tolerance(name, is_variable=True):
+            found += _loosened(pair, old.default(name), new.default(name), function.header)
     for statement in pair.budget.over(pair.unsettled):
         if (twin := pair.twins.get(statement)) and (after := new.bounds(twin)):
             changes = _loosened(pair, old.bounds(statement), after, statement)
