@@ -43,8 +43,8 @@ def detect(analysis: Analysis, kinds: Collection[str] = DETECTORS) -> tuple[list
         if len(analysis.successors) > _MANY_FUNCTIONS:
             old.forget()
             new.forget()
-    spoken_of = {(loss.kind, loss.function) for loss in found}
-    found += [loss for d in detectors for loss in d.in_change(analysis) if (loss.kind, loss.function) not in spoken_of]
+    reported = {(loss.kind, loss.function) for loss in found}
+    found += [loss for d in detectors for loss in d.in_change(analysis) if (loss.kind, loss.function) not in reported]
     first = {_place(loss): loss for loss in reversed(found)}
     return [first[place] for place in sorted(first)], rewrites
 
@@ -52,7 +52,7 @@ def detect(analysis: Analysis, kinds: Collection[str] = DETECTORS) -> tuple[list
 def _place(loss: Loss) -> tuple[str, int, str, str]:
     """A statement loses one check at most. It may lose several protections, each of which has its own experiment."""
     is_protection = DETECTORS[loss.kind].severities == PROTECTION
-    return loss.check.path, loss.check.line, loss.check.text, loss.kind * is_protection
+    return loss.check.path, loss.check.line, loss.check.text, loss.kind if is_protection else ""
 
 
 def _losses_in(pair: FunctionPair, detectors: list[Detector]) -> Iterator[Loss]:

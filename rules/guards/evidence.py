@@ -26,12 +26,12 @@ class Evidence(NamedTuple):
 def of_loss(loss: Loss, said: Explanations, tests: ChangedTests) -> Evidence:
     is_explained = said.explains(loss) or said.announces(loss) or said.is_a_revert
     if DETECTORS[loss.kind].is_in_tests:
-        is_a_judge = vocabulary.is_test(loss.function) or vocabulary.suggests_check(loss.function.name)
-        may_hide = is_a_judge or loss.kind != "test-assertion"  # other helpers only refuse what a test gives them
+        checks_results = vocabulary.is_test(loss.function) or vocabulary.suggests_check(loss.function.name)
+        may_hide = checks_results or loss.kind != "test-assertion"  # other helpers only refuse what a test gives them
         is_tested = tests.make_up_for(loss) if may_hide else tests.have_grown
         follows_a_feature = is_tested and said.is_a_feature and loss.kind == "test-assertion"
         follows_a_removal = loss.kind == "test-deleted" and said.is_a_removal and tests.lose_subjects
-        is_exchanged = loss.kind == "test-assertion" and not _compares_results(loss) and tests.move_on(loss)
+        is_exchanged = loss.kind == "test-assertion" and not _compares_results(loss) and tests.exchange_it(loss)
         hides_a_change = may_hide and not is_exchanged and tests.runs_changed_code(loss.function)
         return Evidence(is_explained or follows_a_feature or follows_a_removal, is_tested, hides_a_change)
     if loss.kind == "refusal" and said.is_a_feature and tests.exercise(loss):
@@ -67,8 +67,8 @@ def _is_minor(loss: Loss) -> bool:
     is_for_a_type = not loss.action and check.expr.name == "isinstance"
     always_fails = check.keyword in ("raise", "throw") or tokens[1:3] == ("(", "false")
     is_a_stub = always_fails and all(s is check or s.tokens[:1] == ("del",) for s in loss.function.statements)
-    is_unmet = is_a_stub or not vocabulary.is_product_code(check.path) or bool(_PACKAGING.search(check.path))
-    is_slight = loss.kind == "refusal" and (is_unmet or is_for_null or is_for_a_type)
+    is_never_met = is_a_stub or not vocabulary.is_product_code(check.path) or bool(_PACKAGING.search(check.path))
+    is_slight = loss.kind == "refusal" and (is_never_met or is_for_null or is_for_a_type)
     return is_slight or (loss.is_reworked and loss.kind not in ("api-check", "launch-check"))
 
 

@@ -16,7 +16,7 @@ def _tokens(function: Function | None) -> list[tuple[str, ...]]:
     return [statement.tokens for statement in (*function.marks, *function.statements)] if function else []
 
 
-def _reach(test: Function) -> tuple[int, int]:
+def _extent(test: Function) -> tuple[int, int]:
     """How many assertions it has, and how much its tables hold."""
     tables = (mark for mark in test.marks if "parametrize" in mark.callees and "marks" not in mark.names)
     return sum(map(vocabulary.looks_like_a_check, test.statements)), sum(len(table.tokens) for table in tables)
@@ -37,9 +37,9 @@ class _Tests:
         """One of them names the function or one that leads to it, or is named after it or its file."""
         subjects = [distinctive(name) for name in (function.name, function.owner, file_stem(function.path))]
         is_named_after = any(2 * len(own & topic) >= len(own) > 0 for own in subjects for topic in self._topics)
-        return is_named_after or bool(self._names and self._ways_in(function) & self._names)
+        return is_named_after or bool(self._names and self._entry_points(function) & self._names)
 
-    def _ways_in(self, function: Function) -> set[str]:
+    def _entry_points(self, function: Function) -> set[str]:
         in_file = self._analysis.new.library.files[function.path]
         found = level = {function}
         for _ in range(_CALLER_DEPTH):
@@ -114,9 +114,9 @@ class ChangedTests:
             return False
         if any(f.path == path and f is not new for f in self._grown_functions):
             return True
-        return new is not None and any(after > before for before, after in zip(_reach(old), _reach(new), strict=True))
+        return new is not None and any(after > before for before, after in zip(_extent(old), _extent(new), strict=True))
 
-    def move_on(self, loss: Loss) -> bool:
+    def exchange_it(self, loss: Loss) -> bool:
         """Whether the test that loses an assertion has a new one, or no longer has the variable that it was about."""
         new, known = self._analysis.successors.get(loss.function), set(_tokens(loss.function))
         statements = new.statements if new else ()

@@ -75,7 +75,7 @@ def remedy(loss: Loss, severity: Severity, shown: Evidence) -> str:
     wants_a_test = not shown.is_tested and not detector.is_in_tests and detector.severities.fully == "note"
     add_a_test = "add the test case that fails if the code is wrong without it"
     if not shown.is_explained:
-        also = f", and {add_a_test}" * wants_a_test
+        also = f", and {add_a_test}" if wants_a_test else ""
         return f"Either restore it, or say in the description {detector.to_explain}{also}. This line will do:"
     if wants_a_test:
         return f"Either restore it, or {add_a_test}."

@@ -49,13 +49,13 @@ def _compares_values(guard: Guard) -> bool:
     return any(guard.holds in (formula(test), negate(formula(test))) for test in on_floats)
 
 
-def _is_another_path(side: FunctionSide, guard: Guard) -> bool:
+def _handles_empty_case(side: FunctionSide, guard: Guard) -> bool:
     """An exit that serves an empty case with code of its own."""
     inside = side.body.inside(guard.site)[:_NEARBY] if guard.form == "exit" else []
     return all(len(fact.factors) == 1 for fact in logic.facts(guard.holds)) and any(map(side.is_work, inside))
 
 
-def _assigns_roles(side: FunctionSide, guard: Guard) -> bool:
+def _specialises_warps(side: FunctionSide, guard: Guard) -> bool:
     """`if (warp == 0) … else if (warp < 3) …` gives each warp its job."""
     chain = (c for c in side.body.conditions[guard.site] if not c.holds and not c.is_exit)
     facts = (fact for c in chain for fact in logic.facts(side.test(c.head)) if fact.op == "==")
@@ -72,7 +72,7 @@ def keeps_in_range(pair: FunctionPair, guard: Guard, access: Statement) -> bool:
         return True
     if not is_range_test(guard.holds) or (guard.form == "exit" and any(map(old.fails, old.body.children[guard.site]))):
         return False
-    if _compares_values(guard) or _is_another_path(old, guard) or _assigns_roles(old, guard):
+    if _compares_values(guard) or _handles_empty_case(old, guard) or _specialises_warps(old, guard):
         return False
     offsets = _offsets_of_its_pointers(old, access)
     tested, index = logic.variables(guard.holds), indices_of(old, access) | offsets
@@ -106,7 +106,7 @@ def _skips_a_sentinel(side: FunctionSide, guard: Guard, access: Statement) -> bo
     indices = logic.variables(fact) & side.sources(index_variables(access), access).variables
     is_read = any(map(index_variables, side.body.definitions(indices, guard.site)))
     is_named = guard.form == "exit" and (fact.op == "is not" or len(fact.factors) > 1)
-    return is_read and (fact.value == -1 or is_named) and not _is_another_path(side, guard)
+    return is_read and (fact.value == -1 or is_named) and not _handles_empty_case(side, guard)
 
 
 def _offsets_of_its_pointers(side: FunctionSide, access: Statement) -> frozenset[str]:

@@ -73,7 +73,7 @@ class Demands:
         if statement.keyword == "goto":
             return [Demand(NEVER)] if has_word(expr.name, primitives.FAILURE_LABELS) else []
         if statement.keyword == "assert":
-            is_always_true = expr.op == LIST and statement.tokens[1] == "(" and _one_bracket(statement)
+            is_always_true = expr.op == LIST and statement.tokens[1] == "(" and _asserts_a_tuple(statement)
             return [] if is_always_true else [Demand(expr.args[0] if expr.op == LIST and expr.args else expr)]
         is_with = statement.role == "plain" and statement.language == "python" and body.children.get(statement)
         expected = [Demand(call) for call in statement.expr.calls if _expects_error(call)] if is_with else []
@@ -82,7 +82,7 @@ class Demands:
     def of_callees(self, statement: Statement) -> list[Demand]:
         """What the helpers that it calls for their work insist on."""
         calls = statement.expr.calls[:4]
-        return [d for call in calls for f in self.helpers(call, statement) for d in self._through(f, call, statement)]
+        return [d for call in calls for f in self.helpers(call, statement) for d in self._of_helper(f, call, statement)]
 
     def helpers(self, call: Expr, statement: Statement) -> list[Function]:
         """The definitions that a call may mean. A method of another object is too ambiguous unless it is unique."""
@@ -114,10 +114,10 @@ class Demands:
             read = _by_name if vocabulary.suggests_check_or_failure(name) else _by_form
             return read(call, statement)
         helpers = [f for f in helpers if len(f.source) <= LONGEST_CHECK or _is_named_check(call)]
-        found = [demand for helper in helpers for demand in self._through(helper, call, statement)]
+        found = [demand for helper in helpers for demand in self._of_helper(helper, call, statement)]
         return list(dict.fromkeys(found))
 
-    def _through(self, helper: Function, call: Expr, statement: Statement) -> list[Demand]:
+    def _of_helper(self, helper: Function, call: Expr, statement: Statement) -> list[Demand]:
         body = self.body(helper)
         if helper.kind == "macro" and len(body.statements) == 1 and len(body.statements[0].tokens) == 1:
             alias = Expr(CALL, (body.statements[0].expr, *call.args[1:]))
@@ -140,7 +140,7 @@ class Demands:
             self._depth += 1
             try:
                 body = self.body(helper)
-                found = (_from_outside(d, s, body) for s in body.statements for d in self.of(s, body))
+                found = (_as_seen_by_caller(d, s, body) for s in body.statements for d in self.of(s, body))
                 self._summaries[helper] = list(islice(found, _MOST_DEMANDS))
             finally:
                 self._depth -= 1
@@ -181,7 +181,7 @@ class Demands:
         return len(body.statements) < 4 * _MOST_DEMANDS and all(map(is_harmless, body.statements))
 
 
-def _from_outside(demand: Demand, statement: Statement, body: Body) -> Demand:
+def _as_seen_by_caller(demand: Demand, statement: Statement, body: Body) -> Demand:
     """A demand within a helper, together with the conditions under which the helper reaches it."""
 
     def resolved(expr: Expr, use: Statement, depth: int = 3) -> Expr:
@@ -211,7 +211,7 @@ def is_debug_build(flags: tuple[str, ...]) -> bool:
     return any(vocabulary.is_debug(flag) and ("NDEBUG" in flag) == (flag.count("!") % 2 == 1) for flag in flags)
 
 
-def _one_bracket(statement: Statement) -> bool:
+def _asserts_a_tuple(statement: Statement) -> bool:
     """`assert (x, "why")` tests a tuple."""
     depth = 0
     for token in statement.tokens[1:-1]:

@@ -26,9 +26,9 @@ class ProtectedCode:
 
     def protected(self, clause: Clause) -> list[Statement] | None:
         """On the head, the code that the clause protected; None if that has gone with it."""
-        body, twins_of, variables = self.old.body, self.pair.twins_of, clause.variables
+        twins_of, variables = self.pair.twins_of, clause.variables
         if self.old.is_test_code and clause.is_comparison and self.checks_nothing_now:
-            return twins_of(body.before(clause.start))[:1]
+            return twins_of(self.old.body.before(clause.start))[:1]
         gone = self.vanished(clause)
         if any(self.is_used(name, bool(variables - gone)) for name in gone) or self.has_lost_its_subject(clause):
             return None
@@ -39,19 +39,24 @@ class ProtectedCode:
             return self.tested(clause)
         if self.has_gone_with_its_helper(clause.start):
             return None
-        block = clause.start.parent
-        while block and not any(map(self.is_code, islice(body.after(clause.start, block), _NEARBY))):
-            if any(self.is_code(s) and not self.only_feeds(s, block) for s in body.inside(block)[:_NEARBY]):
-                break
-            block = block.parent
-        later = (s for s in body.after(clause.start, block) if not body.contains(clause.start, s))
-        work = list(islice(filter(self.old.is_work, later), 10 * _NEARBY))
-        if clause.start.role in ("else", "catch") or not work:
-            around = body.inside(block) if block else body.statements
-            work = [s for s in around[: 10 * _NEARBY] if self.old.is_work(s) and not body.contains(clause.start, s)]
+        work = self.work_behind(clause.start)
         users = [s for s in work if s.names & variables and not self.only_feeds(s, clause.start.parent)]
         do_users_survive = bool(users) and 3 * sum(map(self.survives, users)) >= len(users)
         return (twins_of(users) or twins_of(work)) if do_users_survive or self.mostly_survives(work) else None
+
+    def work_behind(self, check: Statement) -> list[Statement]:
+        """In the nearest block that does more than check: what follows it; for a last `else`, all the rest."""
+        body, block = self.old.body, check.parent
+        while block and not any(map(self.is_code, islice(body.after(check, block), _NEARBY))):
+            if any(self.is_code(s) and not self.only_feeds(s, block) for s in body.inside(block)[:_NEARBY]):
+                break
+            block = block.parent
+        later = (s for s in body.after(check, block) if not body.contains(check, s))
+        work = list(islice(filter(self.old.is_work, later), 10 * _NEARBY))
+        if work and check.role not in ("else", "catch"):
+            return work
+        around = body.inside(block) if block else body.statements
+        return [s for s in around[: 10 * _NEARBY] if self.old.is_work(s) and not body.contains(check, s)]
 
     def handles_the_input(self, clause: Clause, successors: list[Clause]) -> bool:
         """Whether a branch has work for the input that now gets through. One call is a fallback, and shows nothing."""
@@ -164,7 +169,7 @@ class ProtectedCode:
         is_kept = any(call.name in self.new.body.callees for call in clause.calls)
         return None if acts_itself and not is_kept else self.pair.twins_of(work)
 
-    def leads_its_code(self, check: Statement, protected: list[Statement]) -> bool:
+    def wraps_its_code(self, check: Statement, protected: list[Statement]) -> bool:
         """Whether a new block holds the check and most of what it protected."""
         inside = [statement for statement in protected if self.new.body.contains(check.parent, statement)]
         return check.parent not in self.pair.origins and 2 * len(inside) > len(protected)
@@ -196,7 +201,7 @@ class ProtectedCode:
         )
         shared = frozenset.intersection(*(logic.split(self.new.reached(*way), "and") for way in ways))
         twin = self.pair.twins.get(clause.start)
-        if twin and twin.parent and (self.computes_its_subject(twin) or self.leads_its_code(twin, protected)):
+        if twin and twin.parent and (self.computes_its_subject(twin) or self.wraps_its_code(twin, protected)):
             around = (self.new.holds(c, twin) for c in self.new.conditions(twin) if not c.is_exit)
             shared |= logic.split(all_of(around), "and")
         if twin and is_kept:  # where an earlier exit is taken, the result that it tests is not computed either

@@ -26,6 +26,7 @@ class Slice(NamedTuple):
 
 class FunctionSide:
     def __init__(self, body: Body, reader: Demands, other: Body) -> None:
+        """`other` is the function's body on the other side of the change."""
         self.body, self.function, self.reader, self._other = body, body.function, reader, other
         self._values: dict[tuple[str, Statement], Expr | None] = {}
         self._fixed: dict[str, Expr] = {}
@@ -135,10 +136,10 @@ class FunctionSide:
         if head.role == "catch":
             return formula(Expr("something_was_thrown"))
         if head.tokens[:1] == ("for",):
-            return self._counting(head)
-        return formula(self.expand(self._with_switch(head), head)) if head.tokens else TRUE
+            return self._range_condition(head)
+        return formula(self.expand(self._with_constant_flag(head), head)) if head.tokens else TRUE
 
-    def _with_switch(self, head: Statement) -> Expr:
+    def _with_constant_flag(self, head: Statement) -> Expr:
         """`if (CHECKS)` with the value that the file gives its macro or constant."""
         name = head.tokens[-1]
         definition = self.definition(name, head) if head.tokens[:-1] in ((), ("!",)) else None
@@ -148,7 +149,7 @@ class FunctionSide:
         value = definition.assigned[name]
         return head.expr.replace({name: value}) if is_constant and constant(value) is not None else head.expr
 
-    def _counting(self, head: Statement) -> Formula:
+    def _range_condition(self, head: Statement) -> Formula:
         """`for i in range(a, b)` means `i < b`."""
         ranges = [call.positional for call in head.expr.calls[:1] if "range" in call.name and call.positional]
         limits = (Expr("<", (Expr(head.tokens[1]), args[min(1, len(args) - 1)])) for args in ranges)

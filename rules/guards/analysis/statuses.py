@@ -20,7 +20,7 @@ _MOST_READERS = 20
 
 
 class Care(IntEnum):
-    """What becomes of a result."""
+    """How well a result is looked after, from worst to best."""
 
     IGNORED = 0
     LOGGED = 1

@@ -29,7 +29,7 @@ def _tested_calls(statement: Statement) -> list[Expr]:
     return [call for call in found if call.name]
 
 
-def _emptied(old: Function, new: Function, analysis: Analysis) -> How | None:
+def _how_disabled(old: Function, new: Function, analysis: Analysis) -> How | None:
     """How a macro or a helper that was there to check has stopped doing so."""
     if not vocabulary.suggests_check(old.name) or vocabulary.is_test_file(old.path) or old.header.language != "c":
         return None
@@ -55,7 +55,7 @@ def _redefined(analysis: Analysis) -> Iterator[Loss]:
             namesakes = analysis.old.library.changed(new.name, new.path) if new.kind == "macro" else []
             overridden = (f for f in namesakes if (f.path, f.header.flags) == (new.path, new.header.flags))
             if old := analysis.predecessors.get(new) or next(overridden, None):
-                if _wraps_a_status(old) and (how := _emptied(old, new, analysis)):
+                if _wraps_a_status(old) and (how := _how_disabled(old, new, analysis)):
                     yield Loss("api-check", how, old.header, old, new.header)
             elif new.kind == "macro":
                 yield from _shadowed(new, analysis)
@@ -95,7 +95,7 @@ def _may_hold_a_status(statement: Statement) -> bool:
     return not statement.targets or is_named or any(map(vocabulary.is_runtime_call, statement.callees))
 
 
-def _followed(pair: FunctionPair, statement: Statement, callee: str) -> tuple[Statement, str] | None:
+def _new_call(pair: FunctionPair, statement: Statement, callee: str) -> tuple[Statement, str] | None:
     """The new statement that makes the call, and what it calls: a runtime call may have become a variant of itself."""
     if successor := pair.successor(statement, callee):
         return successor, callee
@@ -106,9 +106,9 @@ def _followed(pair: FunctionPair, statement: Statement, callee: str) -> tuple[St
 
 
 def _loss(pair: FunctionPair, statement: Statement, callee: str) -> Loss | None:
-    if vocabulary.reads_last_error(callee) or not (followed := _followed(pair, statement, callee)):
+    if vocabulary.reads_last_error(callee) or not (new_call := _new_call(pair, statement, callee)):
         return None
-    successor, new_callee = followed
+    successor, new_callee = new_call
     is_runtime = vocabulary.is_runtime_call(callee)
     if not (is_runtime or pair.removed):
         return None
@@ -128,7 +128,7 @@ def _loss(pair: FunctionPair, statement: Statement, callee: str) -> Loss | None:
         if after.care == Care.PASSED_ON or runs_as_often(pair, (statement, before.by), (successor, after.by)):
             return None
         how = "conditional"
-    if _answers_for_itself(pair.new, successor, new_callee):
+    if _calls_own_wrapper(pair.new, successor, new_callee):
         return None
     kind = "launch-check" if "launch" in words(callee) or callee == "run" else "api-check"
     following = (name for s in islice(pair.new.body.after(successor), 2) if s not in pair.origins for name in s.callees)
@@ -137,7 +137,7 @@ def _loss(pair: FunctionPair, statement: Statement, callee: str) -> Loss | None:
     return Loss(kind, how, before.by, pair.old.function, after.by, successor)
 
 
-def _answers_for_itself(side: FunctionSide, statement: Statement, callee: str) -> bool:
+def _calls_own_wrapper(side: FunctionSide, statement: Statement, callee: str) -> bool:
     """Whether the call is now to the repository's own wrapper, which checks or has no status to give."""
     counts = {len(call.positional) for call in statement.expr.calls if call.name == callee}
     functions = (f for f in side.reader.library.changed(callee, statement.path) if f is not side.function)

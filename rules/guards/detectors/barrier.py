@@ -16,7 +16,7 @@ from rules.source.tokens import any_has_word, has_word, words
 _NEIGHBOURS, _NEARBY = 3, 40
 
 
-def _matters(side: FunctionSide, statement: Statement) -> bool:
+def _orders_gpu_work(side: FunctionSide, statement: Statement) -> bool:
     """On the host, only a wait for the device does; and not one that is there for timing."""
     if side.is_kernel or side.function.kind == "macro":
         return True
@@ -32,12 +32,12 @@ def _matters(side: FunctionSide, statement: Statement) -> bool:
 def _lost(pair: FunctionPair) -> Iterator[Loss]:
     if pair.is_rewritten:
         return
-    yield from _crossings(pair)
+    yield from _reordered(pair)
     used: set[Statement] = set()
     for statement in pair.budget.over(pair.suspects):
-        if not _matters(pair.old, statement) or not (lost := barrier(pair.old, statement)):
+        if not _orders_gpu_work(pair.old, statement) or not (lost := barrier(pair.old, statement)):
             continue
-        if not (around := _surviving_neighbours(pair, statement)) or _has_lost_its_memory(pair, statement):
+        if not (around := _surviving_neighbours(pair, statement)) or _is_its_memory_gone(pair, statement):
             continue
         twin = pair.twins.get(statement)
         now = barrier(pair.new, twin) if twin else None
@@ -50,12 +50,12 @@ def _lost(pair: FunctionPair) -> Iterator[Loss]:
             used.add(stand_in)
         elif not _has_moved_out(pair, statement):
             how: How = "weakened" if now else "removed"
-            is_reworked = not now and _signals_otherwise(pair, statement, lost)
+            is_reworked = not now and _is_rearranged(pair, statement, lost)
             weaker = twin if now else None
             yield Loss("barrier", how, statement, pair.old.function, weaker, around[-1], is_reworked=is_reworked)
 
 
-def _signals_otherwise(pair: FunctionPair, statement: Statement, lost: Barrier) -> bool:
+def _is_rearranged(pair: FunctionPair, statement: Statement, lost: Barrier) -> bool:
     """Whether a pipeline is rearranged: what it waited on has gone, or the function signals at a new place."""
     is_gone = lost.sort == "wait" and any(map(pair.old.has_variable, statement.expr.variables - pair.new.body.names))
     placed = (*pair.added, *pair.twins_of((*pair.moved, *pair.unsettled)))
@@ -77,7 +77,7 @@ def _shared_arrays(side: FunctionSide, statements: list[Statement]) -> set[str]:
     return {name for name in names if name in declared or has_word(name, primitives.SHARED_MEMORY)}
 
 
-def _has_lost_its_memory(pair: FunctionPair, statement: Statement) -> bool:
+def _is_its_memory_gone(pair: FunctionPair, statement: Statement) -> bool:
     """Whether what both sides of it touched has gone; on the host, the stream that was made to wait."""
     old = pair.old
     if not old.is_kernel and statement.call and statement.call.args[0].op == MEMBER:
@@ -92,7 +92,7 @@ def _has_lost_its_memory(pair: FunctionPair, statement: Statement) -> bool:
     return bool(before & after) and pair.new.body.names.isdisjoint(before & after)
 
 
-def _crossings(pair: FunctionPair) -> Iterator[Loss]:
+def _reordered(pair: FunctionPair) -> Iterator[Loss]:
     """Barriers that stay, and no longer stand between a write to shared memory and a read of it."""
     old, new = pair.old, pair.new
     for statement in pair.budget.over(old.body.statements if pair.moved and old.is_kernel else ()):
@@ -148,7 +148,7 @@ def _is_in_its_loop(side: FunctionSide, statement: Statement, original: Statemen
     return all(side.body.contains(loop, statement) for loop in loops)
 
 
-def _does_as_well(side: FunctionSide, statement: Statement, original: Statement) -> bool:
+def _is_equivalent(side: FunctionSide, statement: Statement, original: Statement) -> bool:
     one, other = barrier(side, statement), barrier(side, original)
     is_as_strong = one and other and one.sort == other.sort and one.reach >= other.reach
     return bool(is_as_strong) and _is_in_its_loop(side, statement, original)
@@ -179,7 +179,7 @@ def _is_narrowed(pair: FunctionPair, statement: Statement, twin: Statement, arou
         return False
     before, after = pair.old.reached(statement), pair.new.reached(twin)
     rivals = _between(pair, around) if around[1:] else pair.added[:_NEARBY]
-    others = [pair.new.reached(s) for s in rivals if _does_as_well(pair.new, s, twin)]
+    others = [pair.new.reached(s) for s in rivals if _is_equivalent(pair.new, s, twin)]
     excuses = (part for s in around for part in split(pair.new.reached(s), "and") & split(after, "and"))
     return implies(after, before) and not implies(all_of([before, *excuses]), any_of([after, *others]))
 

@@ -77,8 +77,11 @@ def _lost_guards(pair: FunctionPair, access: Statement, twin: Statement, reporte
             has_other_guard = any(_replaces(g, guard) for g in fresh if g not in weaker)
             is_safe = is_waived or has_other_guard or _has_another_index(pair, guard, access, twin)
         else:
-            is_another_loop = guard.form == "loop" and not has_lost_a_clause(pair, guard)
-            is_safe = is_another_loop or _is_replaced(pair, guard, twin, fresh) or _has_moved(pair, guard)
+            is_safe = (
+                _is_guarded_otherwise(pair, guard, twin, fresh)
+                or _is_computed_in_range(pair, guard, twin, fresh)
+                or _has_moved(pair, guard)
+            )
         if is_safe or _has_other_sources(pair, guard, access, twin):
             continue
         now = weaker[0].site if weaker else pair.twins.get(guard.site)
@@ -100,13 +103,9 @@ def _has_another_index(pair: FunctionPair, guard: Guard, access: Statement, twin
 
 def _has_other_sources(pair: FunctionPair, guard: Guard, access: Statement, twin: Statement) -> bool:
     """Whether the address was computed from what the guard tests, and is now computed from something else."""
-    tested = logic.variables(guard.holds)
-    before, after = (
-        side.sources(indices_of(side, s), s).variables for side, s in ((pair.old, access), (pair.new, twin))
-    )
-    return bool(tested & before) and after.isdisjoint(
-        pair.old.sources(tested & before, guard.site).variables - _MODULES
-    )
+    tested = logic.variables(guard.holds) & pair.old.sources(indices_of(pair.old, access), access).variables
+    after = pair.new.sources(indices_of(pair.new, twin), twin).variables
+    return bool(tested) and after.isdisjoint(pair.old.sources(tested, guard.site).variables - _MODULES)
 
 
 def _is_waived_for_whole_tiles(new: Formula, old: Formula) -> bool:
@@ -131,41 +130,47 @@ def _words(holds: Formula) -> frozenset[str]:
 
 def _replaces(new: Guard, old: Guard) -> bool:
     if not is_range_test(new.holds):
-        is_opaque = any(factor.args for fact in logic.facts(new.holds) for factor in fact.factors)
+        is_opaque = any(factor.args for factor in logic.factors(new.holds))
         return new.form == "mask" or (is_opaque and logic.variables(old.holds) <= logic.variables(new.holds))
     is_other_end = logic.satisfiable(all_of([new.holds, negate(old.holds)])) and len(_words(new.holds)) == 1
     return likeness(_words(new.holds), _words(old.holds)) >= 0.3 and not (is_other_end and len(_words(old.holds)) > 1)
 
 
-def _is_replaced(pair: FunctionPair, guard: Guard, twin: Statement, fresh: list[Guard]) -> bool:
-    """By a like guard, or by an index that is now computed to be in range, or by a refusal."""
-    site = pair.twins.get(guard.site)
+def _is_guarded_otherwise(pair: FunctionPair, guard: Guard, twin: Statement, fresh: list[Guard]) -> bool:
+    """By another loop, a like guard, a flag that is set from what it tested, a looping macro, or a refusal."""
+    if guard.form == "loop" and not has_lost_a_clause(pair, guard):
+        return True
+    site, tested = pair.twins.get(guard.site), logic.variables(guard.holds)
     if any(_replaces(new, guard) or (new.site is site and new.form == guard.form) for new in fresh):
         return True
-    tested = logic.variables(guard.holds)
     if guard.form == "mask" and _is_masked_otherwise(pair, guard.site, twin, fresh):
-        return True
-    if any(s.call and s.call.name.isupper() and "loop" in words(s.call.name) and tested <= s.names for s in pair.added):
         return True
     flags = (new for new in fresh if not is_range_test(new.holds) and new.site not in pair.origins)
     setters = (s for new in flags for name in logic.variables(new.holds) for s in pair.new.body.assignments(name))
     if any(s.names & tested for s in setters):
         return True
+    users = [s for s in pair.added if tested <= s.names]
+    is_looped = any(s.call and s.call.name.isupper() and "loop" in words(s.call.name) for s in users)
+    return is_looped or any(not demand.is_debug_only for s in users for demand in pair.new.demands(s))
+
+
+def _is_computed_in_range(pair: FunctionPair, guard: Guard, twin: Statement, fresh: list[Guard]) -> bool:
+    """Whether the index now comes from a loop's counter, a shorter `arange` or a clamp, or lacks what was tested."""
+    tested = logic.variables(guard.holds)
     if any(_has_left_the_index(pair, name, twin) or _follows_a_new_loop(pair, name) for name in tested):
         return True
     sources, steps = pair.new.sources(index_variables(twin), twin)
     counters = (logic.variables(new.holds) - pair.old.body.names for new in fresh if new.form == "loop")
     if any(not sources.isdisjoint(names) for names in counters) or _ends_at_its_limit(pair, tested, [twin, *steps]):
         return True
-    limiting = (s for s in (twin, *steps) if pair.has_more(limiters, s))
-    refusing = (s for s in pair.added if tested <= s.names and any(not d.is_debug_only for d in pair.new.demands(s)))
-    return any(s.names & tested and (s is not twin or guard.form != "choice") for s in limiting) or any(refusing)
+    limiting = steps if guard.form == "choice" else [twin, *steps]
+    return any(s.names & tested and pair.has_more(limiters, s) for s in limiting)
 
 
 def _is_masked_otherwise(pair: FunctionPair, access: Statement, twin: Statement, fresh: list[Guard]) -> bool:
     """By a block pointer written out, a tensor descriptor, a branch, or `copy = partial(copy, pred=p)`."""
     is_written_out = "boundary_check" in access.names and any(map(logic.is_boolean, masks(twin)))
-    is_described = any(map(is_tritons, access.expr.calls)) > any(map(is_tritons, twin.expr.calls))
+    is_described = any(map(is_tritons, access.expr.calls)) and not any(map(is_tritons, twin.expr.calls))
     bound = (s for name in twin.callees for s in pair.new.body.assignments(name))
     is_branched = any(new.form == "branch" and new.site not in pair.origins for new in fresh)
     return is_written_out or is_described or is_branched or any(s.names & {"mask", "pred"} for s in bound)

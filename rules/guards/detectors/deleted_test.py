@@ -50,10 +50,10 @@ def _lost(analysis: Analysis) -> Iterator[Loss]:
     deleted = sorted(filter(vocabulary.is_test, analysis.deleted), key=lambda test: (test.path, test.header.line))
     # A new test, or one that has gained calls or cases, may stand for those that called the same code.
     edited = filter(vocabulary.is_test, analysis.edited if deleted else ())
-    heirs = [(f, _callees(f)) for f in edited if _has_grown(f, analysis.predecessors.get(f))]
+    grown = [(f, _callees(f)) for f in edited if _has_grown(f, analysis.predecessors.get(f))]
     for path, in_file in groupby(deleted, key=lambda test: test.path):
         new_path = analysis.new_paths.get(path)
-        if analysis.sources.is_excluded(path) or any(heir.path == new_path for heir, _ in heirs):
+        if analysis.sources.is_excluded(path) or any(other.path == new_path for other, _ in grown):
             continue
         with analysis.sources.analysing(path):
             tests = list(filterfalse(_was_skipped, in_file))
@@ -62,7 +62,7 @@ def _lost(analysis: Analysis) -> Iterator[Loss]:
                 continue  # the file goes with its subject
             for test in left:
                 calls = _callees(test)
-                is_replaced = any(2 * len(calls & own) > len(calls) for _, own in heirs)
+                is_replaced = any(2 * len(calls & own) > len(calls) for _, own in grown)
                 if calls and not is_replaced and not _expects_a_refusal(test, analysis):
                     yield Loss("test-deleted", "removed", test.header, test)
 

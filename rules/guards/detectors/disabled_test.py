@@ -27,7 +27,7 @@ def _is_skip(name: str) -> bool:
     return not primitives.SKIPPING.isdisjoint(parts[:2] + parts[-1:]) or parts[:2] == ("expected", "failure")
 
 
-def _when(mark: Expr) -> Formula:
+def _condition_of(mark: Expr) -> Formula:
     """Reasons are left out, so that rewording one changes nothing."""
     args = [arg for arg in mark.positional if not all(is_string(n.op) for n in arg.walk() if not n.args)]
     args = [*args, mark.keywords["condition"]] if "condition" in mark.keywords else args
@@ -59,8 +59,8 @@ def _skips(side: FunctionSide, rows: set[Formula]) -> Skips:
     constants = side.reader.constants(function.path)
     for mark in function.marks:
         alias = constants.get(mark.expr.op)
-        found |= {_when(one): mark for one in _marks_in(alias.assigned[mark.expr.op] if alias else mark.expr)}
-        found |= {all_of([row, _when(one)]): mark for row, marks in _rows(mark) if row in rows for one in marks}
+        found |= {_condition_of(one): mark for one in _marks_in(alias.assigned[mark.expr.op] if alias else mark.expr)}
+        found |= {all_of([row, _condition_of(one)]): mark for row, marks in _rows(mark) if row in rows for one in marks}
     for set_up in side.reader.set_ups(function.path):
         if _is_before(set_up, function):
             found |= _skips_of_set_up(set_up, side.reader)
@@ -89,10 +89,10 @@ def _skips_in(side: FunctionSide) -> Skips:
         leaves = statement.tokens in (("return",), ("return", "None")) and statement.line < last_check
         if (call and _is_skip(call.name)) or (leaves and not statement.scope):  # in a lambda, it leaves only that
             conditions = (c for c in side.conditions(statement) if _decides_the_skip(side, c, statement))
-            found[all_of([side.reached(statement, conditions), _when(call) if call else TRUE])] = statement
+            found[all_of([side.reached(statement, conditions), _condition_of(call) if call else TRUE])] = statement
         elif statement.tokens[:2] == ("pytestmark", "="):
             marks = _marks_in(statement.assigned["pytestmark"])
-            found |= {all_of([side.reached(statement), _when(one)]): statement for one in marks}
+            found |= {all_of([side.reached(statement), _condition_of(one)]): statement for one in marks}
     return found
 
 

@@ -106,7 +106,7 @@ def _twin(pair: FunctionPair, statement: Statement) -> Statement | None:
     return pair.new.function.header if statement is pair.old.function.header else pair.twins.get(statement)
 
 
-def _has_fewer(pair: FunctionPair, statement: Statement) -> bool:
+def _loses_a_wide_type(pair: FunctionPair, statement: Statement) -> bool:
     twin = _twin(pair, statement)
     return _wide_types(statement) > (_wide_types(twin) if twin else 0)
 
@@ -118,7 +118,7 @@ def _narrowed_products(pair: FunctionPair, old: _Widths, new: _Widths) -> Iterat
     for statement, names, causes in old.products:
         twin = pair.twins.get(statement)
         if after[names] > before[names] or (twin and narrow[twin] > narrow[statement] and wide[twin] < wide[statement]):
-            yield from (cause for cause in causes if cause is statement or _has_fewer(pair, cause))
+            yield from (cause for cause in causes if cause is statement or _loses_a_wide_type(pair, cause))
 
 
 def _narrowed_declarations(pair: FunctionPair, old: _Widths, new: _Widths) -> Iterator[Statement]:
@@ -150,7 +150,7 @@ def _lost(pair: FunctionPair) -> Iterator[Loss]:
         return
     yield from _narrowed_counters(pair) if pair.old.is_kernel else ()
     edited = set(filter(_wide_types, pair.removed))
-    if _has_fewer(pair, function.header):
+    if _loses_a_wide_type(pair, function.header):
         edited.add(function.header)
     if not edited:
         return

@@ -63,7 +63,7 @@ def _dimensions(side: FunctionSide, sizes: tuple[Expr, ...], at: Statement) -> s
     return found
 
 
-def _has_left_x(pair: FunctionPair, statement: Statement, twin: Statement) -> bool:
+def _moves_a_size_off_x(pair: FunctionPair, statement: Statement, twin: Statement) -> bool:
     before, after = _grid(pair.old, statement), _grid(pair.new, twin)
     if not before or not after[1:] or _limits(twin):
         return False
@@ -72,7 +72,7 @@ def _has_left_x(pair: FunctionPair, statement: Statement, twin: Statement) -> bo
     return any(not has_word(name, primitives.SMALL_DIMENSIONS) for name in moved)
 
 
-def _gone(pair: FunctionPair, marker: Marker) -> list[Statement]:
+def _lost_statements(pair: FunctionPair, marker: Marker) -> list[Statement]:
     if pair.net_gain(marker) >= 0 or has_moved(pair, marker):
         return []
     return [statement for statement in pair.removed if pair.has_more(marker, statement)]
@@ -84,7 +84,7 @@ def _lost_opt_ins(pair: FunctionPair) -> Iterator[Statement]:
             return int(_opt_ins(statement) or through_calls(pair.old, statement, _opt_ins, 1))
         return _opt_ins(statement)
 
-    for statement in _gone(pair, opts_in):
+    for statement in _lost_statements(pair, opts_in):
         named = statement.expr.variables | set(statement.callees)
         later = [s for s in pair.new.body.statements if launches(s) and s.names & named]
         remaining = [s for s in pair.new.body.statements if opts_in(s)]
@@ -100,7 +100,7 @@ def _lost_clamps(pair: FunctionPair) -> Iterator[Statement]:
         return 0 if statement.targets & holders else _limits(statement) + len(statement.names & holders)
 
     is_launched = any(map(launches, pair.new.body.statements)) or "grid" in words(pair.new.function.name)
-    gone = _gone(pair, limits) if is_launched else []
+    gone = _lost_statements(pair, limits) if is_launched else []
     before, after = ({len(_grid(side, s)) for s in side.body.statements if gone} for side in (pair.old, pair.new))
     is_flattened = max(after, default=0) == 1 < max(before, default=0)
     for statement in () if is_flattened else gone:
@@ -122,7 +122,7 @@ def _lost(pair: FunctionPair) -> Iterator[Loss]:
     grids = [s for s in pair.added if _grid(pair.new, s)]
     for statement in pair.removed if grids else ():
         twin = twins.get(statement) or (grids[0] if len(grids) == 1 and grids[0] not in pair.origins else None)
-        if twin and _has_left_x(pair, statement, twin):
+        if twin and _moves_a_size_off_x(pair, statement, twin):
             yield Loss("launch-limit", "weakened", statement, function, twin)
 
 

@@ -82,7 +82,7 @@ def _guarded(node: Expr, statement: Statement) -> list[Expr]:
     elif _is_exponential(node):
         is_guard = any(any_has_word(one.names, ("max", "m")) for one in _subtracted(node))
     else:
-        is_guard = _subtracts_a_maximum(node) and not _shifts(statement)
+        is_guard = _subtracts_a_maximum(node) and not _shifted_exps(statement)
     return [node] if is_guard else []
 
 
@@ -100,7 +100,7 @@ def _guards(statement: Statement) -> int:
     return len(_guards_in(statement))
 
 
-def _is_left_bare(pair: FunctionPair, statement: Statement) -> bool:
+def _is_left_unguarded(pair: FunctionPair, statement: Statement) -> bool:
     """Whether a partial operation on what it guarded is still there, and no new guard is about the same."""
     twin, start = pair.twins.get(statement), next_survivor(pair, statement)
     subjects = frozenset().union(*_guards_in(statement))
@@ -116,12 +116,12 @@ def _is_left_bare(pair: FunctionPair, statement: Statement) -> bool:
     return bool(exposed) and not any(s.names & related and pair.has_more(_guards, s) for s in pair.added)
 
 
-def _shifts(statement: Statement) -> int:
+def _shifted_exps(statement: Statement) -> int:
     """Its exponentials of a difference, whatever the subtracted variable is called."""
     return sum(bool(_subtracted(call)) for call in statement.expr.calls if _is_exponential(call))
 
 
-def _has_kept_them(statement: Statement, twin: Statement | None) -> bool:
+def _keeps_its_guards(statement: Statement, twin: Statement | None) -> bool:
     """A subtracted maximum does not stand for a `where` or a clamp."""
     own = _guards(statement)
     if not twin or not own:
@@ -129,7 +129,9 @@ def _has_kept_them(statement: Statement, twin: Statement | None) -> bool:
     gone = set(statement.callees) - set(twin.callees)
     if any(name == "where" or primitives.LIMITING.fullmatch(name) for name in gone) and _guards(twin) < own:
         return False
-    return _guards(twin) >= (1 if twin.role == "plain" else own) or _shifts(twin) >= _shifts(statement) == own
+    return (
+        _guards(twin) >= (1 if twin.role == "plain" else own) or _shifted_exps(twin) >= _shifted_exps(statement) == own
+    )
 
 
 def _lost(pair: FunctionPair) -> Iterator[Loss]:
@@ -137,9 +139,9 @@ def _lost(pair: FunctionPair) -> Iterator[Loss]:
         return
     for statement in pair.budget.over(pair.removed):
         twin = pair.twins.get(statement)
-        if _has_kept_them(statement, twin) or pair.old.is_check(statement):
+        if _keeps_its_guards(statement, twin) or pair.old.is_check(statement):
             continue
-        if _is_left_bare(pair, statement) and not has_moved(pair, _guards):
+        if _is_left_unguarded(pair, statement) and not has_moved(pair, _guards):
             yield Loss("numeric-guard", "removed", statement, pair.old.function, twin)
 
 

@@ -23,23 +23,23 @@ def _streams(statement: Statement) -> int:
     return sum(map(_is_stream, statement.names)) if "tream" in statement.text else 0
 
 
-def _fourth(statement: Statement) -> bool | None:
+def _launch_has_a_stream(statement: Statement) -> bool | None:
     """Whether its `<<<…>>>` gives a stream, under whatever name. None if it has no such launch."""
     found = (node.args[4:] for node in statement.expr.walk() if node.op == LAUNCH) if "<<<" in statement.text else ()
     return max((any(constant(stream) is None for stream in streams) for streams in found), default=None)
 
 
-def _fetches(statement: Statement) -> int:
+def _stream_getters(statement: Statement) -> int:
     return sum(map(_is_stream, statement.callees))
 
 
 def _given_a_stream(statement: Statement) -> set[str]:
     """What it calls with a stream; `cudaMemsetAsync` counts as `cudaMemset`."""
     calls = (c for c in statement.expr.calls if not vocabulary.suggests_check(c.name) and not _is_stream(c.name))
-    return {_name(c) for c in calls if any(map(_is_stream, c.names)) and not has_word(c.name, ("stream", "event"))}
+    return {_operation(c) for c in calls if any(map(_is_stream, c.names)) and not has_word(c.name, ("stream", "event"))}
 
 
-def _name(call: Expr) -> str:
+def _operation(call: Expr) -> str:
     return "<<<" if call.args[0].op == LAUNCH else call.name.removesuffix("Async")
 
 
@@ -52,14 +52,16 @@ def _has_a_stream(side: FunctionSide, statement: Statement, had: frozenset[str])
 
 
 def _is_dropped(pair: FunctionPair, statement: Statement, twin: Statement) -> bool:
-    if any(_is_stream(name) and value.calls and _fetches(statement) for name, value in statement.assigned.items()):
+    if any(
+        _is_stream(name) and value.calls and _stream_getters(statement) for name, value in statement.assigned.items()
+    ):
         values = [value for name, value in twin.assigned.items() if _is_stream(name)]
         return any(constant(value) == 0 or any("default" in words(n) for n in value.names) for value in values)
     if not (callees := _given_a_stream(statement)) or _has_a_stream(pair.new, twin, statement.names):
         return False
-    calls = [call for call in twin.expr.calls if _name(call) in callees or call in launches(twin)]
+    calls = [call for call in twin.expr.calls if _operation(call) in callees or call in launches(twin)]
     helpers = (f for call in calls for f in called(pair.new, call, twin)) if "<<<" not in twin.tokens else ()
-    if not calls or any(provides(pair.new, helper, _fetches) for helper in helpers):
+    if not calls or any(provides(pair.new, helper, _stream_getters) for helper in helpers):
         return False
     new_blocks = (s for s in pair.added if s not in pair.origins and pair.new.body.inside(s))
     return not any(map(_streams, new_blocks))
@@ -68,9 +70,14 @@ def _is_dropped(pair: FunctionPair, statement: Statement, twin: Statement) -> bo
 def _lost(pair: FunctionPair) -> Iterator[Loss]:
     if not is_followed(pair):
         return
-    for statement in pair.budget.over(s for s in pair.removed if s.role == "plain" and (_streams(s) or _fourth(s))):
+    for statement in pair.budget.over(
+        s for s in pair.removed if s.role == "plain" and (_streams(s) or _launch_has_a_stream(s))
+    ):
         twin = pair.twins.get(statement)
-        if twin and ((_fourth(statement) and _fourth(twin) is False) or _is_dropped(pair, statement, twin)):
+        if twin and (
+            (_launch_has_a_stream(statement) and _launch_has_a_stream(twin) is False)
+            or _is_dropped(pair, statement, twin)
+        ):
             line = lost_lines(statement, twin, _streams)[0]
             yield Loss("stream", "removed", line, pair.old.function, twin)
         elif not twin and _sets_a_stream(statement) and not any(map(_streams, pair.added)):
