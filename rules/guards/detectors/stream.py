@@ -10,7 +10,7 @@ from rules.guards.detectors.detector import PROTECTION, Detector, Example, Loss
 from rules.source.expression import LAUNCH, Expr
 from rules.source.polynomial import constant
 from rules.source.program import Statement
-from rules.source.tokens import has_word, words
+from rules.source.tokens import any_has_word, has_word, words
 
 
 def _is_stream(name: str) -> bool:
@@ -52,11 +52,11 @@ def _has_a_stream(side: FunctionSide, statement: Statement, had: frozenset[str])
 
 
 def _is_dropped(pair: FunctionPair, statement: Statement, twin: Statement) -> bool:
-    if any(
-        _is_stream(name) and value.calls and _stream_getters(statement) for name, value in statement.assigned.items()
-    ):
+    if _launch_has_a_stream(statement) and _launch_has_a_stream(twin) is False:
+        return True
+    if _stream_getters(statement) and any(_is_stream(name) and v.calls for name, v in statement.assigned.items()):
         values = [value for name, value in twin.assigned.items() if _is_stream(name)]
-        return any(constant(value) == 0 or any("default" in words(n) for n in value.names) for value in values)
+        return any(constant(value) == 0 or any_has_word(value.names, ("default",)) for value in values)
     if not (callees := _given_a_stream(statement)) or _has_a_stream(pair.new, twin, statement.names):
         return False
     calls = [call for call in twin.expr.calls if _operation(call) in callees or call in launches(twin)]
@@ -70,14 +70,10 @@ def _is_dropped(pair: FunctionPair, statement: Statement, twin: Statement) -> bo
 def _lost(pair: FunctionPair) -> Iterator[Loss]:
     if not is_followed(pair):
         return
-    for statement in pair.budget.over(
-        s for s in pair.removed if s.role == "plain" and (_streams(s) or _launch_has_a_stream(s))
-    ):
+    on_a_stream = (s for s in pair.removed if s.role == "plain" and (_streams(s) or _launch_has_a_stream(s)))
+    for statement in pair.budget.over(on_a_stream):
         twin = pair.twins.get(statement)
-        if twin and (
-            (_launch_has_a_stream(statement) and _launch_has_a_stream(twin) is False)
-            or _is_dropped(pair, statement, twin)
-        ):
+        if twin and _is_dropped(pair, statement, twin):
             line = lost_lines(statement, twin, _streams)[0]
             yield Loss("stream", "removed", line, pair.old.function, twin)
         elif not twin and _sets_a_stream(statement) and not any(map(_streams, pair.added)):
