@@ -28,11 +28,9 @@ def looks_like_a_check(statement: Statement) -> bool:
 @lru_cache(maxsize=8192)
 def suggests_failure(name: str) -> bool:
     parts = words(name)
-    if (
-        not parts
-        or parts[0] in primitives.NOT_CHECKING
-        or has_word(name, primitives.LOGGING | {"if", "no", "on", "at"})
-    ):
+    if not parts or parts[0] in primitives.NOT_CHECKING:
+        return False
+    if has_word(name, primitives.LOGGING | {"if", "no", "on", "at"}):
         return False
     is_error_macro = name.isupper() and parts[-1] == "error" and not has_word(name, primitives.CHECKING)
     return is_error_macro or parts[-1] in primitives.FAILING or parts[0] in ("throw", "raise", "fail")

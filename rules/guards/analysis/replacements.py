@@ -120,9 +120,8 @@ class Replacements:
         if body.children[branch][-1].keyword not in ("continue", "return"):
             return False
         later = (s for s in islice(body.after(branch, branch.parent), _NEARBY) if s.parent is branch.parent)
-        return any(
-            narrowed.variables & c.variables - SELF for s in later for c in clauses_of(self.new, s) if c.is_exact
-        )
+        exact = (clause for statement in later for clause in clauses_of(self.new, statement) if clause.is_exact)
+        return any(narrowed.variables & clause.variables - SELF for clause in exact)
 
 
 def _sources(side: FunctionSide, clause: Clause) -> set[str]:

@@ -20,11 +20,8 @@ def _orders_gpu_work(side: FunctionSide, statement: Statement) -> bool:
     """On the host, only a wait for the device does; and not one that is there for timing."""
     if side.is_kernel or side.function.kind == "macro":
         return True
-    if (
-        not any_has_word(statement.names, primitives.DEVICE)
-        or side.is_test_code
-        or "bench" in side.function.path.lower()
-    ):
+    is_product_code = not side.is_test_code and "bench" not in side.function.path.lower()
+    if not is_product_code or not any_has_word(statement.names, primitives.DEVICE):
         return False
     return not any(any_has_word(s.names, primitives.CLOCKS) for s in side.body.around(statement, 2))
 

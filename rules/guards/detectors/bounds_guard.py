@@ -111,9 +111,8 @@ def _has_other_sources(pair: FunctionPair, guard: Guard, access: Statement, twin
 def _is_waived_for_whole_tiles(new: Formula, old: Formula) -> bool:
     """`EVEN_N || i < n` leaves the test out only where the sizes make it true."""
     waivers = [fact for part in logic.split(new, "or") - logic.split(old, "or") for fact in logic.facts(part)]
-    return old in logic.split(new, "or") and all(
-        primitives.WHOLE_TILES & _words(fact) or (len(fact.factors) > 1 and not is_range_test(fact)) for fact in waivers
-    )
+    others = (fact for fact in waivers if primitives.WHOLE_TILES.isdisjoint(_words(fact)))
+    return old in logic.split(new, "or") and all(len(fact.factors) > 1 and not is_range_test(fact) for fact in others)
 
 
 def _edited_site(pair: FunctionPair, site: Statement) -> Statement:

@@ -167,10 +167,10 @@ def _launcher_checks(side: FunctionSide, call: Statement, needed: Care, depth: i
     own = (name for name in names if depth and not vocabulary.is_runtime_call(name))
     helpers = [f for name in own for f in side.reader.library.definitions(name, call.path)]
     for helper in helpers[:_MOST_LAUNCHERS]:
+        if (_care_within(side, helper, _DEPTH) or Care.IGNORED) >= needed:
+            return True
         inner = FunctionSide.alone(helper, side.reader)
-        if (_care_within(side, helper, _DEPTH) or Care.IGNORED) >= needed or any(
-            _launcher_checks(inner, s, needed, depth - 1) for s in inner.body.statements[-_NEARBY:]
-        ):
+        if any(_launcher_checks(inner, s, needed, depth - 1) for s in inner.body.statements[-_NEARBY:]):
             return True
     return False
 

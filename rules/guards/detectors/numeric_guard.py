@@ -129,9 +129,8 @@ def _keeps_its_guards(statement: Statement, twin: Statement | None) -> bool:
     gone = set(statement.callees) - set(twin.callees)
     if any(name == "where" or primitives.LIMITING.fullmatch(name) for name in gone) and _guards(twin) < own:
         return False
-    return (
-        _guards(twin) >= (1 if twin.role == "plain" else own) or _shifted_exps(twin) >= _shifted_exps(statement) == own
-    )
+    keeps_the_shifts = _shifted_exps(twin) >= _shifted_exps(statement) == own
+    return keeps_the_shifts or _guards(twin) >= (1 if twin.role == "plain" else own)
 
 
 def _lost(pair: FunctionPair) -> Iterator[Loss]:

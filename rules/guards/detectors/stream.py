@@ -46,9 +46,8 @@ def _operation(call: Expr) -> str:
 def _has_a_stream(side: FunctionSide, statement: Statement, had: frozenset[str]) -> bool:
     """Itself, or in a variable that is new to it, such as a launch's configuration."""
     names = side.sources(statement.expr.variables - had, statement).variables
-    return bool(_streams(statement)) or any(
-        _streams(s) for name in names for s in side.body.mentions[name][:NEARBY] if "=" in s.tokens or not launches(s)
-    )
+    users = (s for name in names for s in side.body.mentions[name][:NEARBY] if "=" in s.tokens or not launches(s))
+    return bool(_streams(statement)) or any(map(_streams, users))
 
 
 def _is_dropped(pair: FunctionPair, statement: Statement, twin: Statement) -> bool:
