@@ -12,7 +12,7 @@ from rules.source.caching import cached_method
 from rules.source.expression import CALL, LIST, MEMBER, NOTHING, SELF, UPDATES, Expr
 from rules.source.logic import is_boolean
 from rules.source.program import Function, Statement
-from rules.source.tokens import has_word, is_string, words
+from rules.source.tokens import any_has_word, has_word, is_string, words
 
 NEVER = Expr("false")
 CLOSE = Expr("is_close")
@@ -226,13 +226,13 @@ def _is_error(statement: Statement, body: Body) -> bool:
     if statement.language != "c" or not statement.parent or statement.parent.role not in ("branch", "else"):
         return False
     value = value.args[0] if value.op == "-" and len(value.args) == 1 else value
-    if primitives.ERROR_VALUE.fullmatch(value.name or "") and "success" not in value.name.lower():
+    if primitives.ERROR_VALUE.fullmatch(value.name or "") and not has_word(value.name, primitives.SUCCESS):
         return not vocabulary.reads_last_error(value.name)
     siblings = body.children[statement.parent][-4:]
     if any(vocabulary.is_logging(name) for s in siblings for name in s.names) and value.op not in ("0", "true"):
         return True
     is_verdict = value.op == "false" and has_word(body.function.name, primitives.VALIDATING)
-    is_passed_on = value.op in statement.parent.names and any("success" in n.lower() for n in statement.parent.names)
+    is_passed_on = value.op in statement.parent.names and any_has_word(statement.parent.names, primitives.SUCCESS)
     is_code = statement.tokens[1:] == ("-", "1") and not vocabulary.is_kernel(body.function, body.names)
     return is_verdict or is_passed_on or is_code
 

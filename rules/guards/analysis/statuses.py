@@ -39,7 +39,7 @@ def is_status_test(side: FunctionSide, clause: Clause) -> bool:
     sources = side.body.definitions(start.names, start)
     if any(any_has_word(s.callees, ("implement",)) for s in (start, *sources)):
         return False  # `can_implement` does nothing but refuse
-    if any("success" in name.lower() for name in start.names | logic.names(clause.own)):
+    if any_has_word(start.names | logic.names(clause.own), primitives.SUCCESS):
         return True
     if start.language == "python":
         return any(vocabulary.acts_on_the_device(name) for name in start.callees)

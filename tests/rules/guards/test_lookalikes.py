@@ -181,3 +181,26 @@ def test_a_skip_of_the_repositorys_own_is_judged_by_its_definition(bench, when, 
     new = old.replace("def test", "@skipIfTile('no scans yet')\ndef test")
     found = bench.findings(helper | {"tests/test_k.py": old}, {"tests/test_k.py": new})
     assert kinds(found) == [("test-disabled", severity)]
+
+
+@pytest.mark.parametrize("name", ["child", "successor", "n_successes"])
+def test_a_name_that_only_starts_like_success_is_no_status(bench, name):
+    check = f"    assert {name} < 8\n"
+    source = f"def link(graph):\n    {name} = pick(graph)\n{check}    run(graph, {name})\n"
+    bench.expect("k.py", source, {check: ""}, ["refusal: assert"])
+
+
+def test_returning_a_successor_is_no_error(bench):
+    shortcut = "  if (successor == node) return successor;\n"
+    source = f"int follow(int node, int successor) {{\n{shortcut}  visit(node, successor);\n  return node;\n}}\n"
+    bench.expect("k.cu", source, {shortcut: ""}, [])
+
+
+@pytest.mark.parametrize("name", ["success", "was_successful"])
+def test_a_status_that_is_stored_as_success(bench, name):
+    check = f"    if not {name}:\n        raise BuildError()\n"
+    source = f"def start(graph):\n    {name} = prepare(graph)\n{check}    run(graph)\n"
+    bench.expect("k.py", source, {check: ""}, ["api-check: if not"])
+    check = f"  if (!{name}) throw Error();\n"
+    source = f"void start(Graph graph) {{\n  bool {name} = prepare(graph);\n{check}  run(graph);\n}}\n"
+    bench.expect("k.cu", source, {check: ""}, ["api-check: throw Error()"])
