@@ -12,7 +12,8 @@ from rules.source.tokens import any_has_word
 
 
 def _guards(statement: Statement) -> int:
-    if "evice" not in statement.text and "uard" not in statement.text and "Ctx" not in statement.text:
+    text = statement.text.lower()
+    if "device" not in text and "guard" not in text and "current" not in text:  # spares reading most statements
         return 0
     items = statement.expr.args if statement.expr.op == LIST else (statement.expr,)  # of a `with`
     may_be_a_with = statement.language == "python" and not statement.keyword and not statement.targets
@@ -43,8 +44,7 @@ def _lost(pair: FunctionPair) -> Iterator[Loss]:
         return
     function = pair.old.function
     yield from (Loss("device-guard", "removed", mark, function) for mark in lost_decorators(pair, _guards))
-    guards = (s for s in pair.removed if s.role == "plain" and _guards(s))
-    gone = [s for s in guards if not _guards(pair.twins.get(s) or function.header)]
+    gone = [s for s in pair.removed if s.role == "plain" and pair.has_more(_guards, s)]
     if not gone or any(pair.has_more(_guards, s) for s in pair.added):
         return
     body = pair.old.body

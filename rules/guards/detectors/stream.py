@@ -20,7 +20,7 @@ def _is_stream(name: str) -> bool:
 
 
 def _streams(statement: Statement) -> int:
-    return sum(map(_is_stream, statement.names)) if "tream" in statement.text else 0
+    return sum(map(_is_stream, statement.names)) if "stream" in statement.text.lower() else 0
 
 
 def _launch_has_a_stream(statement: Statement) -> bool | None:

@@ -176,3 +176,18 @@ def test_a_protection_never_blocks_and_names_the_input(bench, description, tests
 def test_tests_and_benchmarks_have_no_protections(bench):
     for path in ("tests/softmax.py", "benchmarks/softmax.py"):
         assert bench.findings({path: TRITON}, {path: edited(TRITON, {".to(tl.int64)": ""})}) == []
+
+
+@pytest.mark.parametrize(
+    ("function", "guard"),
+    [("run", "DEVICE_GUARD(x);"), ("run", "SET_DEVICE(x);"), ("run_with_device_guard", "CUDAGuard g(x.device());")],
+)
+def test_a_device_guard_is_found_in_capitals_and_whatever_its_function_is_called(bench, function, guard):
+    source = f"void {function}(Tensor x) {{\n  {guard}\n  scale<<<1, 32>>>(x);\n}}\n"
+    bench.expect("k.cu", source, {guard: ""}, [f"device-guard: {guard}"])
+
+
+def test_a_stream_in_capitals(bench):
+    source = "void clear(float* x) {\n  cudaMemsetAsync(x, 0, 4, %s);\n  scale(x);\n}\n"
+    bench.expect("k.cu", source % "CURRENT_STREAM", {", CURRENT_STREAM": ""}, ["stream: cudaMemsetAsync"])
+    bench.expect("k.cu", source % "stream", {"stream": "CURRENT_STREAM()"}, [])
