@@ -13,6 +13,8 @@ from pathlib import Path
 from rules.errors import InputError
 
 _ENVIRONMENT = {"GIT_NO_REPLACE_OBJECTS": "1", "GIT_LITERAL_PATHSPECS": "1", "GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C"}
+# A person's own settings must not change what is printed.
+_SETTINGS = ("-c", "color.grep=never", "-c", "submodule.recurse=false", "-c", "i18n.logOutputEncoding=UTF-8")
 _NO_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 
 
@@ -54,7 +56,7 @@ class Repository:
         """Exit status, stdout and stderr, for commands whose status is an answer."""
         environment = {**os.environ, **self._environment, **(env or {})}
         folder = self._environment.get("GIT_DIR", self.path)
-        done = subprocess.run(["git", *args], cwd=folder, env=environment, input=stdin, capture_output=True)
+        done = subprocess.run(["git", *_SETTINGS, *args], cwd=folder, env=environment, input=stdin, capture_output=True)
         return done.returncode, done.stdout, done.stderr
 
     def run(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:

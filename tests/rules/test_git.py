@@ -62,3 +62,12 @@ def test_a_name_is_resolved_again_once_it_has_moved(repo):
     assert opened.resolve("main") == opened.resolve(first) == first
     second = repo.commit({"a": "2"})
     assert opened.resolve("main") == second != first
+
+
+def test_a_persons_git_settings_change_no_answer(repo):
+    head = repo.commit({"a.py": "TILE = 1\n"}, "20 µs → 10 µs")
+    repo.git("config", "color.ui", "always")
+    repo.git("config", "i18n.logOutputEncoding", "UTF-16")
+    git = Repository(repo.path)
+    assert git.grep(head, "-wF", "TILE") == ["a.py"]
+    assert git.text("rev-list", "--no-commit-header", "--format=%s", head) == "20 µs → 10 µs"
