@@ -2,22 +2,21 @@
 
 from collections.abc import Iterator
 from itertools import islice
-from weakref import WeakKeyDictionary
 
 from rules.guards import vocabulary
 from rules.guards.analysis.barriers import barrier
 from rules.guards.analysis.change import Analysis
-from rules.guards.analysis.demands import LONGEST_CHECK
+from rules.guards.analysis.demands import LONGEST_CHECK, Demands
 from rules.guards.analysis.pair import FunctionPair
 from rules.guards.analysis.side import FunctionSide
 from rules.guards.analysis.statuses import Care, Handling, handling, runs_as_often
 from rules.guards.detectors.detector import Detector, Example, How, Loss, Severities
+from rules.source.caching import cached_method
 from rules.source.logic import all_of, satisfiable
 from rules.source.program import Function, Statement
 from rules.source.tokens import words
 
 _DEPTH, _NEARBY, _MOST_LAUNCHERS = 3, 200, 4
-_CARE_OF_HELPERS: WeakKeyDictionary[Function, dict[int, Care | None]] = WeakKeyDictionary()
 
 
 def launched(statement: Statement) -> str:
@@ -42,19 +41,18 @@ def launch_check(side: FunctionSide, statement: Statement, depth: int = _DEPTH) 
     if not helpers:
         care = Care.DEBUG_ONLY if vocabulary.is_debug(call.name) else Care.CHECKED
         return Handling(care, statement) if vocabulary.suggests_launch_check(call.name) else None
-    cares = [inner for helper in helpers if (inner := _care_within(side, helper, depth - 1)) is not None]
+    cares = [inner for helper in helpers if (inner := _care_within(side.reader, helper, depth - 1)) is not None]
     if cares and (demands := side.demands(statement)) and all(demand.is_debug_only for demand in demands):
         return Handling(Care.DEBUG_ONLY, statement)
     return Handling(max(cares), statement) if cares else None
 
 
-def _care_within(side: FunctionSide, helper: Function, depth: int) -> Care | None:
-    known = _CARE_OF_HELPERS.setdefault(helper, {})
-    if depth not in known:
-        inner = FunctionSide.alone(helper, side.reader)
-        found = [one.care for s in inner.body.statements[-_NEARBY:] if (one := launch_check(inner, s, depth))]
-        known[depth] = max(found, default=None)
-    return known[depth]
+@cached_method
+def _care_within(reader: Demands, helper: Function, depth: int) -> Care | None:
+    """Kept on the reader, since what the helper calls may differ on the other side, or in the next review."""
+    inner = FunctionSide.alone(helper, reader)
+    found = [one.care for s in inner.body.statements[-_NEARBY:] if (one := launch_check(inner, s, depth))]
+    return max(found, default=None)
 
 
 def _is_only_a_check(side: FunctionSide, statement: Statement) -> bool:
@@ -167,7 +165,7 @@ def _launcher_checks(side: FunctionSide, call: Statement, needed: Care, depth: i
     own = (name for name in names if depth and not vocabulary.is_runtime_call(name))
     helpers = [f for name in own for f in side.reader.library.definitions(name, call.path)]
     for helper in helpers[:_MOST_LAUNCHERS]:
-        if (_care_within(side, helper, _DEPTH) or Care.IGNORED) >= needed:
+        if (_care_within(side.reader, helper, _DEPTH) or Care.IGNORED) >= needed:
             return True
         inner = FunctionSide.alone(helper, side.reader)
         if any(_launcher_checks(inner, s, needed, depth - 1) for s in inner.body.statements[-_NEARBY:]):

@@ -266,3 +266,12 @@ def test_a_launcher_that_checks_nothing_hides_no_loss(bench, now):
     bench.expect(
         "k.cu", f'#include "start.cuh"\n{CHECKED}', {BOTH: now}, ["launch-check: CHECK"], {"start.cuh": header}
     )
+
+
+def test_a_helper_is_judged_by_what_it_calls_in_this_review_and_not_in_an_earlier_one(bench):
+    check = "CUDA_CHECK(cudaGetLastError());"
+    source = f'#include "finish.h"\nvoid go(float* x) {{\n  scale<<<1, 32>>>(x);\n  {check}\n}}\n'
+    finish = '#include "poll.h"\ninline void finish() { poll(); }\n'
+    for polled, expected in ((check, []), ("", [f"launch-check: {check}"])):
+        beside = {"finish.h": finish, "poll.h": f"inline void poll() {{ {polled} }}\n"}
+        bench.expect("go.cu", source, {check: "finish();"}, expected, beside)
