@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property, lru_cache
+from itertools import takewhile
 
 from rules.change import Change
 from rules.patterns import lazy
@@ -145,7 +146,8 @@ def _stem(path: str) -> str:
 
 
 def _closeness(one: str, other: str) -> int:
-    return posixpath.commonprefix([one, other]).count("/") * 100 - one.count("/")
+    shared = takewhile(bool, map(str.__eq__, one.split("/")[:-1], other.split("/")[:-1]))
+    return sum(shared) * 100 - one.count("/")
 
 
 class Library:

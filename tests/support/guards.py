@@ -51,7 +51,7 @@ class Bench:
         for mark, files in enumerate(versions, 1):
             stream += b"commit refs/heads/case\nmark :%d\ncommitter t <t@example.invalid> 0 +0000\ndata 0\n" % mark
             stream += b"".join(_entry(*item) for item in files.items()) + b"\nget-mark :%d\n" % mark
-        return self.repo.text("fast-import", "--quiet", "--force", stdin=stream).split()
+        return self.repo.text("-c", "core.fsync=none", "fast-import", "--quiet", "--force", stdin=stream).split()
 
     def between(self, base, head, description="Update."):
         return Change(self.repo, base, base, head, description, changed_files(self.repo, base, head))
