@@ -62,8 +62,11 @@ class Repository:
     def run(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
         status, stdout, stderr = self.call(*args, stdin=stdin, env=env)
         if status:
-            raise GitError(f"git {args[0]} failed in {self.path}: {' '.join(decode(stderr).split())}")
+            raise self._failure(args[0], stderr)
         return stdout
+
+    def _failure(self, command: str, stderr: bytes) -> GitError:
+        return GitError(f"git {command} failed in {self.path}: {' '.join(decode(stderr).split())}")
 
     def text(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
         return decode(self.run(*args, stdin=stdin, env=env)).removesuffix("\n")
@@ -127,7 +130,9 @@ class Repository:
     def grep(self, commit: str, *options: str, among: str = "*") -> list[str]:
         """The commit's text files that match, of those that the glob `among` names."""
         search = ("grep", "-lIz", "--no-textconv", *options, commit, "--", among)
-        _, listing, _ = self.call(*search, env={"GIT_LITERAL_PATHSPECS": "0"})
+        status, listing, stderr = self.call(*search, env={"GIT_LITERAL_PATHSPECS": "0"})
+        if status > 1:  # 1 is no match
+            raise self._failure("grep", stderr)
         return [hit.removeprefix(f"{commit}:") for hit in decode(listing).split("\0") if hit]
 
     def follow(self, commit: str, path: str) -> str | None:
@@ -146,10 +151,10 @@ class Repository:
     @contextmanager
     def scratch(self) -> Iterator["Repository"]:
         """A temporary bare repository that reads this one's objects and none of its config, for trial merges."""
-        where = self.text("rev-parse", "--path-format=absolute", "--git-path", "objects", "--git-path", "shallow")
-        objects, shallow = where.split("\n")
+        paths = ("--path-format=absolute", "--git-path", "objects", "--git-path", "shallow")
+        objects, shallow, hashing = self.text("rev-parse", *paths, "--show-object-format").split("\n")
         with tempfile.TemporaryDirectory(prefix="kernelgate-") as folder:
             borrowed = {"GIT_DIR": folder, "GIT_ALTERNATE_OBJECT_DIRECTORIES": objects, "GIT_SHALLOW_FILE": shallow}
             scratch = Repository(folder, {**_NO_CONFIG, **borrowed, "GIT_INDEX_FILE": f"{folder}/index"})
-            scratch.run("init", "--quiet", "--bare", "--template=")
+            scratch.run("init", "--quiet", "--bare", "--template=", f"--object-format={hashing}")
             yield scratch

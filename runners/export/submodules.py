@@ -13,6 +13,7 @@ from runners.errors import RunnerError
 from runners.export.objects import git
 
 _FETCH_TIMEOUT = 1800
+_SHA1_DIGITS = 40
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,8 @@ def _has(git_dir: Path, commit: str) -> bool:
 
 
 def _fetch(copy: Path, declaration: Declaration, commit: str) -> None:
-    git(copy, "init", "--quiet", "--bare", "--template=")
+    hashing = "sha1" if len(commit) == _SHA1_DIGITS else "sha256"
+    git(copy, "init", "--quiet", "--bare", "--template=", f"--object-format={hashing}")
     wanted = f"{commit}:refs/kept/{commit}"
     try:
         done = git(

@@ -5,6 +5,7 @@ import pytest
 from rules.diff import Hunk, changed_files, hunks
 from rules.errors import InputError
 from rules.git import Repository
+from tests.support.repos import Repo
 
 
 def hunks_by_path(folder, base, head):
@@ -71,3 +72,20 @@ def test_a_persons_git_settings_change_no_answer(repo):
     git = Repository(repo.path)
     assert git.grep(head, "-wF", "TILE") == ["a.py"]
     assert git.text("rev-list", "--no-commit-header", "--format=%s", head) == "20 µs → 10 µs"
+
+
+@pytest.mark.parametrize(("own", "usual"), [("sha256", "sha1"), ("sha1", "sha256")])
+def test_a_scratch_repository_reads_commits_whatever_hash_is_the_default(tmp_path, monkeypatch, own, usual):
+    monkeypatch.setenv("GIT_DEFAULT_HASH", own)
+    head = (repo := Repo(tmp_path)).commit({"a": "1"})
+    monkeypatch.setenv("GIT_DEFAULT_HASH", usual)
+    with Repository(repo.path).scratch() as scratch:
+        assert scratch.read(head, "a") == b"1"
+
+
+def test_a_search_that_fails_is_not_taken_for_one_that_found_nothing(repo):
+    head = repo.commit({"a.py": "TILE = 1\n"})
+    assert Repository(repo.path).grep(head, "-wF", "BLOCK") == []
+    repo.git("config", "grep.threads", "-1")
+    with pytest.raises(InputError, match="number of threads"):
+        Repository(repo.path).grep(head, "-wF", "TILE")
