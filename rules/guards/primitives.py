@@ -45,7 +45,7 @@ ACTIONS = word_set(
 )
 LAST_ERROR = lazy(r"(?![nr]ccl)[a-z]\w*(?:GetLastError|PeekAtLastError)")
 STATUS = word_set("status stat err error rc ret retval result res code")
-SUCCESS = word_set("success successful successfully unsuccessful")
+SUCCESS = word_set("success")
 STATUS_MACRO_ENDINGS = word_set("try call error ok status")
 
 # Kernels and their memory

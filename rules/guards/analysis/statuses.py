@@ -1,5 +1,6 @@
 """What becomes of the status that a call returns."""
 
+from collections.abc import Iterable
 from enum import IntEnum
 from itertools import islice
 from typing import NamedTuple
@@ -34,12 +35,18 @@ class Handling(NamedTuple):
     by: Statement
 
 
+def names_success(side: FunctionSide, use: Statement, names: Iterable[str]) -> bool:
+    """As `cudaSuccess` does. A variable or a field `success` is a flag like any other."""
+    constants = (name for name in names if name != "success" and has_word(name, primitives.SUCCESS))
+    return any(name not in side.function.parameters and not side.body.definition(name, use) for name in constants)
+
+
 def is_status_test(side: FunctionSide, clause: Clause) -> bool:
     start = clause.start
     sources = side.body.definitions(start.names, start)
     if any(any_has_word(s.callees, ("implement",)) for s in (start, *sources)):
         return False  # `can_implement` does nothing but refuse
-    if any_has_word(start.names | logic.names(clause.own), primitives.SUCCESS):
+    if names_success(side, start, start.names | logic.names(clause.own)):
         return True
     if start.language == "python":
         return any(vocabulary.acts_on_the_device(name) for name in start.callees)
@@ -76,7 +83,7 @@ def handling(side: FunctionSide, statement: Statement, callee: str) -> Handling:
     """What becomes of the result of the statement's call to `callee`."""
     if statement.call and statement.call.name == callee:
         return Handling(Care.IGNORED, statement)
-    holders = [name for name, value in statement.assigned.items() if value.op == CALL and value.name == callee]
+    holders = [name for name, value in statement.assigned.items() if _is_result_of(callee, value)]
     if not holders:
         is_discarded = statement.tokens[:4] == ("std", ".", "ignore", "=")
         return Handling(Care.IGNORED if is_discarded else _care_of_reader(side, statement), statement)
@@ -96,6 +103,12 @@ def handling(side: FunctionSide, statement: Statement, callee: str) -> Handling:
         else:
             found.append(Handling(_care_of_reader(side, reader), reader))
     return max(found, key=lambda one: (one.care == Care.CHECKED, one.care))
+
+
+def _is_result_of(callee: str, value: Expr) -> bool:
+    """Itself, or compared with a status."""
+    is_compared = value.op in ("==", "!=") and any_has_word(value.names, primitives.SUCCESS)
+    return any(each.op == CALL and each.name == callee for each in (value.args if is_compared else [value]))
 
 
 def _is_an_argument(name: str, reader: Statement) -> bool:

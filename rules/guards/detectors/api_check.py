@@ -8,7 +8,7 @@ from rules.guards.analysis.change import Analysis
 from rules.guards.analysis.demands import is_debug_build, may_fail
 from rules.guards.analysis.pair import FunctionPair
 from rules.guards.analysis.side import FunctionSide
-from rules.guards.analysis.statuses import Care, handling, runs_as_often
+from rules.guards.analysis.statuses import Care, handling, names_success, runs_as_often
 from rules.guards.detectors.detector import Detector, Example, How, Loss, Severities
 from rules.source.expression import CALL, Expr
 from rules.source.preprocessor import SWITCHED_OFF
@@ -91,7 +91,7 @@ def _lost(pair: FunctionPair) -> Iterator[Loss]:
 
 def _may_hold_a_status(statement: Statement) -> bool:
     """Of assignments, only those to a variable that is named so, or from a runtime call."""
-    is_named = any_has_word(statement.targets, primitives.STATUS | primitives.SUCCESS)
+    is_named = any_has_word(statement.targets, primitives.STATUS)
     return not statement.targets or is_named or any(map(vocabulary.is_runtime_call, statement.callees))
 
 
@@ -114,7 +114,7 @@ def _loss(pair: FunctionPair, statement: Statement, callee: str) -> Loss | None:
         return None
     before = handling(pair.old, statement, callee)
     is_status = is_runtime or (statement.language == "c" and vocabulary.is_action(callee))
-    is_status = is_status or (before.by is not statement and any_has_word(before.by.names, primitives.SUCCESS))
+    is_status = is_status or (before.by is not statement and names_success(pair.old, before.by, before.by.names))
     if before.care == Care.PASSED_ON or before.care < (Care.LOGGED if is_runtime else Care.DEBUG_ONLY):
         return None
     if not is_status:

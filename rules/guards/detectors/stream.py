@@ -12,6 +12,8 @@ from rules.source.polynomial import constant
 from rules.source.program import Statement
 from rules.source.tokens import any_has_word, has_word, words
 
+_SET_TO_A_BOOLEAN = [["=", value] for value in ("True", "False", "true", "false")]
+
 
 def _is_stream(name: str) -> bool:
     """Not `stream_k`, `num_streams` or the default stream."""
@@ -20,7 +22,11 @@ def _is_stream(name: str) -> bool:
 
 
 def _streams(statement: Statement) -> int:
-    return sum(map(_is_stream, statement.names)) if "stream" in statement.text.lower() else 0
+    if "stream" not in statement.text.lower():
+        return 0
+    tokens = statement.tokens
+    flags = {name for name, *rest in zip(tokens, tokens[1:], tokens[2:], strict=False) if rest in _SET_TO_A_BOOLEAN}
+    return sum(map(_is_stream, statement.names - flags))
 
 
 def _launch_has_a_stream(statement: Statement) -> bool | None:

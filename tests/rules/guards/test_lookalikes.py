@@ -196,11 +196,35 @@ def test_returning_a_successor_is_no_error(bench):
     bench.expect("k.cu", source, {shortcut: ""}, [])
 
 
-@pytest.mark.parametrize("name", ["success", "was_successful"])
-def test_a_status_that_is_stored_as_success(bench, name):
-    check = f"    if not {name}:\n        raise BuildError()\n"
-    source = f"def start(graph):\n    {name} = prepare(graph)\n{check}    run(graph)\n"
-    bench.expect("k.py", source, {check: ""}, ["api-check: if not"])
-    check = f"  if (!{name}) throw Error();\n"
-    source = f"void start(Graph graph) {{\n  bool {name} = prepare(graph);\n{check}  run(graph);\n}}\n"
-    bench.expect("k.cu", source, {check: ""}, ["api-check: throw Error()"])
+FLAG_EDITS = {
+    "a loop is turned round": (
+        "while True:\n        FLAG = claim(x)\n        if FLAG:\n            break",
+        "FLAG = False\n    while not FLAG:\n        FLAG = claim(x)",
+        [],
+    ),
+    "an early exit goes": (
+        "for y in x:\n        FLAG = tune(y)\n        if FLAG:\n            break",
+        "for y in x:\n        FLAG = tune(y)",
+        [],
+    ),
+    "stored": ("FLAG = prepare(x)\n    assert FLAG", "FLAG = prepare(x)", ["refusal: assert"]),
+    "unpacked": ("x, FLAG = prepare(x)\n    assert FLAG", "x, FLAG = prepare(x)", ["refusal: assert"]),
+}
+
+
+@pytest.mark.parametrize("name", ["ok", "success", "was_successful", "num_success"])
+@pytest.mark.parametrize(("old", "new", "expected"), FLAG_EDITS.values(), ids=FLAG_EDITS)
+def test_a_flag_is_judged_alike_whatever_it_is_called(bench, name, old, new, expected):
+    old, new = (text.replace("FLAG", name) for text in (old, new))
+    bench.expect("k.py", f"def start(x):\n    {old}\n    return run(x)\n", {old: new}, expected)
+
+
+def test_a_status_that_is_stored_as_a_comparison_is_followed(bench):
+    stored, check = "bool ok = cudaMemset(x, 0, n) == cudaSuccess;", "TORCH_CHECK(ok);"
+    source = f"void start(float* x, int n) {{\n  {stored}\n  {check}\n  run(x);\n}}\n"
+    bench.expect("k.cu", source, {check: ""}, ["api-check: TORCH_CHECK"])
+    bench.expect("k.cu", source, {stored: "", check: "CUDA_CHECK(cudaMemset(x, 0, n));"}, [])
+
+
+def test_a_flag_about_streams_is_no_stream(bench):
+    bench.expect("k.py", "def run(x):\n    fill[(1,)](x, TWO_STREAM=True)\n", {", TWO_STREAM=True": ""}, [])
