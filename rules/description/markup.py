@@ -31,6 +31,7 @@ _TAG_AS_MARKDOWN = {"summary": "\n\n## ", "/summary": "\n\n", "li": "\n- ", "/p"
 _TAG_AS_MARKDOWN |= {f"h{level}": "\n\n## " for level in "123456"} | {f"/h{level}": "\n\n" for level in "123456"}
 _TABLE_TAG_AS_MARKDOWN = {"tr": "\n", "td": "| ", "th": "| ", "/tr": " |"}
 _DECORATION = lazy(r"!\[[^\[\]]*+\]\([^()]*+\)|\]\([^()\s]*+\)|https?://[^\s)|]*+|\*\*|`|\\(?=_)")
+_POWER = lazy(r"(?<=\d)\*\*(?=\d)")
 _STRUCK_OUT = lazy(r"~~(?>(?:[^~\n]++|\n(?!\n))+)~~")
 _LINK_TEXT = lazy(r"(?<!!)\[([^\[\]]*+)\]\([^()\s]*+\)")
 _EMPHASIS = lazy(r"(?<![\w*])(\*|__?)([^\s*_][^*_\n]*+)\1(?![\w*])")
@@ -115,7 +116,7 @@ def _without_comments(line: str, in_comment: bool) -> tuple[str, bool]:
 def plain(text: str) -> str:
     """Without inline markup, and with one spelling for characters that look alike."""
     text = _GAP_BEFORE_RULE.sub("\n", text.replace("+/-", "±"))
-    text = _DECORATION.sub("", _LINK_TEXT.sub(r"\1", _without_tags(text)))
+    text = _DECORATION.sub("", _LINK_TEXT.sub(r"\1", _without_tags(_POWER.sub("^", text))))
     text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), _EMPHASIS.sub(r"\2", text))
     return text.translate(_LOOKALIKES)
 

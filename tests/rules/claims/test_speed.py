@@ -360,3 +360,8 @@ def test_a_unit_in_another_alphabets_case_is_still_that_unit(unit):
 
 def test_the_kelvin_sign_counts_thousands_as_its_letter_does():
     assert [claim.dims for claim in read("2x faster at N=4\N{KELVIN SIGN}.")] == [{"N": 4096}]
+
+
+def test_a_power_in_pythons_spelling_is_no_bold_text():
+    (claim,) = read("Tune\n\n**2x** faster at M=2**10.")
+    assert (claim.ratio, claim.dims) == (2, {}) and "2^10" in claim.text
