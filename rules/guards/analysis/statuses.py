@@ -52,7 +52,8 @@ def is_status_test(side: FunctionSide, clause: Clause) -> bool:
         return any(vocabulary.acts_on_the_device(name) for name in start.callees)
     if any(vocabulary.is_action(call.name) for call in clause.calls):
         return True
-    if any(s.callees and any_has_word(s.assigned, primitives.STATUS) for s in sources):
+    stored = (name for s in sources if any_has_word(s.assigned, primitives.STATUS) for name in s.callees)
+    if any(map(vocabulary.is_action, stored)):
         return True
     wrapper, args = (start.call.name, start.call.positional) if start.call else ("", [])
     is_about_tensor = bool(args) and args[0].op != CALL and not has_word(args[0].name, primitives.STATUS)

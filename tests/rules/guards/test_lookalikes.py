@@ -228,3 +228,10 @@ def test_a_status_that_is_stored_as_a_comparison_is_followed(bench):
 
 def test_a_flag_about_streams_is_no_stream(bench):
     bench.expect("k.py", "def run(x):\n    fill[(1,)](x, TWO_STREAM=True)\n", {", TWO_STREAM=True": ""}, [])
+
+
+@pytest.mark.parametrize("name", ["aligned", "status", "result"])
+def test_a_property_is_no_status_whatever_holds_it(bench, name):
+    check = f"TORCH_CHECK({name});"
+    source = f"void start(float* x) {{\n  bool {name} = is_aligned(x);\n  {check}\n  run(x);\n}}\n"
+    bench.expect("k.cu", source, {check: ""}, ["refusal: TORCH_CHECK"])
