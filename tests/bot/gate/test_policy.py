@@ -62,7 +62,7 @@ def test_an_empty_file_is_the_default():
         ('mode: "\\Uffffffff"', "a value that YAML cannot read"),
         (BOMB, "expands to more than"),
         ("a: &a [*a]", "expands to more than"),
-        ("[" * 1000, "nested too deeply"),
+        ("[" * 5000, "nested too deeply"),
         ("#" * 300_000, "larger than 256 KiB"),
     ],
     ids=lambda value: value[:20],

@@ -50,7 +50,7 @@ class Page(HTMLParser):
 
 def hostile_texts():
     generator = random.Random(1)
-    return ["".join(generator.choices(PIECES, k=generator.randint(0, 8))) + "x" for _ in range(500)]
+    return ["".join(generator.choices(PIECES, k=generator.randint(0, 8))) + "x" for _ in range(1500)]
 
 
 def test_plain_text_shows_as_written():

@@ -83,7 +83,7 @@ def survives(text):
 @pytest.mark.parametrize("seed", range(4))
 def test_random_descriptions_are_read_and_their_blocks_read_back(seed):
     chance = random.Random(seed)
-    for _ in range(75):
+    for _ in range(150):
         if claims := survives("".join(chance.choices(PIECES, k=chance.randint(3, 60)))):
             assert read(f"````kernelgate\n{write(claims)}````") == claims
 
