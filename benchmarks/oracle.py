@@ -7,6 +7,7 @@ import json
 import subprocess
 import sys
 import tempfile
+import textwrap
 import time
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -77,13 +78,15 @@ def main(names: list[str]) -> int:
             seconds, findings = time.monotonic() - began, [f for f in answer["findings"] if f["rule"] == "rebench"]
             seen = [*(each["kind"] for each in findings), *(claim["status"] for claim in answer["claims"])]
             is_right = pull.expected in seen
-            if is_right and pull.expected.endswith("-result"):
-                program = "\n".join(next(each["paste"] for each in findings if each["kind"] == pull.expected))
+            program = ""
+            if finding := next((each for each in findings if each["kind"] == pull.expected), None):
+                program = "\n".join(finding["evidence" if pull.expected == "host-regression" else "paste"])
                 is_right = _fails(repo, answer["head"], program) and not _fails(repo, answer["base"], program)
         missed += not is_right
         print(f"{name}: {'right' if is_right else 'MISSED'}, {answer['verdict']}, {seconds:.0f} s, {seen}", flush=True)
         for told in (*(each["message"] for each in findings), *(claim["reason"] for claim in answer["claims"])):
             print(f"    {told}", flush=True)
+        print(textwrap.indent(program, " " * 8), flush=True)
     return missed
 
 

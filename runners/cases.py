@@ -31,6 +31,7 @@ class _Timing:
     host: dict[Side, _Times] | None = None
     memory: Memory | None = None
     reached: dict[str, bool] | None = None
+    reproducers: dict[str, str] | None = None
 
 
 @dataclass(frozen=True)
@@ -108,6 +109,7 @@ def interpret(task: Comparison, raw: dict[str, Any], card: Card) -> Measurement:
             host_times=(geometric_mean(whole.old) * 1e6, geometric_mean(whole.new) * 1e6),
             memory=timing.memory,
             reached=timing.reached,
+            reproducers=timing.reproducers,
         )
         for timing, (speed, joint), (_, host), whole in zip(
             result.rows, intervals, host_intervals, by_host, strict=True

@@ -56,6 +56,8 @@ class Row:
     memory: Memory | None = None
     reached: dict[str, bool] | None = None
     """The changed functions that it ran, each with whether the edited branch did. None where that cannot be told."""
+    reproducers: dict[str, str] | None = None
+    """For clear growth in `host` or `memory`, Python that was seen to pass on the base and to fail on the head."""
 
     @property
     def second_clock(self) -> Interval | None:

@@ -18,6 +18,7 @@ from runners.measurement import Interval, Measurement, Problem, Row
 # A later run that goes well does not clear these: a race need not show every time.
 _LASTING = ("wrong-result", "changed-result", "memory-error", "precision-loss")
 _AGAIN = "Clear any cause that this names, then run `/rebench` again."
+_SHOWS_IT = " This passes on the base and fails on the head:"
 _ON_THE_HEAD: dict[str, tuple[Severity, str]] = {
     "wrong-result": ("blocking", "Fix the code for the input that is named."),
     "changed-result": ("warning", "Restore the results, or have a maintainer accept the new ones with `/waive`."),
@@ -81,7 +82,9 @@ def _regressions(review: Review, task: Comparison, measurement: Measurement) -> 
         remedy = "Take the added work out of the launch path, or add this line to the description, with the reason."
         identity = stable_id("R", "host-regression", task.name, card)
         paste = (slowdown_line(row.name, host.low),)
-        yield Finding(identity, "rebench", "host-regression", "warning", message, remedy, paste=paste)
+        shown = _reproducer(row, "host")  # `paste` is taken by the line for the description
+        message += _SHOWS_IT * bool(shown)
+        yield Finding(identity, "rebench", "host-regression", "warning", message, remedy, evidence=shown, paste=paste)
     claimed = min((claim.ratio or 1 for claim in review.claims if claim.kind == "memory"), default=1)
     peaks = [(row, row.memory) for row in measurement.rows if row.memory and row.memory.new - row.memory.old > MIB]
     if grown := [(row, peak) for row, peak in peaks if peak.old / peak.new < limits.memory * min(1, claimed)]:
@@ -90,14 +93,13 @@ def _regressions(review: Review, task: Comparison, measurement: Measurement) -> 
             f"{where}: the peak memory of `{row.name}` grows from {peak.old / MIB:.1f} to {peak.new / MIB:.1f} MiB."
         )
         remedy = "Avoid the temporaries, state the growth in the description, or have a maintainer `/waive` it."
-        yield Finding(
-            stable_id("R", "memory-regression", task.name, card),
-            "rebench",
-            "memory-regression",
-            "warning",
-            message,
-            remedy,
-        )
+        identity, shown = stable_id("R", "memory-regression", task.name, card), _reproducer(row, "memory")
+        remedy += _SHOWS_IT * bool(shown)
+        yield Finding(identity, "rebench", "memory-regression", "warning", message, remedy, paste=shown)
+
+
+def _reproducer(row: Row, figure: str) -> tuple[str, ...]:
+    return tuple((row.reproducers or {}).get(figure, "").splitlines())
 
 
 def _slowdown(review: Review, task: Comparison, row: Row, identity: str, where: str) -> Finding:
@@ -161,7 +163,7 @@ def failures(task: Comparison, measurement: Measurement, problems: Sequence[Prob
             kind,
             severity,
             f"{_where(task, measurement)}{whose}: {problem.message}",
-            remedy + " This passes on the base and fails on the head:" * bool(problem.reproducer),
+            remedy + _SHOWS_IT * bool(problem.reproducer),
             evidence=tuple(problem.log.splitlines()),
             paste=tuple(problem.reproducer.splitlines()),
         )

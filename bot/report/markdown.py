@@ -91,7 +91,8 @@ def _label(finding: Finding, places: int = 1) -> str:
 
 def _evidence(finding: Finding) -> str:
     lines = block(wording.shortened(line, 300) for line in finding.evidence[-40:])
-    return folded("Log", lines) if finding.rule == "rebench" and len(finding.evidence) > 5 else lines
+    title = "Reproducer" if finding.kind == "host-regression" else "Log"
+    return folded(title, lines) if finding.rule == "rebench" and len(finding.evidence) > 5 else lines
 
 
 def _alike(first: Finding, others: Sequence[Finding]) -> str:

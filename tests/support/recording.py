@@ -1,6 +1,8 @@
 """Repositories with tests or scripts and no policy, put through the real command."""
 
 import json
+import subprocess
+import sys
 from textwrap import dedent
 
 from tests.support.python import without_pytest
@@ -62,6 +64,16 @@ def run(repo, base, head, description="Tidy up", *options, afresh=True):
     done = kernelgate(*arguments, *options, stdin=description, afresh=afresh)
     assert done.returncode in (0, 1) and done.stdout, done.stderr
     return json.loads(done.stdout) | {"progress": done.stderr}
+
+
+def fails_on_the_head_alone(repo, lines, python=sys.executable):
+    """Runs a reproducer as its reader would, on the last two commits."""
+
+    def fails(commit):
+        repo.checkout(commit)
+        return subprocess.run([python, "-B", "-c", "\n".join(lines)], cwd=repo.path).returncode != 0
+
+    return not fails("main~") and fails("main")
 
 
 def kinds(answer):

@@ -217,3 +217,10 @@ def test_a_gpu_of_the_same_architecture_can_reproduce_and_cannot_refute(reviews,
     outcome = by_recording(reviews, description, call(ratio), card=here, cards=Cards((here,), complete=True))
     assert statuses(outcome) == [expected]
     assert ("architecture" in outcome.claims[0].reason) == (named == "H100")
+
+
+def test_added_host_time_has_a_reproducer_beside_its_line_for_the_description(reviews):
+    slower = call(1, host=around(0.5), host_times=(300, 600), reproducers={"host": "import ops\nassert quick()"})
+    (finding,) = by_recording(reviews, "Tidy up", slower).findings
+    assert (finding.kind, finding.evidence) == ("host-regression", ("import ops", "assert quick()"))
+    assert finding.paste[0].startswith("Slowdown: ")

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 
 import pytest
 
-from tests.support.recording import coverage, kinds, rebench, rows
+from tests.support.recording import coverage, fails_on_the_head_alone, kinds, rebench, rows
 
 PYTHON = os.environ.get("KERNELGATE_TEST_TORCH") or (find_spec("torch") and sys.executable)
 pytestmark = pytest.mark.skipif(not PYTHON, reason="needs PyTorch, or a Python with it in KERNELGATE_TEST_TORCH")
@@ -80,3 +80,14 @@ def test_a_gradient_that_is_right_only_for_an_even_upstream_is_seen(repo):
     assert set(kinds(answer)) == {("changed-result", "warning")}
     assert answer["verdict"] == "pending"
     assert not answer["neutral"]
+
+
+def test_a_store_past_a_tensors_end_has_a_reproducer(repo):
+    base = "import torch\ndef double(x):\n    y = x.new_empty(x.shape)\n    y.copy_(x * 2)\n    return y\n"
+    # It spills only where there is room, as in a guard band. Elsewhere it would corrupt the heap.
+    spill = "if y.untyped_storage().nbytes() > y.nbytes: y.as_strided((y.numel() + 1,), (1,))[-1] = 0\n    return"
+    test = "import ops, torch\ndef test_double(): ops.double(torch.randn(8, 64))"
+    head = {"ops.py": base.replace("return", spill)}
+    answer = rebench(repo, {"ops.py": base, "test_ops.py": test}, head, "Tidy up", "--python", PYTHON)
+    (finding,) = [each for each in answer["findings"] if each["kind"] == "memory-error"]
+    assert fails_on_the_head_alone(repo, finding["paste"], PYTHON)

@@ -1,13 +1,11 @@
 """Whatever the base gets right, the head must get right. One repository has a function for each variation."""
 
-import subprocess
-import sys
 from operator import itemgetter
 
 import pytest
 
 from tests.support.cases import measure
-from tests.support.recording import kinds, rebench_plainly, rows
+from tests.support.recording import fails_on_the_head_alone, kinds, rebench_plainly, rows
 
 STABLE = "e = np.exp(x - x.max(axis=1, keepdims=True))\n    return e / e.sum(axis=1, keepdims=True)"
 # The base, the head, the kind of finding, and what its message says.
@@ -60,11 +58,6 @@ def changed(repo, table):
     return rebench_plainly(repo, base, head)
 
 
-def fails(repo, commit, program):
-    repo.checkout(commit)
-    return subprocess.run([sys.executable, "-B", "-c", program], cwd=repo.path, capture_output=True).returncode != 0
-
-
 @pytest.mark.parametrize("names", [("assumed_layout", "underflow"), ("lost_tail", "half_precision")])
 def test_what_the_head_has_lost_is_shown_with_a_reproducer(repo, names):
     answer = changed(repo, {name: BROKEN[name] for name in names})
@@ -74,8 +67,7 @@ def test_what_the_head_has_lost_is_shown_with_a_reproducer(repo, names):
         ]
         assert finding["kind"] == BROKEN[name][2]
         assert BROKEN[name][3] in finding["message"]
-        program = "\n".join(finding["paste"])
-        assert (fails(repo, answer["base"], program), fails(repo, answer["head"], program)) == (False, True), program
+        assert fails_on_the_head_alone(repo, finding["paste"])
 
 
 def test_reordered_arithmetic_and_real_fixes_are_no_findings(repo):
@@ -87,7 +79,7 @@ def test_reordered_arithmetic_and_real_fixes_are_no_findings(repo):
 def test_a_case_file_is_varied_too(repo):
     (problem,) = measure(repo, "def run(x): return 1 - 2 / (np.exp(x) ** 2 + 1) + 0 * np.exp(x)").problems
     assert (problem.kind, problem.shape) == ("wrong-result", {"n": 4096, "with": "large values"})
-    assert (fails(repo, "main~", problem.reproducer), fails(repo, "main", problem.reproducer)) == (False, True)
+    assert fails_on_the_head_alone(repo, problem.reproducer.splitlines())
 
 
 def test_more_memory_withholds_approval_and_a_memory_claim_is_judged(repo):
@@ -98,7 +90,8 @@ def test_more_memory_withholds_approval_and_a_memory_claim_is_judged(repo):
     for side in (base, head):
         side["ops.py"] += "import itertools\nCALLS = itertools.count()\n"
     answer = rebench_plainly(repo, base, head, "Uses 2x less peak memory")
-    assert ("memory-regression", "warning") in kinds(answer)
+    (growth,) = [each for each in answer["findings"] if each["kind"] == "memory-regression"]
+    assert growth["severity"] == "warning" and fails_on_the_head_alone(repo, growth["paste"])
     assert [(claim["kind"], claim["status"]) for claim in answer["claims"]] == [("memory", "refuted")]
 
 
@@ -148,9 +141,8 @@ def test_strings_and_flags_that_no_test_uses_are_tried_but_no_promise_and_a_clai
     answer = rebench_plainly(repo, {"ops.py": OPTIONS, "test_ops.py": test}, {"ops.py": head}, "1000x faster at 300x40")
     found = sorted((each for each in answer["findings"] if each["kind"] == "changed-result"), key=itemgetter("message"))
     for finding, option in zip(found, ("reduction=sum", "reverse=True"), strict=True):
-        program = "\n".join(finding["paste"])
         assert option in finding["message"]
-        assert (fails(repo, answer["base"], program), fails(repo, answer["head"], program)) == (False, True), program
+        assert fails_on_the_head_alone(repo, finding["paste"])
     assert "Loss, 300×40 fp32" in [row["name"] for row in rows(answer)]
 
 
@@ -165,6 +157,7 @@ def test_a_store_past_the_end_blocks_though_every_output_is_right(repo):
     (finding,) = [each for each in answer["findings"] if each["severity"] == "blocking"]
     assert finding["kind"] == "memory-error" and "`lost_mask, " in finding["message"]
     assert "writes past the end of the array of shape (" in finding["message"] and "`ops.py:3`" in finding["message"]
+    assert fails_on_the_head_alone(repo, finding["paste"])
 
 
 def test_a_stale_buffer_blocks_and_memory_that_another_variation_spoilt_only_holds(repo):

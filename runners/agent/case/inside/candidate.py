@@ -128,6 +128,10 @@ class Candidate:
         wait = ["torch.cuda.synchronize()"] * isinstance(self._machine, Cuda)
         return {"program": reproducer.program(own, variation, assertion or wait)}
 
+    def gauge(self, shape: Shape, draft: dict[str, Any], figure: str) -> dict[str, Any]:
+        with self._as_a_first_call(shape):
+            return {figure: float(reproducer.run(reproducer.Draft(**draft), None)[figure])}
+
     def run_program(self, shape: Shape, program: str) -> None:
         with self._as_a_first_call(shape):
             exec(program, {})

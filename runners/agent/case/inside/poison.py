@@ -12,7 +12,7 @@ from runners.agent.case.inside import values
 POISON = 0xFF  # NaN in every float format
 _EMPTY = ("empty", "empty_like", "empty_strided", "new_empty")
 _ZEROS = ("zeros", "zeros_like", "new_zeros")
-_BAND = 1 << 16
+BAND = 1 << 16
 _MOST_BANDED = 256 << 20  # a banded array is kept until the call ends
 
 
@@ -36,9 +36,9 @@ def overrun_by(call: Callable[[Any], object], data: Any) -> str:
     def banded(array: Any) -> Any:
         nonlocal room
         bands.pop(id(array), None)  # one that is resized may have grown into its band
-        if array.nbytes + _BAND > room:
+        if array.nbytes + BAND > room:
             return array
-        room -= array.nbytes + _BAND
+        room -= array.nbytes + BAND
         caller = sys._getframe(2)
         place = f"{os.path.relpath(caller.f_code.co_filename)}:{caller.f_lineno}"
         array, is_written = _banded_tensor(array) if values.is_tensor(array) else _banded_ndarray(array)
@@ -57,7 +57,7 @@ def _banded_tensor(array: Any) -> tuple[Any, Callable[[], bool]]:
     def band() -> Any:
         return array.new_tensor([], dtype=sys.modules["torch"].uint8).set_(storage)[end:]
 
-    storage.resize_(end + _BAND)
+    storage.resize_(end + BAND)
     band().fill_(POISON)
     # A tensor may grow into its storage, as when it is an `out=` of another shape.
     return array, lambda: array.shape == shape and bool((band() != POISON).any())
@@ -65,7 +65,7 @@ def _banded_tensor(array: Any) -> tuple[Any, Callable[[], bool]]:
 
 def _banded_ndarray(array: Any) -> tuple[Any, Callable[[], bool]]:
     numpy, end = sys.modules["numpy"], array.nbytes
-    memory = numpy.frombuffer(bytearray([POISON]) * (end + _BAND), "uint8")
+    memory = numpy.frombuffer(bytearray([POISON]) * (end + BAND), "uint8")
     moved = numpy.ndarray(array.shape, array.dtype, memory, strides=array.strides)
     moved[...] = array
     return moved, lambda: bool((moved.base[end:] != POISON).any())

@@ -50,25 +50,31 @@ def body(draft: Draft, variation: Variation | None, assertion: Sequence[str] = (
             "torch.cuda.synchronize()",
         ]
         inside = ["torch.cuda._sleep(2 * 10**8)", "for x, values in late: x.copy_(values)", *draft.call]
-        lines = [*draft.setup, *before, "with torch.cuda.stream(torch.cuda.Stream()):", *_indented(inside)]
+        lines = [*draft.setup, *before, "with torch.cuda.stream(torch.cuda.Stream()):", *indented(inside)]
         lines += ["torch.cuda.synchronize()", *assertion]
         return [
             "for _ in range(2):  # the first call loads the kernel, which waits for every stream",
-            *_indented(lines),
+            *indented(lines),
         ]
     lines = [*draft.setup, *draft.call, *assertion]
-    return ["for _ in range(100):", *_indented(lines)] if variation is REPEATS and assertion else lines
+    return ["for _ in range(100):", *indented(lines)] if variation is REPEATS and assertion else lines
 
 
 def program(draft: Draft, variation: Variation | None, assertion: Sequence[str]) -> str:
-    lines = [*draft.imports, "", "def test_as_on_the_base():", *_indented(body(draft, variation, assertion))]
+    lines = [*draft.imports, "", "def test_as_on_the_base():", *indented(body(draft, variation, assertion))]
     return "\n".join([*lines, "", "test_as_on_the_base()"])
+
+
+def run(draft: Draft, variation: Variation | None) -> dict[str, Any]:
+    """Its variables."""
+    names: dict[str, Any] = {}
+    exec("\n".join([*draft.imports, *body(draft, variation)]), names)
+    return names
 
 
 def results(draft: Draft, variation: Variation | None) -> dict[str, Any]:
     """Runs the draft. Gives the end of each output, gradient and input, by its expression."""
-    names: dict[str, Any] = {}
-    exec("\n".join([*draft.imports, *body(draft, variation)]), names)
+    names = run(draft, variation)
     inputs = {name: eval(name, names) for name in draft.inputs}
     gradients = {f"{name}.grad": x.grad for name, x in inputs.items() if values.is_tensor(x) and x.grad is not None}
     found = dict(accessors(names["out"], "out")) | gradients | inputs
@@ -101,5 +107,5 @@ def imports_for(arrays: Sequence[Any]) -> list[str]:
     return ["import numpy as np"] * ("np" in used) + ["import torch"] * ("torch" in used and "torch" in sys.modules)
 
 
-def _indented(lines: Sequence[str]) -> list[str]:
+def indented(lines: Sequence[str]) -> list[str]:
     return [f"    {line}" for line in lines]
