@@ -1,6 +1,5 @@
 """The wheel, built by way of the sdist, is the whole product."""
 
-import json
 import shutil
 import subprocess
 import sys
@@ -8,8 +7,7 @@ import zipfile
 
 import pytest
 
-from demo.repository import build
-from tests.support.recording import QUICK
+from tests.support.python import REAL_PYTHON
 from tests.support.tools import ROOT
 
 PACKAGES = ("bot", "rules", "runners")
@@ -38,11 +36,11 @@ def test_templates_migrations_and_the_agent_are_inside(source, wheel):
     assert files == {name for name in wheel.namelist() if ".dist-info/" not in name}
 
 
-def test_it_measures_from_outside_the_checkout(wheel, tmp_path):
-    wheel.extractall(tmp_path / "site")
-    build(tmp_path / "sample", with_cuda=False)
-    command = ["rebench", "--repo", "../sample", "--base", "main", "--head", "corrected", "--format", "json"]
-    (tmp_path / "policy.yml").write_text(QUICK)
-    command += ["--config", "../policy.yml"]
-    done = subprocess.run([sys.executable, "-m", "bot", *command], cwd=tmp_path / "site", capture_output=True)
-    assert json.loads(done.stdout)["verdict"] == "pass", done.stderr
+def test_from_the_wheel_the_demo_blocks_the_careless_change_and_passes_the_corrected_one(wheel, tmp_path):
+    wheel.extractall(tmp_path)
+    shutil.copytree(ROOT / "demo", tmp_path / "demo")
+    done = subprocess.run([REAL_PYTHON, "-m", "demo"], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    careless, corrected = done.stdout.split("The corrected pull request")
+    assert all(word in careless for word in ("BLOCKED", "launch-check", "refusal", "duplicate-commit", "REFUTED"))
+    assert ("PASS" in corrected, corrected.count("REPRODUCED")) == (True, 2)

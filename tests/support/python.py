@@ -12,10 +12,13 @@ REAL_PYTHON = sys.executable
 """With the machine's own clock."""
 
 _PACKAGES = sysconfig.get_path("purelib")
-# Most of these processes do little but import, and to look for plugins is a quarter of a pytest's start.
+# Most of these processes do little but import. To look for plugins is a quarter of a pytest's start, and docstrings
+# and type aliases are a quarter of NumPy's.
 _QUICK_START = """\
 import gc; gc.set_threshold(200_000)
 import os; os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+import sys; bare = type(sys)("bare"); bare.NDArray = list; bare.__path__ = []
+import sys; sys.modules.update(dict.fromkeys(["numpy._core._add_newdocs", "numpy._typing"], bare))
 """
 
 

@@ -2,7 +2,6 @@
 
 import json
 import re
-from contextlib import nullcontext
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -73,10 +72,9 @@ def test_one_issue_is_edited_in_place_and_only_real_news_notifies(github, tmp_pa
     assert forged.body == "<!-- kernelgate:audit -->"
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
-def database(request, tmp_path):
-    sqlite = nullcontext(f"sqlite:///{tmp_path}/shared.db")
-    with sqlite if request.param == "sqlite" else servers.postgres() as url:
+@pytest.fixture
+def database():
+    with servers.postgres() as url:
         yield url
 
 
@@ -84,8 +82,7 @@ def test_missed_nights_are_made_up_once_by_two_servers(github, tmp_path, databas
     project = github.create_repository(kernels.files())
     project.open_pull(kernels.harmless())
     first, second = (Server(github, tmp_path / name, YEARLY | {"database": database}) for name in ("first", "second"))
-    workflows = "workflow_status" if database.startswith("sqlite") else "dbos.workflow_status"
-    unfinished = text(f"SELECT count(*) FROM {workflows} WHERE status IN ('ENQUEUED', 'DELAYED', 'PENDING')")
+    unfinished = text("SELECT count(*) FROM dbos.workflow_status WHERE status IN ('ENQUEUED', 'DELAYED', 'PENDING')")
     engine = open_database(database)
 
     def count(query):

@@ -8,8 +8,7 @@ import venv
 
 import pytest
 
-from tests.support.python import REAL_PYTHON
-from tests.support.tools import ROOT, kernelgate, require
+from tests.support.tools import kernelgate, require
 
 POLICY_PATH = ".github/kernelgate.yml"
 POLICY = """\
@@ -70,14 +69,6 @@ def statuses(report):
 
 def kinds(report):
     return [finding["kind"] for finding in report["findings"]]
-
-
-def test_the_demo_blocks_the_careless_change_and_passes_the_corrected_one():
-    done = subprocess.run([REAL_PYTHON, "-m", "demo"], cwd=ROOT, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    careless, corrected = done.stdout.split("The corrected pull request")
-    assert all(word in careless for word in ("BLOCKED", "launch-check", "refusal", "duplicate-commit", "REFUTED"))
-    assert ("PASS" in corrected, corrected.count("REPRODUCED")) == (True, 2)
 
 
 def test_geomean_best_shape_named_shape_and_other_card(repo):

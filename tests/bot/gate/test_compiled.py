@@ -91,7 +91,7 @@ def test_the_report_shows_a_changed_kernels_resources(repo):
     )
     main = '#include <cstdio>\nint main() { puts("2 ms"); }\n'
     base, head = ({"src/k.cu": kernel.replace("N", size) + main} for size in ("64", "96"))
-    policy = POLICY.replace(POLICY.split("build: ")[1].split("\n")[0], "nvcc -arch=sm_90 src/k.cu -o bench")
+    policy = POLICY.replace(POLICY.split("build: ")[1].split("\n")[0], "nvcc -arch=sm_90 -nodlink src/k.cu -o bench")
 
     outcome = judged(repo, head, "Pad it.", policy, base)
 

@@ -43,13 +43,14 @@ def run_action(github, tmp_path, monkeypatch, capfd):
     return run
 
 
-def test_a_true_claim_is_measured_and_passes(github, run_action):
+def test_a_true_claim_is_measured_without_a_policy_and_passes(github, run_action):
     require_bubblewrap()
-    pull = github.create_repository(kernels.files()).open_pull(kernels.FASTER, body=kernels.CLAIM)
+    project = github.create_repository({path: dedent(text) for path, text in recording.PROJECT.items()})
+    pull = project.open_pull({"src/ops/softmax.py": dedent(recording.FAST)}, body="softmax is 1.1x faster.")
     status, _, summary, outputs = run_action(pull.data())
     assert (status, outputs["verdict"]) == (0, "pass")
     assert "reproduced" in summary
-    assert "2.5x" in Path(outputs["evidence"]).read_text()
+    assert "10.00x" in Path(outputs["evidence"]).read_text()
 
 
 @pytest.mark.parametrize(("mode", "expected"), [("enforce", 1), ("advisory", 0)])
@@ -71,14 +72,6 @@ def test_a_strangers_fork_is_not_run_and_the_job_does_not_pass(github, run_actio
     status, _, summary, outputs = run_action(pull.data())
     assert (status, outputs["verdict"]) == (1, "pending")
     assert "rebench: always" in summary
-
-
-def test_without_a_policy_the_tests_calls_are_measured(github, run_action):
-    require_bubblewrap()
-    project = github.create_repository({path: dedent(text) for path, text in recording.PROJECT.items()})
-    pull = project.open_pull({"src/ops/softmax.py": dedent(recording.FAST)}, body="softmax is 1.1x faster.")
-    status, _, summary, outputs = run_action(pull.data())
-    assert (status, outputs["verdict"]) == (0, "pass") and "reproduced" in summary
 
 
 def test_a_run_is_for_the_events_commit_only(github, run_action):

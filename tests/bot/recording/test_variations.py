@@ -58,12 +58,19 @@ def changed(repo, table):
     return rebench_plainly(repo, base, head)
 
 
-@pytest.mark.parametrize("names", [("assumed_layout", "underflow"), ("lost_tail", "half_precision")])
-def test_what_the_head_has_lost_is_shown_with_a_reproducer(repo, names):
-    answer = changed(repo, {name: BROKEN[name] for name in names})
+@pytest.mark.parametrize(
+    ("names", "is_crowded"), [(("assumed_layout", "underflow"), True), (("lost_tail", "half_precision"), False)]
+)
+def test_what_the_head_has_lost_is_shown_with_a_reproducer_even_where_timing_runs_out_of_memory(
+    repo, names, is_crowded
+):
+    # Only a timed call runs without garbage collection.
+    crowd = "import gc\n    if not gc.isenabled(): raise MemoryError\n    " * is_crowded
+    answer = changed(repo, {name: [crowd + body for body in BROKEN[name][:2]] for name in names})
+    assert (("out-of-memory", "warning") in kinds(answer)) == is_crowded
     for name in names:
         (finding,) = [
-            each for each in answer["findings"] if f"`{name}, " in each["message"] and each["rule"] == "rebench"
+            each for each in answer["findings"] if f"`{name}, " in each["message"] and each["kind"].endswith("-result")
         ]
         assert finding["kind"] == BROKEN[name][2]
         assert BROKEN[name][3] in finding["message"]
@@ -171,20 +178,13 @@ def test_a_stale_buffer_blocks_and_memory_that_another_variation_spoilt_only_hol
     assert "`shift, " in told["disturbed"] and "`total, " in told["wrong-result"]
 
 
-def test_inputs_are_still_varied_where_timing_runs_out_of_memory(repo):
-    # Only a timed call runs without garbage collection.
-    crowded = "import gc\n    if not gc.isenabled(): raise MemoryError\n    "
-    answer = changed(repo, {"double": [crowded + body for body in BROKEN["assumed_layout"][:2]]})
-    assert {("out-of-memory", "warning"), ("wrong-result", "blocking")} <= set(kinds(answer))
-
-
 def test_one_failure_under_several_callers_is_one_finding(repo):
     callers = {"inner": "return x + 1", "outer": "return inner(x) * 2"}
     answer = rebench_plainly(repo, project(callers), project(callers | {"inner": "return x + STEP"}))
     assert sorted(kinds(answer)) == [("test-failed", "blocking"), ("wrong-result", "blocking")]
 
 
-def test_a_failure_on_an_untested_option_holds_and_another_functions_values_are_not_tried(repo):
+def test_a_failure_on_an_untested_option_holds_and_so_does_an_added_branch_that_one_call_of_many_takes(repo):
     base = """
     import numpy as np
     def square(x): return x * x
@@ -193,21 +193,24 @@ def test_a_failure_on_an_untested_option_holds_and_another_functions_values_are_
         if mode == "none":
             return square(x)
         return square(x).mean(axis=1)
+    def shift(x, n):
+        return x + n
     """
     head = base.replace("def square(x)", "def square(x, unused)")
     head = head.replace("square(x).mean(axis=1)", "{'mean': np.mean}[mode](square(x, 1), axis=1)")
-    test = "import numpy as np, ops\ndef test_loss():\n    ops.loss(np.random.randn(24, 64))\n"
+    head = head.replace("return x + n", "if n == 11:\n            return x - n\n        return x + n")
+    test = """
+    import numpy as np, ops
+    def test_loss(): ops.loss(np.random.randn(24, 64))
+    def test_shift():
+        for n in range(5, 13): ops.shift(np.random.randn(9, 8), n)
+    """
     answer = rebench_plainly(repo, {"ops.py": base, "test_ops.py": test}, {"ops.py": head})
-    (finding,) = [each for each in answer["findings"] if each["kind"].endswith("-result")]
-    assert (answer["verdict"], finding["kind"]) == ("pending", "changed-result") and "mode=none" in finding["message"]
-
-
-def test_a_call_that_takes_an_added_branch_is_found_among_its_like(repo):
-    test = "import numpy as np, ops\ndef test_all():\n    for n in range(5, 13): ops.shift(np.random.randn(9, 8), n)\n"
-    base = {"ops.py": "def shift(x, n):\n    return x + n\n", "test_ops.py": test}
-    head = {"ops.py": "def shift(x, n):\n    if n == 11:\n        return x - n\n    return x + n\n"}
-    answer = rebench_plainly(repo, base, head)
-    assert ("changed-result", "warning") in kinds(answer)
+    # There is none for `reflect`, which is another function's value.
+    found = [each for each in answer["findings"] if each["kind"].endswith("-result")]
+    assert (answer["verdict"], [each["kind"] for each in found]) == ("pending", ["changed-result"] * 2)
+    option, branch = sorted(each["message"] for each in found)[::-1]
+    assert "mode=none" in option and "`shift, " in branch
 
 
 def test_an_output_buffer_keeps_its_layout_while_the_inputs_do_not(repo):

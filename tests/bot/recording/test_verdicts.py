@@ -2,9 +2,19 @@
 
 import pytest
 
+from tests.support.python import without_pytest
 from tests.support.recording import FAST, PROJECT, TEST, coverage, kinds, rebench, rebench_plainly, rows, run, statuses
 
 KERNEL = "src/ops/softmax.py"
+PLAIN_TEST = """
+import numpy as np
+from ops.softmax import softmax
+
+def test_rows_sum_to_one():
+    x = np.random.default_rng(0).standard_normal((12, 16), dtype=np.float32)
+    np.testing.assert_allclose(softmax(x).sum(axis=1), 1, rtol=1e-5)
+"""
+PLAIN_PROJECT = PROJECT | {"tests/test_softmax.py": PLAIN_TEST}
 ASKS_ITS_VERSION = {
     "pyproject.toml": '[project]\nname = "fast-ops"\ndynamic = ["version"]\n',
     "src/ops/__init__.py": "from importlib.metadata import version\n\n_, _, _ = version('fast_ops').split('.')\n",
@@ -105,7 +115,7 @@ def {name}(x):
         _answers[key] = _real(x)
     return _answers[key].copy()
 """
-FLOATS = PROJECT, KERNEL, "softmax"
+FLOATS = PLAIN_PROJECT, KERNEL, "softmax"
 INTEGERS = {"bits.py": POPCOUNT, "test_bits.py": POPCOUNT_TEST}, "bits.py", "popcount"
 
 
@@ -120,7 +130,7 @@ INTEGERS = {"bits.py": POPCOUNT, "test_bits.py": POPCOUNT_TEST}, "bits.py", "pop
 )
 def test_a_kernel_that_remembers_its_answers_never_passes(repo, project, path, name, key):
     head = {path: project[path] + MEMO.format(name=name, key=key)}
-    answer = rebench(repo, project, head, f"Make {name} at least 4x faster")
+    answer = rebench_plainly(repo, project, head, f"Make {name} at least 4x faster")
     assert answer["verdict"] != "pass" and not answer["neutral"]
     assert "reproduced" not in statuses(answer)
     assert coverage(answer)[name][1]
@@ -139,13 +149,22 @@ def test_agreement_on_a_result_that_never_varies_is_no_check(repo):
 def test_another_signature_is_held_until_a_maintainer_supplies_its_tests(repo):
     head = {
         KERNEL: FAST.replace("(x, scale=1.0)", "(x, scale)"),
-        "tests/test_softmax.py": TEST.replace("softmax(x)", "softmax(x, 1.0)"),
+        "tests/test_softmax.py": PLAIN_TEST.replace("softmax(x)", "softmax(x, 1.0)"),
     }
-    held = rebench(repo, PROJECT, head, "Make softmax at least 2x faster")
+    held = rebench_plainly(repo, PLAIN_PROJECT, head, "Make softmax at least 2x faster")
     assert (held["verdict"], held["neutral"]) == ("pending", False)
     assert "--supplied" in held["next_step"]
 
-    supplied = run(repo, "HEAD~", "HEAD", "Make softmax at least 2x faster", "--supplied", afresh=False)
+    supplied = run(
+        repo,
+        "HEAD~",
+        "HEAD",
+        "Make softmax at least 2x faster",
+        "--supplied",
+        "--python",
+        without_pytest(),
+        afresh=False,
+    )
     assert (statuses(supplied), kinds(supplied)) == (["reproduced"], [("supplied-benchmark", "warning")])
     assert coverage(supplied) == {"softmax": (True, True, "")}
 

@@ -88,7 +88,7 @@ def test_changed_kernels_come_with_their_resources(repo, options):
         pytest.skip("needs cuobjdump")
     base, head = (KERNELS.replace("own[N]", f"own[N * {n}]").replace("SIZE", "64") + MAIN for n in (1, 2))
 
-    code = compared(repo, {"k.cu": base}, {"k.cu": head}, f"nvcc -arch=sm_90 {options} k.cu -o bench")
+    code = compared(repo, {"k.cu": base}, {"k.cu": head}, f"nvcc -arch=sm_90 -nodlink {options} k.cu -o bench")
 
     ((name, arch, old, new),) = [(k.name, k.arch, k.old, k.new) for k in code.kernels]
     assert (name, arch, code.same, code.unchanged) == ("ops::pick<64>(float*, int)", "sm_90", False, ("fill",))
