@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# Many tests wait on servers, so two cores keep four workers busy.
-WORKERS ?= 4
+# One for each of two cores, and one for the tests that wait on a server.
+WORKERS ?= 3
 
 .PHONY: demo test lint
 
@@ -9,7 +9,7 @@ demo: .venv/installed
 	@$(BIN)/python -m demo
 
 test: .venv/installed-dev
-	$(BIN)/python -m pytest -n $(WORKERS) --dist loadfile --no-loadscope-reorder $(PYTEST_ARGS)
+	$(BIN)/python -m pytest -n $(WORKERS) --no-loadscope-reorder $(PYTEST_ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -3,6 +3,9 @@ from tempfile import TemporaryDirectory
 
 import pytest
 from xdist import is_xdist_controller
+from xdist.scheduler import LoadFileScheduling
+
+APP = "tests/bot/app/"
 
 pytest.register_assert_rewrite("tests.support")
 gc.set_threshold(200_000)  # as the command has it; by default, a fifth of the collection goes to looking for cycles
@@ -17,10 +20,20 @@ def pytest_sessionstart(session):
         use_simulated_clock(folder.name)
 
 
+def pytest_xdist_make_scheduler(config, log):
+    class Scheduling(LoadFileScheduling):
+        """The App's tests mostly wait on their server, so one worker has them all while the others use the cores."""
+
+        def _split_scope(self, nodeid):
+            return APP if nodeid.startswith(APP) else super()._split_scope(nodeid)
+
+    return Scheduling(config, log)
+
+
 def pytest_collection_modifyitems(items):
-    """Recording keeps the cores busy while the App's tests wait on servers, and the quickest files do at the end."""
-    first, last = "tests/bot/recording/", ("tests/rules/guards/", "tests/rules/claims/")
-    items.sort(key=lambda item: item.nodeid.startswith(last) - item.nodeid.startswith(first))
+    """The longest part starts first, and the quickest files keep all workers busy at the end."""
+    last = ("tests/rules/guards/", "tests/rules/claims/")
+    items.sort(key=lambda item: item.nodeid.startswith(last) - item.nodeid.startswith(APP))
     gc.freeze()
 
 
