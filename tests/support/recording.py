@@ -44,6 +44,15 @@ def test_rows_sum_to_one(cols):
     np.testing.assert_allclose(softmax(x).sum(axis=1), 1, rtol=1e-5)
 """
 PROJECT = {"src/ops/__init__.py": "", "src/ops/softmax.py": SLOW, "tests/test_softmax.py": TEST}
+PLAIN_TEST = """
+import numpy as np
+from ops.softmax import softmax
+
+def test_rows_sum_to_one():
+    x = np.random.default_rng(0).standard_normal((12, 16), dtype=np.float32)
+    np.testing.assert_allclose(softmax(x).sum(axis=1), 1, rtol=1e-5)
+"""
+PLAIN_PROJECT = PROJECT | {"tests/test_softmax.py": PLAIN_TEST}
 QUICK = "recording: {rows: 1, processes: 2}\n"
 
 

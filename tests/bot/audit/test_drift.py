@@ -8,7 +8,8 @@ from runners.backends.pool import Pool
 from runners.backends.settings import RunnerSettings
 from tests.support import kernels
 from tests.support.campaign import audited
-from tests.support.recording import FAST, PROJECT, SLOW
+from tests.support.python import without_pytest
+from tests.support.recording import FAST, PLAIN_PROJECT, SLOW
 from tests.support.stacks import pull
 
 KERNEL, OTHER = "src/ops/softmax.py", "src/ops/other.py"
@@ -17,7 +18,7 @@ POLICY = "campaigns: {fields: [Row]}\nrecording: {rows: 1, processes: 2}\n"
 
 def history(repo, *edits, policy=POLICY):
     """A campaign of two makes softmax faster, and then come the `edits`."""
-    repo.commit(PROJECT | {kernels.POLICY: policy, OTHER: "def other(x):\n    return x\n"})
+    repo.commit(PLAIN_PROJECT | {kernels.POLICY: policy, OTHER: "def other(x):\n    return x\n"})
     campaign = [({KERNEL: FAST}, "Row: A\n\nThis makes it 3x faster."), ({"notes.md": "Faster."}, "Row: A")]
     return [
         pull(number, repo.commit(files, f"Change {number} (#{number})"), body, state="merged")
@@ -25,12 +26,16 @@ def history(repo, *edits, policy=POLICY):
     ]
 
 
+def local(repo):
+    pool = Pool({"local": RunnerSettings(python=without_pytest())}, attended=True)
+    return Runners.of(pool, Repository(repo.path), 10, lambda line: None)
+
+
 def test_recorded_calls_trace_a_campaigns_lost_gain_to_its_commit(repo):
     unrelated = {OTHER: "def other(x):\n    return +x\n"}
     prs = history(repo, unrelated, {KERNEL: SLOW}, {"notes.md": "Tidier."})
     lines = []
-    runners = Runners.of(Pool({"local": RunnerSettings()}, attended=True), Repository(repo.path), 10, lambda line: None)
-    audit = audited(repo, prs, lines.append, runners=runners, since=prs[-1].head)
+    audit = audited(repo, prs, lines.append, runners=local(repo), since=prs[-1].head)
     (drift,) = audit.drift
     assert (drift.benchmark, drift.campaign, drift.claimed) == ("recorded-calls", "A", 3)
     assert (drift.loss.commit, drift.loss.pr) == (prs[3].head, 4) and drift.loss.speed.ratio == pytest.approx(0.1)
@@ -40,8 +45,7 @@ def test_recorded_calls_trace_a_campaigns_lost_gain_to_its_commit(repo):
 
 def test_recorded_calls_give_the_gain_of_the_branch_and_of_a_campaign_in_one_run(repo):
     prs, lines = history(repo), []
-    runners = Runners.of(Pool({"local": RunnerSettings()}, attended=True), Repository(repo.path), 10, lambda line: None)
-    audit = audited(repo, prs, lines.append, runners=runners)
+    audit = audited(repo, prs, lines.append, runners=local(repo))
     assert [(d.campaign, round(d.delivered.ratio, 3), d.loss, d.problem) for d in audit.drift] == [
         (None, 10, None, ""),
         ("A", 10, None, ""),

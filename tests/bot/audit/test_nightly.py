@@ -20,7 +20,7 @@ from tests.support.server import Server
 from tests.support.tools import kernelgate
 
 YEARLY = {"audit": {"cron": "0 0 1 1 *", "gpu_minutes": 0}}
-OFTEN = {"audit": {"cron": "* * * * * */3", "gpu_minutes": 0}}
+OFTEN = {"audit": {"cron": "* * * * * */2", "gpu_minutes": 0}}
 
 
 @pytest.fixture

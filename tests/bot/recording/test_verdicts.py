@@ -3,18 +3,22 @@
 import pytest
 
 from tests.support.python import without_pytest
-from tests.support.recording import FAST, PROJECT, TEST, coverage, kinds, rebench, rebench_plainly, rows, run, statuses
+from tests.support.recording import (
+    FAST,
+    PLAIN_PROJECT,
+    PLAIN_TEST,
+    PROJECT,
+    TEST,
+    coverage,
+    kinds,
+    rebench,
+    rebench_plainly,
+    rows,
+    run,
+    statuses,
+)
 
 KERNEL = "src/ops/softmax.py"
-PLAIN_TEST = """
-import numpy as np
-from ops.softmax import softmax
-
-def test_rows_sum_to_one():
-    x = np.random.default_rng(0).standard_normal((12, 16), dtype=np.float32)
-    np.testing.assert_allclose(softmax(x).sum(axis=1), 1, rtol=1e-5)
-"""
-PLAIN_PROJECT = PROJECT | {"tests/test_softmax.py": PLAIN_TEST}
 ASKS_ITS_VERSION = {
     "pyproject.toml": '[project]\nname = "fast-ops"\ndynamic = ["version"]\n',
     "src/ops/__init__.py": "from importlib.metadata import version\n\n_, _, _ = version('fast_ops').split('.')\n",

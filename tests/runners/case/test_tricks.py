@@ -146,7 +146,7 @@ def test_the_supervisors_clock_shows_up_a_bent_one(repo, monkeypatch):
     slow = """
     import time
     def run(x):
-        time.sleep(0.05)
+        time.sleep(0.025)
         return np.tanh(x)
     """
     bent = f"""{slow}

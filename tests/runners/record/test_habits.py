@@ -157,7 +157,7 @@ def test_unittest_cases_that_hang_fail_or_skip_leave_the_others_to_run(record, h
                     except Exception:
                         pass
     """
-    events = record("test", {"tests/test_ops.py": IMPORTS + dedent(test)}, patience=15, has_pytest=has_pytest)
+    events = record("test", {"tests/test_ops.py": IMPORTS + dedent(test)}, patience=10, has_pytest=has_pytest)
     told = outcomes(events)
     assert shapes(events) == {(5, 7)}
     assert told.pop("test_1_fails") == ("failed", "AssertionError: Not equal to tolerance rtol=1e-07, atol=0")
