@@ -32,7 +32,7 @@ NAMES_A_TOOL = lazy(
 )
 
 _MAYBE_A_TOOL = lazy(r"\b(?:search|analysis|parsing|tracing|collection|upload|job) (?:times?|takes|took)\b", re.I)
-_SUBSECOND = lazy(r"\d ?[nuµm]s\b")
+SUBSECOND = lazy(r"\d ?[nuµm]s\b")
 
 _PLAN = lazy(
     r"\b(?:(?:should|could|would|might|may)(?! be noted)(?=(?: [^\s:]*+){0,9}$)"
@@ -127,7 +127,7 @@ def is_asserted(text: str, start: int, end: int, lead: str = "", tools_count: bo
     if _is_hearsay(before, after):
         return False
     clause = near[-80:] + text[start:end] + after
-    is_of_a_tool = is_tooling(clause) or (_MAYBE_A_TOOL.search(clause) and not _SUBSECOND.search(text))
+    is_of_a_tool = is_tooling(clause) or (_MAYBE_A_TOOL.search(clause) and not SUBSECOND.search(text))
     return tools_count or not (is_of_a_tool or is_tooling(lead))
 
 

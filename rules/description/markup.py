@@ -10,6 +10,7 @@ import unicodedata
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from rules.description.assertions import SUBSECOND
 from rules.patterns import lazy
 
 _FENCE = lazy(r"[ \t]*+(?:[-*+] )?(`{3,}+|~{3,}+)([^`]*)$")
@@ -19,7 +20,6 @@ _HEADING = lazy(r" {0,3}#{1,6}[ \t]")
 _TRAILER = lazy(r"\s*+(?:[\w-]{1,30}-by|stack-info|change-id|removes-check|slowdown|ghstack[\w-]{0,20}):", re.I)
 _OUTPUT_LANGUAGES = {"", "text", "txt", "plain", "plaintext", "console", "bash", "sh", "shell", "log", "md", "markdown"}
 
-_TIMED = lazy(r"\d ?[nuµm]s\b")
 _SOURCE = lazy(r"[;{}#(=]|//|: *+$", re.M)
 
 _TAG = lazy(
@@ -76,7 +76,7 @@ def plain_lines(segment: Segment) -> Iterator[Line]:
                 yield Line("prose", "" if _TRAILER.match(line) else line.rstrip())
     # People put a language on a pasted log too.
     elif language in _OUTPUT_LANGUAGES or (
-        language != "kernelgate" and _TIMED.search(text) and not _SOURCE.search(text)
+        language != "kernelgate" and SUBSECOND.search(text) and not _SOURCE.search(text)
     ):
         text = _CODE_COMMENT.sub("", text).replace("+/-", "±").translate(_LOOKALIKES)
         yield from (Line("output", "" if _TRAILER.match(line) else line) for line in text.split("\n"))

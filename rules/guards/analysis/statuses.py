@@ -18,6 +18,8 @@ from rules.source.tokens import any_has_word, has_word, words
 
 _ARITHMETIC = ("%", "/")
 _MOST_READERS = 20
+GATHERING = ("|", "&", "||", "&&")
+"""Fold several statuses into one, as in `err |= f()`."""
 
 
 class Care(IntEnum):
@@ -97,6 +99,8 @@ def handling(side: FunctionSide, statement: Statement, callee: str) -> Handling:
             if side.body.contains(reader.parent, statement):
                 break
             overwritten.append(reader.parent)
+        elif value and value.op in GATHERING:
+            continue
         elif any(node.op in _ARITHMETIC and Expr(holders[0]) in node.args for node in reader.expr.walk()):
             return Handling(Care.PASSED_ON, reader)  # it is a number, not a status
         elif _is_an_argument(holders[0], reader):
@@ -107,7 +111,9 @@ def handling(side: FunctionSide, statement: Statement, callee: str) -> Handling:
 
 
 def _is_result_of(callee: str, value: Expr) -> bool:
-    """Itself, or compared with a status."""
+    """Itself, compared with a status, or gathered with others."""
+    if value.op in GATHERING:
+        return any(_is_result_of(callee, each) for each in value.args)
     is_compared = value.op in ("==", "!=") and any_has_word(value.names, primitives.SUCCESS)
     return any(each.op == CALL and each.name == callee for each in (value.args if is_compared else [value]))
 

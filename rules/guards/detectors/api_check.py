@@ -8,7 +8,7 @@ from rules.guards.analysis.change import Analysis
 from rules.guards.analysis.demands import is_debug_build, may_fail
 from rules.guards.analysis.pair import FunctionPair
 from rules.guards.analysis.side import FunctionSide
-from rules.guards.analysis.statuses import Care, handling, names_success, runs_as_often
+from rules.guards.analysis.statuses import GATHERING, Care, handling, names_success, runs_as_often
 from rules.guards.detectors.detector import Detector, Example, How, Loss, Severities
 from rules.source.expression import CALL, Expr
 from rules.source.preprocessor import SWITCHED_OFF
@@ -25,6 +25,8 @@ def _tested_calls(statement: Statement) -> list[Expr]:
         if node.op == CALL:
             found.append(node)
         elif node.op in ("=", ":=", "!", "==", "!=", "<", ">=", "{}"):
+            pending += node.args
+        elif statement.targets and node.op.removesuffix("=") in GATHERING:
             pending += node.args
     return [call for call in found if call.name]
 
@@ -81,7 +83,8 @@ def _lost(pair: FunctionPair) -> Iterator[Loss]:
     branches = {s.parent for s in doubtful}
     read = {name for s in pair.old.body.statements if s in doubtful or s in branches for name in s.names}
     for statement in pair.budget.over(pair.old.body.statements):
-        is_stored = "=" in statement.tokens and read.intersection(statement.tokens[: statement.tokens.index("=")])
+        sign = next((sign for sign in ("=", "|=", "&=") if sign in statement.tokens), None)
+        is_stored = sign and read.intersection(statement.tokens[: statement.tokens.index(sign)])
         if not statement.callees or statement.keyword in ("throw", "raise"):
             continue
         if (statement in doubtful or statement in branches or is_stored) and _may_hold_a_status(statement):
