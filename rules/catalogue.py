@@ -80,7 +80,7 @@ _BY_RULE: dict[Rule, list[FindingKind]] = {
         ("not-measured", "warning", "A benchmark is due, and has not been run."),
         ("not-reached", "warning", "No measured call ran a changed kernel."),
         ("not-replayed", "warning", "A call or test that reached the change on the base does not run on the head."),
-        ("not-checked", "warning", "A changed kernel was timed, and gave nothing to compare."),
+        ("not-checked", "warning", "A changed kernel gave nothing to compare, or its checks did not finish."),
         ("supplied-benchmark", "warning", "The pull request's own benchmark was run."),
     ),
     "policy": _kinds(

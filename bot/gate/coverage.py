@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from bot.gate import compiled, recording
-from bot.gate.attempts import attempts_at, comparisons
+from bot.gate.attempts import attempts_at, comparisons, has_result
 from bot.gate.cards import Cards
 from bot.gate.gaps import too_noisy
 from bot.gate.outcome import Covered
@@ -83,6 +83,11 @@ def assess(
             "Run it on a quieter machine.",
         )
         findings.append(Finding(stable_id("R", "not-checked"), "rebench", "not-checked", "warning", message, remedy))
+    elif checks and recorded and not findings and not any(map(has_result, recorded)):
+        # Variations and tests come after the timing, so full coverage does not show that they ran.
+        mishap = next(problem for problem in recorded[-1].problems if problem.side is None)
+        message = f"The checks of the recorded calls did not finish ({mishap.message})."
+        findings.append(Finding(stable_id("R", "not-checked"), "rebench", "not-checked", "warning", message, _AGAIN))
     return tuple(covered), tuple(findings)
 
 

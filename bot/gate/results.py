@@ -82,8 +82,8 @@ def _regressions(review: Review, task: Comparison, measurement: Measurement) -> 
         remedy = "Take the added work out of the launch path, or add this line to the description, with the reason."
         identity = stable_id("R", "host-regression", task.name, card)
         paste = (slowdown_line(row.name, host.low),)
-        shown = _reproducer(row, "host")  # `paste` is taken by the line for the description
-        message += _SHOWS_IT * bool(shown)
+        program = _reproducer(row, "host")  # `paste` is taken by the line for the description
+        shown = program and (f"#{_SHOWS_IT}", *program)
         yield Finding(identity, "rebench", "host-regression", "warning", message, remedy, evidence=shown, paste=paste)
     claimed = min((claim.ratio or 1 for claim in review.claims if claim.kind == "memory"), default=1)
     peaks = [(row, row.memory) for row in measurement.rows if row.memory and row.memory.new - row.memory.old > MIB]

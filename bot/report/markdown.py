@@ -90,9 +90,10 @@ def _label(finding: Finding, places: int = 1) -> str:
 
 
 def _evidence(finding: Finding) -> str:
+    if finding.kind == "host-regression":
+        return folded("Reproducer", block(finding.evidence, "python"))
     lines = block(wording.shortened(line, 300) for line in finding.evidence[-40:])
-    title = "Reproducer" if finding.kind == "host-regression" else "Log"
-    return folded(title, lines) if finding.rule == "rebench" and len(finding.evidence) > 5 else lines
+    return folded("Log", lines) if finding.rule == "rebench" and len(finding.evidence) > 5 else lines
 
 
 def _alike(first: Finding, others: Sequence[Finding]) -> str:

@@ -22,11 +22,10 @@ def _tested_calls(statement: Statement) -> list[Expr]:
     found = []
     while pending:
         node = pending.pop()
+        gathers = statement.targets and node.op.removesuffix("=") in GATHERING
         if node.op == CALL:
             found.append(node)
-        elif node.op in ("=", ":=", "!", "==", "!=", "<", ">=", "{}"):
-            pending += node.args
-        elif statement.targets and node.op.removesuffix("=") in GATHERING:
+        elif gathers or node.op in ("=", ":=", "!", "==", "!=", "<", ">=", "{}"):
             pending += node.args
     return [call for call in found if call.name]
 

@@ -22,14 +22,14 @@ def add(plan: Plan, teams: Mapping[str, Team], result: Result) -> None:
     if not plan.is_of_change or len(teams) < 2:
         return
     writer = _Writer(plan, teams["old"], teams["new"])
-    for name, growth, figure in (("memory", _memory_growth, gauges.PEAK_BYTES), ("host", _host_growth, gauges.SECONDS)):
-        if (row := max(result.rows, key=growth, default={})) and growth(row) > _CLEAR_GROWTH:
-            row.setdefault("reproducers", {})[name] = writer.reproducer(row["shape"], figure)
     figures = {"wrong-result": None, "changed-result": None, "memory-error": gauges.OVERRUNS}
     problems = [each for each in result.problems if each["side"] == "new" and each["kind"] in figures]
     for problem in [each for each in problems if each["shape"] is not None][:_MOST]:
         if plan.case or RECORDED in problem["shape"]:
             problem["reproducer"] = writer.reproducer(problem["shape"], figures[problem["kind"]])
+    for name, growth, figure in (("memory", _memory_growth, gauges.PEAK_BYTES), ("host", _host_growth, gauges.SECONDS)):
+        if (row := max(result.rows, key=growth, default={})) and growth(row) > _CLEAR_GROWTH:
+            row.setdefault("reproducers", {})[name] = writer.reproducer(row["shape"], figure)
 
 
 def _memory_growth(row: Mapping[str, Any]) -> float:

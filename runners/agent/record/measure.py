@@ -55,9 +55,9 @@ def _measure(plan: Plan, settings: Settings, workspace: Workspace, result: Resul
             rows = Rows(plan, settings, checker, reference, list(folders.values()), result)
             checked, timed = _check_and_time(plan, workspace, rows, recordings, monitor, retester, result)
             varied.check(plan, workspace, checker, *rows.variations(checked, timed), result)
-            reproducing.add(plan, teams, result)
     finally:
         retester.report(result)
+    reproducing.add(plan, teams, result)  # last, as no verdict needs it
     if calls and plan.on_gpu and not settings.supplied:
         together([partial(_keep_kernels, workspace, team) for team in teams.values()])
 

@@ -57,12 +57,16 @@ class Retester:
         together([partial(self._report, path, cases, result) for path, cases in self._cases.items()])
 
     def _report(self, path: str, cases: Sequence[str], result: Result) -> None:
-        if not (failed := self._failures(self._processes[path], cases)):
+        if not (failed := _failures(self._outcomes(self._processes[path], cases))):
             return
         # A test that only sometimes fails, or only after another, says nothing about the change.
-        again, on_base = together([partial(self._rerun, path, tree, list(failed)) for tree in ("head", "base")])
+        again, on_base = together([partial(self._rerun, path, tree, failed) for tree in ("head", "base")])
+        suspects = [case for case in failed if case not in _failures(on_base)]
+        if unsettled := [case for case in suspects if case not in again]:
+            message = f"`{unsettled[0][:200]}` did not pass on the head, and its second run lacked time or memory"
+            result.report("not-replayed", "new", message, {"test": path})
         for outcome, (kind, verb) in _NOT_PASSED.items():
-            if steady := [c for c in failed if c in again and again[c]["outcome"] == outcome and c not in on_base]:
+            if steady := [case for case in suspects if case in again and again[case]["outcome"] == outcome]:
                 others = f", like {len(steady) - 1} more of its file's cases" * (len(steady) > 1)
                 reason, log = (str(again[steady[0]].get(key, "")) for key in ("reason", "log"))
                 message = f"`{steady[0][:200]}` passes on the base and {verb} on the head{others}: {reason[:200]}"
@@ -76,9 +80,10 @@ class Retester:
     def _rerun(self, path: str, tree: str, cases: Sequence[str]) -> dict[str, Mapping[str, Any]]:
         process = self._spawn(path, tree)
         process.send(json.dumps(cases).encode() + b"\n")
-        return self._failures(process, cases)
+        return self._outcomes(process, cases)
 
-    def _failures(self, process: Process, cases: Sequence[str]) -> dict[str, Mapping[str, Any]]:
+    def _outcomes(self, process: Process, cases: Sequence[str]) -> dict[str, Mapping[str, Any]]:
+        """Of the cases that had the time and memory to end."""
         events, finished = orders.finish(self._workspace, process, 2 * self._patience)
         found = {str(event.get("case")): event for event in events if "outcome" in event}
         ending = next((event for event in events if event.get("ended")), None)
@@ -86,8 +91,11 @@ class Retester:
             ending = {"reason": "the process crashed", "log": finished.log}
         if ending and (unfinished := next((case for case in cases if case not in found), None)):
             found[unfinished] = {**ending, "outcome": ending.get("ended", "failed")}
-        failed = (case for case in cases if str(found.get(case, {}).get("outcome")) in _NOT_PASSED)
-        return {case: found[case] for case in failed if not _is_our_doing(found[case])}
+        return {case: found[case] for case in cases if case in found and not _is_our_doing(found[case])}
+
+
+def _failures(outcomes: Mapping[str, Mapping[str, Any]]) -> list[str]:
+    return [case for case, event in outcomes.items() if str(event["outcome"]) in _NOT_PASSED]
 
 
 def _is_our_doing(event: Mapping[str, Any]) -> bool:

@@ -11,7 +11,8 @@ from bot.audit import remote
 from bot.audit.settings import AuditSettings
 from bot.gate.policy import Policy
 from bot.install import dry_run
-from bot.store.database import open_database
+from bot.store.database import open_database, sessions
+from bot.store.pulls import Pulls
 from tests.support import kernels, servers
 from tests.support.github.issues import Issue
 from tests.support.github.service import Fault, GitHub
@@ -100,6 +101,19 @@ def test_missed_nights_are_made_up_once_by_two_servers(github, tmp_path, databas
         wait_until(lambda: project.issues and not count(unfinished))
     engine.dispose()
     assert audits(first) + audits(second) == len(project.issues) == 1
+
+
+def test_a_missed_night_is_made_up_on_sqlite_too(github, tmp_path):
+    project, database = github.create_repository(kernels.files()), f"sqlite:///{tmp_path}/kept.db"
+    project.open_pull(kernels.harmless())
+    engine = open_database(database)
+    Pulls(sessions(engine)).note_repository(project.id, github.installation, project.name)
+    with engine.begin() as connection:
+        connection.execute(text("UPDATE repositories SET first_seen = '2020-06-01 00:00:00.000000'"))
+    engine.dispose()
+    with Server(github, tmp_path / "server", YEARLY | {"database": database}) as server:
+        wait_until(lambda: audits(server), lambda: server.log)
+    assert len(project.issues) == 1
 
 
 def test_the_command_reads_a_repository_with_a_token_and_writes_nothing(github, tmp_path):

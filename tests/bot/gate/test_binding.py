@@ -8,10 +8,11 @@ from bot.gate import gate
 from bot.gate.cards import Cards
 from bot.gate.policy import parse_policy
 from bot.gate.review import Subject
+from bot.report import markdown
 from rules.claims.read import read
 from rules.git import Repository
 from runners.card import Card
-from runners.measurement import Accuracy, Interval, Measurement, Memory, Row
+from runners.measurement import Accuracy, Interval, Measurement, Memory, Problem, Row
 from tests.support.gate import CARDS, H100, statuses, tasks_of
 from tests.support.repos import Repo
 
@@ -220,7 +221,18 @@ def test_a_gpu_of_the_same_architecture_can_reproduce_and_cannot_refute(reviews,
 
 
 def test_added_host_time_has_a_reproducer_beside_its_line_for_the_description(reviews):
-    slower = call(1, host=around(0.5), host_times=(300, 600), reproducers={"host": "import ops\nassert quick()"})
+    program = "import ops\n" + "x = 1\n" * 50 + f"assert quick({'x, ' * 200})"
+    slower = call(1, host=around(0.5), host_times=(300, 600), reproducers={"host": program})
     (finding,) = by_recording(reviews, "Tidy up", slower).findings
-    assert (finding.kind, finding.evidence) == ("host-regression", ("import ops", "assert quick()"))
+    assert finding.kind == "host-regression" and program in markdown.render_finding(finding)
     assert finding.paste[0].startswith("Slowdown: ")
+
+
+@pytest.mark.parametrize("kind", ["disturbed", "timeout", "runner-failed"])
+def test_recorded_calls_that_stop_after_the_timing_do_not_pass_until_a_run_finishes(reviews, kind):
+    review = reviews[1]
+    (whole,) = by_recording(reviews, "", call(1)).measurements
+    stopped = replace(whole, problems=(Problem(kind, None, "it stopped"),))
+    outcome = gate.conclude(review, [stopped], CARDS)
+    assert (outcome.verdict, outcome.neutral) == ("pending", True) and "it stopped" in outcome.next_step
+    assert gate.conclude(review, [stopped, whole], CARDS).verdict == "pass"

@@ -84,6 +84,7 @@ def test_a_gradient_that_is_right_only_for_an_even_upstream_is_seen(repo):
 
 def test_a_store_past_a_tensors_end_has_a_reproducer(repo):
     base = "import torch\ndef double(x):\n    y = x.new_empty(x.shape)\n    y.copy_(x * 2)\n    return y\n"
+    base = base.replace("x * 2", "torch.mul(x, 2, out=torch.empty(0))")  # it grows into its band, which is no overrun
     # It spills only where there is room, as in a guard band. Elsewhere it would corrupt the heap.
     spill = "if y.untyped_storage().nbytes() > y.nbytes: y.as_strided((y.numel() + 1,), (1,))[-1] = 0\n    return"
     test = "import ops, torch\ndef test_double(): ops.double(torch.randn(8, 64))"

@@ -73,6 +73,7 @@ def test_what_the_head_has_lost_is_shown_with_a_reproducer_even_where_timing_run
             each for each in answer["findings"] if f"`{name}, " in each["message"] and each["kind"].endswith("-result")
         ]
         assert finding["kind"] == BROKEN[name][2]
+        assert finding["severity"] == ("blocking" if finding["kind"] == "wrong-result" else "warning")
         assert BROKEN[name][3] in finding["message"]
         assert fails_on_the_head_alone(repo, finding["paste"])
 
@@ -93,6 +94,8 @@ def test_more_memory_withholds_approval_and_a_memory_claim_is_judged(repo):
     lean, wasteful = "return x + 1", "return np.stack([x + 1] * 6)[0].copy()"
     # As on a busy machine, the first calls stall. The row must grow all the same, or the waste is too small to tell.
     stall = "import time; time.sleep(0.02 if next(CALLS) < 2 else x.size * 1e-8)\n    "
+    # What only a first call allocates must not fail the reproducer on the base.
+    stall += "if 'TABLE' not in globals(): globals()['TABLE'] = np.empty(1 << 25)\n    "
     base, head = (project({"shift": stall + body}) for body in (lean, wasteful))
     for side in (base, head):
         side["ops.py"] += "import itertools\nCALLS = itertools.count()\n"

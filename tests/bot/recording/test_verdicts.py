@@ -94,6 +94,21 @@ def test_a_trusted_test_that_a_new_conftest_skips_or_drops_is_reported_and_excus
     assert "is skipped on the head, like 1 more" in finding["message"]
 
 
+def test_a_failure_on_the_head_that_cannot_be_confirmed_is_no_pass(repo):
+    test = """
+    import pathlib, numpy as np, ops
+    def test_shift():
+        ops.shift(np.random.randn(9, 8))
+        if not ops.SOUND:
+            assert not (marker := pathlib.Path.home() / "ran").exists(), "out of memory"
+            marker.touch()
+        assert ops.SOUND
+    """
+    old, new = (f"SOUND = {sound}\ndef shift(x): return {code}\n" for sound, code in ((1, "x + 1"), (0, "1 + x")))
+    answer = rebench_plainly(repo, {"ops.py": old, "test_ops.py": test}, {"ops.py": new})
+    assert (answer["verdict"], answer["neutral"], kinds(answer)) == ("pending", False, [("not-replayed", "warning")])
+
+
 POPCOUNT = """
 import time
 import numpy as np

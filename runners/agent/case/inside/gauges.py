@@ -8,16 +8,17 @@ from runners.agent.case.inside.reproducer import Draft, indented
 OVERRUNS, PEAK_BYTES, SECONDS = "overruns", "peak_bytes", "seconds"
 
 _BANDED_TENSOR = f"""\
-        storage, end = x.untyped_storage(), x.untyped_storage().nbytes()
+        storage, end, shape = x.untyped_storage(), x.untyped_storage().nbytes(), x.shape
         storage.resize_(end + {BAND})
-        bands.append(x.new_tensor([], dtype=torch.uint8).set_(storage)[end:].fill_({POISON}))
+        band = x.new_tensor([], dtype=torch.uint8).set_(storage)[end:].fill_({POISON})
+        checks.append(lambda: x.shape == shape and (band != {POISON}).any())  # a tensor may be resized into it
         return x"""
 _BANDED_NDARRAY = f"""\
         memory = np.frombuffer(bytearray(x.tobytes("A") + bytes([{POISON}]) * {BAND}), "uint8")
-        bands.append(memory[x.nbytes :])
+        checks.append(lambda: (memory[x.nbytes :] != {POISON}).any())
         return np.ndarray(x.shape, x.dtype, memory, strides=x.strides)"""
 _OVERRUNS = f"""\
-bands = []
+checks = []
 def banded(make):  # puts a guard band after each new array
     def made(*args, **kwargs):
         x = make(*args, **kwargs)
@@ -28,7 +29,7 @@ with ExitStack() as patches:
         for name in [name for name in dir(owner) if name.removeprefix("new_").startswith(("empty", "zeros"))]:
             patches.enter_context(mock.patch.object(owner, name, banded(getattr(owner, name))))
     call()
-{OVERRUNS} = sum(bool((band != {POISON}).any()) for band in bands)"""
+{OVERRUNS} = sum(bool(is_written()) for is_written in checks)"""
 _GPU_PEAK = f"""\
 call()  # the first one may compile and tune
 torch.cuda.reset_peak_memory_stats()
@@ -36,6 +37,7 @@ before = torch.cuda.memory_allocated()
 call()
 {PEAK_BYTES} = torch.cuda.max_memory_allocated() - before"""
 _HOST_PEAK = f"""\
+call()  # the first one may fill caches
 tracemalloc.start()
 call()
 {PEAK_BYTES} = tracemalloc.get_traced_memory()[1]
