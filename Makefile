@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# One for each of two cores, and one for the tests that wait on a server.
-WORKERS ?= 3
+# One for each of two cores, and two for the tests that mostly wait.
+WORKERS ?= 4
 
 .PHONY: demo test lint
 

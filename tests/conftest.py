@@ -1,11 +1,16 @@
 import gc
+import re
 from tempfile import TemporaryDirectory
 
 import pytest
 from xdist import is_xdist_controller
 from xdist.scheduler import LoadFileScheduling
 
-APP = "tests/bot/app/"
+# Tests that mostly wait, on servers or for a timeout. Each part has one worker, while the others use the cores.
+WAITING = {
+    "others": r"tests/runners/(backends/|test_commands)|.*/test_(restarts|sparse_github|nightly|habits)\.py",
+    "app": "tests/bot/app/",
+}
 
 pytest.register_assert_rewrite("tests.support")
 gc.set_threshold(200_000)  # as the command has it; by default, a fifth of the collection goes to looking for cycles
@@ -20,20 +25,22 @@ def pytest_sessionstart(session):
         use_simulated_clock(folder.name)
 
 
+def _part(nodeid):
+    return next((part for part, pattern in WAITING.items() if re.match(pattern, nodeid)), None)
+
+
 def pytest_xdist_make_scheduler(config, log):
     class Scheduling(LoadFileScheduling):
-        """The App's tests mostly wait on their server, so one worker has them all while the others use the cores."""
-
         def _split_scope(self, nodeid):
-            return APP if nodeid.startswith(APP) else super()._split_scope(nodeid)
+            return _part(nodeid) or super()._split_scope(nodeid)
 
     return Scheduling(config, log)
 
 
 def pytest_collection_modifyitems(items):
-    """The longest part starts first, and the quickest files keep all workers busy at the end."""
+    """The longest parts start first, and the quickest files keep all workers busy at the end."""
     last = ("tests/rules/guards/", "tests/rules/claims/")
-    items.sort(key=lambda item: item.nodeid.startswith(last) - item.nodeid.startswith(APP))
+    items.sort(key=lambda item: item.nodeid.startswith(last) - bool(_part(item.nodeid)))
     gc.freeze()
 
 

@@ -1,5 +1,6 @@
 """The wheel, built by way of the sdist, is the whole product."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -39,7 +40,8 @@ def test_templates_migrations_and_the_agent_are_inside(source, wheel):
 def test_from_the_wheel_the_demo_blocks_the_careless_change_and_passes_the_corrected_one(wheel, tmp_path):
     wheel.extractall(tmp_path)
     shutil.copytree(ROOT / "demo", tmp_path / "demo")
-    done = subprocess.run([REAL_PYTHON, "-m", "demo"], cwd=tmp_path, capture_output=True, text=True)
+    env = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}  # or its second command compiles the package again
+    done = subprocess.run([REAL_PYTHON, "-m", "demo"], cwd=tmp_path, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     careless, corrected = done.stdout.split("The corrected pull request")
     assert all(word in careless for word in ("BLOCKED", "launch-check", "refusal", "duplicate-commit", "REFUTED"))

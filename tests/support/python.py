@@ -1,6 +1,7 @@
 """The Python in which tests start every process. It has this one's packages, and a simulated clock for kernels."""
 
 import multiprocessing
+import py_compile
 import shutil
 import sys
 import sysconfig
@@ -27,7 +28,7 @@ def _create(folder, without=()):
     venv.create(folder, symlinks=True)
     own = Path(sysconfig.get_path("purelib", vars={"base": folder}))
     hidden = f"import sys; sys.modules.update(dict.fromkeys({without!r}))"
-    shutil.copy(Path(__file__).with_name("simulated_clock.py"), own)
+    py_compile.compile(shutil.copy(Path(__file__).with_name("simulated_clock.py"), own))  # a sandbox cannot cache it
     # Not as `sitecustomize`: Debian's own would come first.
     (own / "tests.pth").write_text(f"{_PACKAGES}\n{hidden}\n{_QUICK_START}import simulated_clock\n")
     return f"{folder}/bin/python"

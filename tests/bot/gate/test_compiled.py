@@ -89,13 +89,15 @@ def test_the_report_shows_a_changed_kernels_resources(repo):
     kernel = (
         "__global__ void pad(float* x) { __shared__ float s[N]; s[threadIdx.x] = *x; __syncthreads(); *x = s[3]; }\n"
     )
-    main = '#include <cstdio>\nint main() { puts("2 ms"); }\n'
+    main = '__global__ void fill(float* x) { *x = 1; }\n#include <cstdio>\nint main() { puts("2 ms"); }\n'
     base, head = ({"src/k.cu": kernel.replace("N", size) + main} for size in ("64", "96"))
     policy = POLICY.replace(POLICY.split("build: ")[1].split("\n")[0], "nvcc -arch=sm_90 -nodlink src/k.cu -o bench")
 
     outcome = judged(repo, head, "Pad it.", policy, base)
 
     assert "machine code differs" in outcome.coverage[0].reason
+    code = outcome.measurements[0].machine_code
+    assert ([kernel.name for kernel in code.kernels], code.same, code.unchanged) == (["pad(float*)"], False, ("fill",))
     for report in (text.render(outcome), markdown.render(outcome)):
         assert "256 → 384" in report and "sm_90" in report.replace("\\", "")
 
