@@ -78,17 +78,18 @@ def assess(
         covered.append(Covered(function.path, function.name, timed, checked, reason, function.is_kernel))
     findings = [_finding(gap, functions) for gap, functions in lacking.items()]
     if recorded and all(too_noisy(each, review.policy.thresholds) for each in recorded):
-        message, remedy = (
-            "The recorded calls were too noisy to rule out a gross slowdown.",
-            "Run it on a quieter machine.",
-        )
-        findings.append(Finding(stable_id("R", "not-checked"), "rebench", "not-checked", "warning", message, remedy))
+        message = "The recorded calls were too noisy to rule out a gross slowdown."
+        findings.append(_of_the_whole_run(message, "Run it on a quieter machine."))
     elif checks and recorded and not findings and not any(map(has_result, recorded)):
         # Variations and tests come after the timing, so full coverage does not show that they ran.
         mishap = next(problem for problem in recorded[-1].problems if problem.side is None)
         message = f"The checks of the recorded calls did not finish ({mishap.message})."
-        findings.append(Finding(stable_id("R", "not-checked"), "rebench", "not-checked", "warning", message, _AGAIN))
+        findings.append(_of_the_whole_run(message, _AGAIN))
     return tuple(covered), tuple(findings)
+
+
+def _of_the_whole_run(message: str, remedy: str) -> Finding:
+    return Finding(stable_id("R", "not-checked"), "rebench", "not-checked", "warning", message, remedy)
 
 
 def _gap(

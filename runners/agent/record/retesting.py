@@ -61,7 +61,8 @@ class Retester:
             return
         # A test that only sometimes fails, or only after another, says nothing about the change.
         again, on_base = together([partial(self._rerun, path, tree, failed) for tree in ("head", "base")])
-        suspects = [case for case in failed if case not in _failures(on_base)]
+        excused = _failures(on_base)
+        suspects = [case for case in failed if case not in excused]
         if unsettled := [case for case in suspects if case not in again]:
             message = f"`{unsettled[0][:200]}` did not pass on the head, and its second run lacked time or memory"
             result.report("not-replayed", "new", message, {"test": path})
