@@ -17,7 +17,7 @@ def test_a_killed_workers_jobs_are_finished_by_the_other_and_reported_once(tmp_p
         assert (tally.approved, tally.lost, tally.twice, tally.collisions) == (4, 0, 0, 0), workers.logs()
         assert tally.taken_over >= 1
         assert workers.sleeper.pids() == []
-    assert sorted(worker.poll() for worker in workers.workers) == [-9, 0]
+    assert sorted(worker.returncode for worker in workers.workers) == [-9, 0]
 
 
 def test_a_process_is_dead_only_after_missing_several_beats_in_a_row(tmp_path):

@@ -13,12 +13,11 @@ from bot.store.database import open_database, sessions
 from bot.store.runs import Runs
 from bot.workflows.queues import Queues
 from tests.support import kernels, servers
-from tests.support.forked import Forked
 from tests.support.github.service import GitHub
 from tests.support.jobs import pretend_gpus, require_bubblewrap
 from tests.support.processes import Sleeper, ancestors, wait_until
 from tests.support.server import Server
-from tests.support.tools import ROOT
+from tests.support.tools import ROOT, command_line
 
 H100 = ("NVIDIA H100 80GB HBM3", "9.0")
 
@@ -116,13 +115,6 @@ def fleet(folder, takeover_seconds):
         yield Fleet(folder, github, engine, workers)
 
 
-@contextmanager
 def _worker(home):
-    env, log = os.environ | home.env | {"KERNELGATE_WEBHOOK_SECRET": ""}, home.folder / "log"
-    log.touch()
-    process = Forked(["worker", *home.options], ROOT, env, os.devnull, log, log)
-    try:
-        yield process
-    finally:
-        process.terminate()
-        process.wait(60)
+    env = os.environ | home.env | {"KERNELGATE_WEBHOOK_SECRET": ""}
+    return servers.daemon(command_line("worker", *home.options), home.folder / "log", cwd=ROOT, env=env)

@@ -82,7 +82,7 @@ def database():
 def test_missed_nights_are_made_up_once_by_two_servers(github, tmp_path, database):
     project = github.create_repository(kernels.files())
     project.open_pull(kernels.harmless())
-    earlier, first, second = (Server(github, tmp_path / name, YEARLY | {"database": database}) for name in "abc")
+    first, second = (Server(github, tmp_path / name, YEARLY | {"database": database}) for name in ("first", "second"))
     unfinished = text("SELECT count(*) FROM dbos.workflow_status WHERE status IN ('ENQUEUED', 'DELAYED', 'PENDING')")
     engine = open_database(database)
 
@@ -90,7 +90,7 @@ def test_missed_nights_are_made_up_once_by_two_servers(github, tmp_path, databas
         with engine.connect() as connection:
             return connection.scalar(query)
 
-    with earlier:
+    with first:
         wait_until(lambda: count(text("SELECT count(*) FROM repositories")) and not count(unfinished))
     assert project.issues == {}, "no audit was due since the App came"
     with engine.begin() as connection:

@@ -81,13 +81,14 @@ def test_resources_are_those_that_hipcc_reports(tmp_path):
     assert {k.symbol: (k.registers, k.local_bytes, k.shared_bytes) for k in kernels} == reported and len(reported) == 2
 
 
-def test_changed_kernels_come_with_their_resources_from_compressed_code(repo):
+@pytest.mark.parametrize("options", ["", "-Xfatbin -compress-all"], ids=["plain", "compressed"])
+def test_changed_kernels_come_with_their_resources(repo, options):
     require("nvcc")
-    if not shutil.which("cuobjdump"):
+    if options and not shutil.which("cuobjdump"):
         pytest.skip("needs cuobjdump")
     base, head = (KERNELS.replace("own[N]", f"own[N * {n}]").replace("SIZE", "64") + MAIN for n in (1, 2))
 
-    code = compared(repo, {"k.cu": base}, {"k.cu": head}, "nvcc -arch=sm_90 -Xfatbin -compress-all k.cu -o bench")
+    code = compared(repo, {"k.cu": base}, {"k.cu": head}, f"nvcc -arch=sm_90 {options} k.cu -o bench")
 
     ((name, arch, old, new),) = [(k.name, k.arch, k.old, k.new) for k in code.kernels]
     assert (name, arch, code.same, code.unchanged) == ("ops::pick<64>(float*, int)", "sm_90", False, ("fill",))
