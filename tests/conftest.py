@@ -1,9 +1,9 @@
 import gc
 import re
-from tempfile import TemporaryDirectory
+from contextlib import ExitStack
 
 import pytest
-from xdist import is_xdist_controller
+from xdist import is_xdist_controller, is_xdist_worker
 from xdist.scheduler import LoadFileScheduling
 
 # Tests that mostly wait, on servers or for a timeout. Each part has one worker, while the others use the cores.
@@ -17,12 +17,13 @@ gc.set_threshold(200_000)  # as the command has it; by default, a fifth of the c
 
 
 def pytest_sessionstart(session):
-    from tests.support.python import use_simulated_clock
+    from tests.support import python
 
+    if not is_xdist_worker(session):
+        session.config.add_cleanup((stack := ExitStack()).close)
+        stack.enter_context(python.created())
     if not is_xdist_controller(session):
-        folder = TemporaryDirectory(prefix="kernelgate-python-")
-        session.config.add_cleanup(folder.cleanup)
-        use_simulated_clock(folder.name)
+        python.use()
 
 
 def _part(nodeid):
