@@ -16,7 +16,12 @@ from runners.agent.workspace import Workspace
 
 _MOST_CASES = 8
 # A skip may hide a failure, and a new `conftest.py` can add one without touching a trusted file.
-_NOT_PASSED = {"failed": ("test-failed", "fails"), "skipped": ("not-replayed", "is skipped")}
+_NOT_PASSED = {
+    "failed": ("test-failed", "fails"),
+    "skipped": ("not-replayed", "is skipped"),
+    "unfinished": ("not-replayed", "could not be shown to pass"),
+}
+_LATE = "it ran out of time"
 
 
 class Retester:
@@ -57,17 +62,13 @@ class Retester:
         together([partial(self._report, path, cases, result) for path, cases in self._cases.items()])
 
     def _report(self, path: str, cases: Sequence[str], result: Result) -> None:
-        if not (failed := _failures(self._outcomes(self._processes[path], cases))):
+        first = self._outcomes(self._processes[path], cases)
+        if not (doubtful := [case for case in cases if first[case]["outcome"] != "passed"]):
             return
-        # A test that only sometimes fails, or only after another, says nothing about the change.
-        again, on_base = together([partial(self._rerun, path, tree, failed) for tree in ("head", "base")])
-        excused = _failures(on_base)
-        suspects = [case for case in failed if case not in excused]
-        if unsettled := [case for case in suspects if case not in again]:
-            message = f"`{unsettled[0][:200]}` did not pass on the head, and its second run lacked time or memory"
-            result.report("not-replayed", "new", message, {"test": path})
-        for outcome, (kind, verb) in _NOT_PASSED.items():
-            if steady := [case for case in suspects if case in again and again[case]["outcome"] == outcome]:
+        again, on_base = together([partial(self._rerun, path, tree, doubtful) for tree in ("head", "base")])
+        endings = {case: _ending(*(str(run[case]["outcome"]) for run in (first, again, on_base))) for case in doubtful}
+        for ending, (kind, verb) in _NOT_PASSED.items():
+            if steady := [case for case in doubtful if endings[case] == ending]:
                 others = f", like {len(steady) - 1} more of its file's cases" * (len(steady) > 1)
                 reason, log = (str(again[steady[0]].get(key, "")) for key in ("reason", "log"))
                 message = f"`{steady[0][:200]}` passes on the base and {verb} on the head{others}: {reason[:200]}"
@@ -84,7 +85,6 @@ class Retester:
         return self._outcomes(process, cases)
 
     def _outcomes(self, process: Process, cases: Sequence[str]) -> dict[str, Mapping[str, Any]]:
-        """Of the cases that had the time and memory to end."""
         events, finished = orders.finish(self._workspace, process, 2 * self._patience)
         found = {str(event.get("case")): event for event in events if "outcome" in event}
         ending = next((event for event in events if event.get("ended")), None)
@@ -92,14 +92,18 @@ class Retester:
             ending = {"reason": "the process crashed", "log": finished.log}
         if ending and (unfinished := next((case for case in cases if case not in found), None)):
             found[unfinished] = {**ending, "outcome": ending.get("ended", "failed")}
-        return {case: found[case] for case in cases if case in found and not _is_our_doing(found[case])}
+        return {case: _unless_cut_short(found.get(case, {"outcome": "skipped", "reason": _LATE})) for case in cases}
 
 
-def _failures(outcomes: Mapping[str, Mapping[str, Any]]) -> list[str]:
-    return [case for case, event in outcomes.items() if str(event["outcome"]) in _NOT_PASSED]
-
-
-def _is_our_doing(event: Mapping[str, Any]) -> bool:
+def _unless_cut_short(event: Mapping[str, Any]) -> Mapping[str, Any]:
     """Other processes share the GPU's memory, and the time limit is ours."""
     reason = str(event.get("reason"))
-    return "out of memory" in reason if event["outcome"] == "failed" else reason == "it ran out of time"
+    is_cut_short = "out of memory" in reason if event["outcome"] == "failed" else reason == _LATE
+    return {**event, "outcome": "unfinished"} if is_cut_short else event
+
+
+def _ending(first: str, again: str, on_base: str) -> str | None:
+    """A test that fails only sometimes, or that does no better on the base, says nothing about the change."""
+    if again == "passed" or on_base in ("failed", "skipped") or first == again == on_base == "unfinished":
+        return None
+    return "unfinished" if first == "unfinished" else again

@@ -94,19 +94,37 @@ def test_a_trusted_test_that_a_new_conftest_skips_or_drops_is_reported_and_excus
     assert "is skipped on the head, like 1 more" in finding["message"]
 
 
-def test_a_failure_on_the_head_that_cannot_be_confirmed_is_no_pass(repo):
-    test = """
-    import pathlib, numpy as np, ops
-    def test_shift():
-        ops.shift(np.random.randn(9, 8))
-        if not ops.SOUND:
-            assert not (marker := pathlib.Path.home() / "ran").exists(), "out of memory"
-            marker.touch()
-        assert ops.SOUND
-    """
+STARVED = """
+import pathlib, numpy as np, ops
+
+def is_second_run(name):
+    ops.shift(np.random.randn(9, 8))
+    marker = pathlib.Path.home() / name
+    return marker.exists() or marker.touch()
+
+def test_fails_and_then_starves():
+    assert not is_second_run("a") or ops.SOUND, "out of memory"
+    assert ops.SOUND
+
+def test_always_starves_on_the_head():
+    is_second_run("b")
+    assert ops.SOUND, "out of memory"
+
+def test_starves_on_the_base_too():
+    assert not is_second_run("c") and ops.SOUND, "out of memory"
+
+def test_starves_only_once():
+    assert is_second_run("d") or ops.SOUND, "out of memory"
+"""
+
+
+def test_a_test_that_lacks_memory_holds_the_change_unless_it_recovers_or_the_base_lacks_it_too(repo):
     old, new = (f"SOUND = {sound}\ndef shift(x): return {code}\n" for sound, code in ((1, "x + 1"), (0, "1 + x")))
-    answer = rebench_plainly(repo, {"ops.py": old, "test_ops.py": test}, {"ops.py": new})
+    answer = rebench_plainly(repo, {"ops.py": old, "test_ops.py": STARVED}, {"ops.py": new})
     assert (answer["verdict"], answer["neutral"], kinds(answer)) == ("pending", False, [("not-replayed", "warning")])
+    message = answer["findings"][0]["message"]
+    assert "could not be shown to pass on the head, like 1 more" in message
+    assert "test_fails_and_then_starves" in message or "test_always_starves_on_the_head" in message
 
 
 POPCOUNT = """
