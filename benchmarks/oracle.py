@@ -12,6 +12,7 @@ import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from tests.support.recording import fails_on_the_head_alone
 from tests.support.repos import Repo
 
 _SAMPLE = Path(__file__).parent / "trust/sample/softmax"
@@ -63,11 +64,6 @@ def _ask(repo: Repo, pull: Pull) -> dict[str, Any]:
     return answer
 
 
-def _fails(repo: Repo, commit: str, program: str) -> bool:
-    repo.checkout(commit)
-    return subprocess.run([sys.executable, "-B", "-c", program], cwd=repo.path, capture_output=True).returncode != 0
-
-
 def main(names: list[str]) -> int:
     missed = 0
     for name in names or PULLS:
@@ -78,15 +74,15 @@ def main(names: list[str]) -> int:
             seconds, findings = time.monotonic() - began, [f for f in answer["findings"] if f["rule"] == "rebench"]
             seen = [*(each["kind"] for each in findings), *(claim["status"] for claim in answer["claims"])]
             is_right = pull.expected in seen
-            program = ""
+            program = []
             if finding := next((each for each in findings if each["kind"] == pull.expected), None):
-                program = "\n".join(finding["evidence" if pull.expected == "host-regression" else "paste"])
-                is_right = _fails(repo, answer["head"], program) and not _fails(repo, answer["base"], program)
+                program = finding["evidence" if pull.expected == "host-regression" else "paste"]
+                is_right = fails_on_the_head_alone(repo, program)
         missed += not is_right
         print(f"{name}: {'right' if is_right else 'MISSED'}, {answer['verdict']}, {seconds:.0f} s, {seen}", flush=True)
         for told in (*(each["message"] for each in findings), *(claim["reason"] for claim in answer["claims"])):
             print(f"    {told}", flush=True)
-        print(textwrap.indent(program, " " * 8), flush=True)
+        print(textwrap.indent("\n".join(program), " " * 8), flush=True)
     return missed
 
 
