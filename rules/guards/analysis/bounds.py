@@ -62,6 +62,20 @@ def _specialises_warps(side: FunctionSide, guard: Guard) -> bool:
     return guard.form == "branch" and any(logic.variables(fact) & logic.variables(guard.holds) for fact in facts)
 
 
+def _is_made_either_way(side: FunctionSide, guard: Guard, access: Statement) -> bool:
+    """The `else` of `if (i < n) tile[k] = x[i]; else tile[k] = 0;` widens with any fix of the guard, to no harm."""
+    if guard.form != "branch" or side.body.contains(guard.site, access):
+        return False
+    taken = side.body.children[guard.site][:_NEARBY]
+    own = _subscripts(access)
+    is_all = index_variables(access) == index_variables(access, subscripts_only=True)
+    return bool(own) and is_all and own <= {node for s in taken for node in _subscripts(s)}
+
+
+def _subscripts(statement: Statement) -> set[Expr]:
+    return {node for node in statement.expr.walk() if node.op == INDEX}
+
+
 def keeps_in_range(pair: FunctionPair, guard: Guard, access: Statement) -> bool:
     """Whether the guard keeps this access in range, rather than choosing between algorithms."""
     old = pair.old
@@ -73,6 +87,8 @@ def keeps_in_range(pair: FunctionPair, guard: Guard, access: Statement) -> bool:
     if not is_range_test(guard.holds) or (guard.form == "exit" and any(map(old.fails, old.body.children[guard.site]))):
         return False
     if _compares_values(guard) or _handles_empty_case(old, guard) or _specialises_warps(old, guard):
+        return False
+    if _is_made_either_way(old, guard, access):
         return False
     offsets = _offsets_of_its_pointers(old, access)
     tested, index = logic.variables(guard.holds), indices_of(old, access) | offsets

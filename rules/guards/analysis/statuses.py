@@ -52,7 +52,8 @@ def is_status_test(side: FunctionSide, clause: Clause) -> bool:
         return True
     if start.language == "python":
         return any(vocabulary.acts_on_the_device(name) for name in start.callees)
-    if any(vocabulary.is_action(call.name) for call in clause.calls):
+    # A macro's own handler, such as `nvCheckFailed`, may be named like a runtime call.
+    if any(vocabulary.is_action(call.name) and not vocabulary.suggests_check(call.name) for call in clause.calls):
         return True
     stored = (name for s in sources if any_has_word(s.assigned, primitives.STATUS) for name in s.callees)
     if any(map(vocabulary.is_action, stored)):

@@ -234,6 +234,34 @@ def test_an_exit_ahead_of_accesses_that_do_not_use_its_index(bench, edits, expec
     bench.expect("shrink.cu", SCALED, edits, expected)
 
 
+PADDED = """
+__global__ void stage(float* tile, const float* x, float* rest, int first, int n) {
+  int i = threadIdx.x;
+  if (i <= n) {
+    tile[i] = x[first + i];
+  } else {
+    tile[i] = 0.f;
+  }
+  if (i < first) {
+    tile[i] += 1;
+  } else {
+    rest[i - first] = tile[i];
+  }
+}
+"""
+
+
+@table({
+    "stricter": ({"i <= n": "i < n"},),
+    "with its offset": ({"i <= n": "first + i <= n"},),
+    "with another clause": ({"i <= n": "i <= n && first + i >= 0"},),
+    "looser": ({"i <= n": "i <= n + 1"}, "bounds-guard: i <= n"),
+    "an else with an access of its own": ({"i < first": "i < first - 1"}, "bounds-guard: i < first"),
+})  # fmt: skip
+def test_a_stricter_guard_is_no_loss_to_the_else_that_pads(bench, edits, expected):
+    bench.expect("stage.cu", PADDED, edits, expected)
+
+
 SIDE_STREAM = """
 def fetch(self, rows):
     host = pinned(rows)

@@ -309,3 +309,9 @@ def test_a_refusal_in_the_else_of_a_branch_that_never_runs(bench):
 def test_a_refusal_with_an_ellipsis(bench):
     source = "def run(x):\n    assert x[..., :2].stride(-1) == 1\n    return scale(x)\n"
     bench.expect("k.py", source, {"assert x[..., :2].stride(-1) == 1": "pass"}, ["refusal: assert"])
+
+
+def test_a_macro_s_handler_is_no_runtime_call(bench):
+    macro = "#define INSIST(c) if (!(c)) { nvmCheckFailed(__func__, __LINE__); }\n"
+    source = macro + "void plan(Options o) {\n  INSIST(o.stages != 3);\n  schedule(o);\n}\n"
+    bench.expect("plan.cc", source, {"  INSIST(o.stages != 3);\n": ""}, ["refusal: o.stages"])
