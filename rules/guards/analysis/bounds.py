@@ -62,18 +62,14 @@ def _specialises_warps(side: FunctionSide, guard: Guard) -> bool:
     return guard.form == "branch" and any(logic.variables(fact) & logic.variables(guard.holds) for fact in facts)
 
 
-def _is_made_either_way(side: FunctionSide, guard: Guard, access: Statement) -> bool:
-    """The `else` of `if (i < n) tile[k] = x[i]; else tile[k] = 0;` widens with any fix of the guard, to no harm."""
+def _is_past_the_end(side: FunctionSide, guard: Guard, access: Statement) -> bool:
+    """The `else` of `if (i < n)` widens with any fix of that guard. This matters only where it uses `n`, as in
+    `rest[i - n]`; most only pad."""
     if guard.form != "branch" or side.body.contains(guard.site, access):
         return False
-    taken = side.body.children[guard.site][:_NEARBY]
-    own = _subscripts(access)
-    is_all = index_variables(access) == index_variables(access, subscripts_only=True)
-    return bool(own) and is_all and own <= {node for s in taken for node in _subscripts(s)}
-
-
-def _subscripts(statement: Statement) -> set[Expr]:
-    return {node for node in statement.expr.walk() if node.op == INDEX}
+    sources = side.sources(indices_of(side, access), access).variables
+    limits = (logic.smaller_side(fact) for fact in logic.facts(guard.holds) if fact.is_ordering)
+    return all(limit and sources.isdisjoint(limit) for limit in limits)
 
 
 def keeps_in_range(pair: FunctionPair, guard: Guard, access: Statement) -> bool:
@@ -88,7 +84,7 @@ def keeps_in_range(pair: FunctionPair, guard: Guard, access: Statement) -> bool:
         return False
     if _compares_values(guard) or _handles_empty_case(old, guard) or _specialises_warps(old, guard):
         return False
-    if _is_made_either_way(old, guard, access):
+    if _is_past_the_end(old, guard, access):
         return False
     offsets = _offsets_of_its_pointers(old, access)
     tested, index = logic.variables(guard.holds), indices_of(old, access) | offsets

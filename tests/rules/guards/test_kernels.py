@@ -247,6 +247,11 @@ __global__ void stage(float* tile, const float* x, float* rest, int first, int n
   } else {
     rest[i - first] = tile[i];
   }
+  if (i >= first + n) {
+    tile[0] = 0.f;
+  } else {
+    tile[0] = rest[i];
+  }
 }
 """
 
@@ -255,6 +260,7 @@ __global__ void stage(float* tile, const float* x, float* rest, int first, int n
     "stricter": ({"i <= n": "i < n"},),
     "with its offset": ({"i <= n": "first + i <= n"},),
     "with another clause": ({"i <= n": "i <= n && first + i >= 0"},),
+    "the access in the else": ({"i >= first + n": "i > first + n"}, "bounds-guard: i >= first + n"),
     "looser": ({"i <= n": "i <= n + 1"}, "bounds-guard: i <= n"),
     "an else with an access of its own": ({"i < first": "i < first - 1"}, "bounds-guard: i < first"),
 })  # fmt: skip
