@@ -9,6 +9,7 @@ from rules.guards.detectors.table import DETECTORS
 from rules.guards.explanations import Explanations
 from rules.guards.tested import ChangedTests
 from rules.patterns import lazy
+from rules.source.program import Statement
 from rules.source.tokens import any_has_word
 
 _NOT_NULL = ("is not None", "!= None )", "has_value ( ) )")
@@ -60,16 +61,24 @@ def _compares_results(loss: Loss) -> bool:
 
 
 def _is_minor(loss: Loss) -> bool:
-    """A loss in reworked code; a refusal that no kernel's caller meets, or of a type or null, which fails anyway."""
+    """A loss in reworked code; a refusal that no kernel's caller meets, or of what fails anyway, such as a null."""
     check, tokens = loss.check, loss.check.tokens
     is_bare = not loss.action and {"&&", "||", ","}.isdisjoint(tokens) and loss.how == "removed"
     is_for_null = is_bare and " ".join(tokens).endswith(_NOT_NULL)
-    is_for_a_type = not loss.action and check.expr.name == "isinstance"
+    is_for_a_type = not loss.action and check.expr.name in ("isinstance", "hasattr")
+    is_for_a_package = "ImportError" in (loss.action or check).tokens[:2]
     always_fails = check.keyword in ("raise", "throw") or tokens[1:3] == ("(", "false")
     is_a_stub = always_fails and all(s is check or s.tokens[:1] == ("del",) for s in loss.function.statements)
-    is_never_met = is_a_stub or not vocabulary.is_product_code(check.path) or bool(_PACKAGING.search(check.path))
-    is_slight = loss.kind == "refusal" and (is_never_met or is_for_null or is_for_a_type)
+    is_never_met = is_a_stub or _is_in_a_script(check) or not vocabulary.is_product_code(check.path)
+    is_slight = loss.kind == "refusal" and (is_never_met or is_for_null or is_for_a_type or is_for_a_package)
     return is_slight or (loss.is_reworked and loss.kind not in ("api-check", "launch-check"))
+
+
+def _is_in_a_script(check: Statement) -> bool:
+    outermost = check
+    while outermost.parent:
+        outermost = outermost.parent
+    return (outermost.role == "branch" and "__name__" in outermost.tokens) or bool(_PACKAGING.search(check.path))
 
 
 def strict_severity(loss: Loss, evidence: Evidence) -> Severity:

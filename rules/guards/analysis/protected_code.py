@@ -10,13 +10,14 @@ from rules.matching.statements import resemblance
 from rules.source import logic
 from rules.source.body import Condition, flag_formula
 from rules.source.expression import MEMBER, SELF, Expr
-from rules.source.logic import TRUE, Formula, all_of, implies, negate
+from rules.source.logic import TRUE, Formula, all_of, any_of, implies, negate
 from rules.source.polynomial import constant
 from rules.source.program import Statement, declared
 from rules.source.tokens import any_has_word
 
 _NEARBY = 60
 _STUB_LENGTH = 2
+_NO = {("return", value) for value in ("false", "False", "nullptr", "NULL")}
 _LAYOUT = frozenset({"contiguous", "stride"})
 
 
@@ -73,6 +74,18 @@ class ProtectedCode:
             elif head is self.pair.twins.get(clause.start) or (tested & subjects and not self.pair.is_unedited(head)):
                 work.update(s for s in inside if not self.pair.is_unedited(s) and subjects.isdisjoint(s.targets))
         return len(work) > 1
+
+    def answers_no(self, clause: Clause, how: str, successors: list[Clause]) -> bool:
+        """Whether the input now meets a `return false`, which a caller may or may not heed."""
+        if how == "conditional" and clause.statement.tokens in _NO:
+            later = self.new.body.after(successors[0].statement) if successors else ()
+            yeses = (self.new.reached(s) for s in later if s.keyword == "return" and s.tokens not in _NO)
+            still_rejected = any_of(one.rejects for one in successors)
+            return bool(successors) and implies(all_of([clause.rejects, any_of(yeses)]), still_rejected)
+        heads = (s.parent for s in self.pair.added[: 10 * _NEARBY] if s.parent and s.tokens in _NO)
+        if clause.own == TRUE:
+            return self.pair.twins.get(clause.start) in list(heads)
+        return how != "weakened" and any(h.role == "branch" and implies(clause.own, self.new.test(h)) for h in heads)
 
     def _handles_a_layout(self, statement: Statement) -> bool:
         """Whether it is new work that copies a tensor or reads its strides."""

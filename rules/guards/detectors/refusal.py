@@ -180,7 +180,7 @@ class _ClauseJudge:
     def is_reworked(self, clause: Clause, how: How, successors: list[Clause]) -> bool:
         if self.pair.is_rewritten or self.pair.is_rewritten_around(clause.start):
             return True
-        if self.code.handles_the_input(clause, successors):
+        if self.code.handles_the_input(clause, successors) or self.code.answers_no(clause, how, successors):
             return True
         return how == "removed" and self.replacements.has_new_check_of_its_input(clause)
 
