@@ -78,7 +78,7 @@ def _is_in_a_script(check: Statement) -> bool:
     outermost = check
     while outermost.parent:
         outermost = outermost.parent
-    return (outermost.role == "branch" and "__name__" in outermost.tokens) or bool(_PACKAGING.search(check.path))
+    return (outermost.role == "branch" and "__main__" in outermost.text) or bool(_PACKAGING.search(check.path))
 
 
 def strict_severity(loss: Loss, evidence: Evidence) -> Severity:

@@ -195,11 +195,6 @@ def is_wider(new: Formula, old: Formula) -> bool:
     return is_comparable and all(has_grown(*item) for item in old_limit.items())
 
 
-def smaller_side(fact: Fact) -> set[str]:
-    """The variables that an ordering keeps small."""
-    return {name for monomial in _sides(fact)[0] for factor in monomial for name in factor.variables}
-
-
 def _sides(fact: Fact) -> tuple[Polynomial, Polynomial]:
     """The smaller and the larger side of an ordering, without their constants."""
     signed = [(monomial, factor if fact.op == "<=" else -factor) for monomial, factor in fact.term]

@@ -36,8 +36,9 @@ def _arguments(pattern, flags, code, *groups):
     return pattern, flags, list(map(int, code)), *groups
 
 
-def _pattern(pattern, flags):
-    return _sre.compile(*_cached(_translate, pattern, flags))
+def _pattern(pattern, flags=0):
+    is_plain = type(pattern) in (str, bytes)
+    return _sre.compile(*(_cached(_translate, pattern, flags) if is_plain else _translate(pattern, flags)))
 
 
 dataclasses.exec = _execute

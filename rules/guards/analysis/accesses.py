@@ -35,6 +35,10 @@ def _addresses(expr: Expr, subscripts_only: bool) -> Iterator[Expr]:
             yield from node.args[0].args[1:]
 
 
+def touches_memory(expr: Expr) -> bool:
+    return any(_addresses(expr, subscripts_only=False))
+
+
 @lru_cache(maxsize=1024)
 def index_variables(statement: Statement, subscripts_only: bool = False) -> frozenset[str]:
     """The variables in the addresses that it reads or writes; empty if it accesses no memory."""

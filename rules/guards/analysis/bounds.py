@@ -4,7 +4,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from rules.guards import primitives
-from rules.guards.analysis.accesses import index_variables, masks, ternary_tests
+from rules.guards.analysis.accesses import index_variables, masks, ternary_tests, touches_memory
 from rules.guards.analysis.pair import FunctionPair
 from rules.guards.analysis.side import FunctionSide
 from rules.patterns import lazy
@@ -62,14 +62,13 @@ def _specialises_warps(side: FunctionSide, guard: Guard) -> bool:
     return guard.form == "branch" and any(logic.variables(fact) & logic.variables(guard.holds) for fact in facts)
 
 
-def _is_past_the_end(side: FunctionSide, guard: Guard, access: Statement) -> bool:
-    """The `else` of `if (i < n)` widens with any fix of that guard. This matters only where it uses `n`, as in
-    `rest[i - n]`; most only pad."""
-    if guard.form != "branch" or side.body.contains(guard.site, access):
+def _only_pads(side: FunctionSide, guard: Guard, access: Statement) -> bool:
+    """The `else` of `if (i < n) tile[k] = x[i]; else tile[k] = 0;` widens with any fix of the guard, to no harm."""
+    if guard.form != "branch" or side.body.contains(guard.site, access) or access.expr.op != "=":
         return False
-    sources = side.sources(indices_of(side, access), access).variables
-    limits = (logic.smaller_side(fact) for fact in logic.facts(guard.holds) if fact.is_ordering)
-    return all(limit and sources.isdisjoint(limit) for limit in limits)
+    target, value = access.expr.args[0], access.expr.args[-1]
+    stores = (s.expr for s in side.body.inside(guard.site)[:_NEARBY] if s.expr.op == "=")
+    return not touches_memory(value) and any(store.args[0] == target for store in stores)
 
 
 def keeps_in_range(pair: FunctionPair, guard: Guard, access: Statement) -> bool:
@@ -84,7 +83,7 @@ def keeps_in_range(pair: FunctionPair, guard: Guard, access: Statement) -> bool:
         return False
     if _compares_values(guard) or _handles_empty_case(old, guard) or _specialises_warps(old, guard):
         return False
-    if _is_past_the_end(old, guard, access):
+    if _only_pads(old, guard, access):
         return False
     offsets = _offsets_of_its_pointers(old, access)
     tested, index = logic.variables(guard.holds), indices_of(old, access) | offsets

@@ -10,7 +10,7 @@ from rules.matching.statements import resemblance
 from rules.source import logic
 from rules.source.body import Condition, flag_formula
 from rules.source.expression import MEMBER, SELF, Expr
-from rules.source.logic import TRUE, Formula, all_of, any_of, implies, negate
+from rules.source.logic import TRUE, Formula, all_of, implies, negate
 from rules.source.polynomial import constant
 from rules.source.program import Statement, declared
 from rules.source.tokens import any_has_word
@@ -75,17 +75,16 @@ class ProtectedCode:
                 work.update(s for s in inside if not self.pair.is_unedited(s) and subjects.isdisjoint(s.targets))
         return len(work) > 1
 
-    def answers_no(self, clause: Clause, how: str, successors: list[Clause]) -> bool:
-        """Whether the input now meets a `return false`, which a caller may or may not heed."""
-        if how == "conditional" and clause.statement.tokens in _NO:
-            later = self.new.body.after(successors[0].statement) if successors else ()
-            yeses = (self.new.reached(s) for s in later if s.keyword == "return" and s.tokens not in _NO)
-            still_rejected = any_of(one.rejects for one in successors)
-            return bool(successors) and implies(all_of([clause.rejects, any_of(yeses)]), still_rejected)
-        heads = (s.parent for s in self.pair.added[: 10 * _NEARBY] if s.parent and s.tokens in _NO)
+    def answers_no(self, clause: Clause, protected: list[Statement]) -> bool:
+        """Whether a new `return false` stands in its place. A caller may or may not heed that."""
+        position, twins = self.new.body.position, self.pair.twins
+        noes = (s for s in self.pair.added[:_NEARBY] if s.tokens in _NO and s.flags == clause.statement.flags)
+        heads = [s.parent for s in noes if s.parent]
         if clause.own == TRUE:
-            return self.pair.twins.get(clause.start) in list(heads)
-        return how != "weakened" and any(h.role == "branch" and implies(clause.own, self.new.test(h)) for h in heads)
+            return twins.get(clause.start) in heads
+        block = clause.start.parent and twins.get(clause.start.parent)
+        early = (h for h in heads if h.parent is block and all(position[h] < position[s] for s in protected))
+        return any(head.role == "branch" and implies(clause.own, self.new.test(head)) for head in early)
 
     def _handles_a_layout(self, statement: Statement) -> bool:
         """Whether it is new work that copies a tensor or reads its strides."""

@@ -8,9 +8,8 @@ from rules.guards.analysis.barriers import Barrier, barrier, barrier_by_name, ba
 from rules.guards.analysis.pair import FunctionPair
 from rules.guards.analysis.side import FunctionSide
 from rules.guards.detectors.detector import Detector, Example, How, Loss, Severities
-from rules.source.body import flag_formula
 from rules.source.expression import INDEX, MEMBER
-from rules.source.logic import all_of, any_of, implies, negate, split
+from rules.source.logic import all_of, any_of, implies, split
 from rules.source.program import Statement
 from rules.source.tokens import any_has_word, has_word, words
 
@@ -41,10 +40,7 @@ def _lost(pair: FunctionPair) -> Iterator[Loss]:
         now = barrier(pair.new, twin) if twin else None
         if twin and now and now.stands_in_for(lost):
             if statement not in pair.moved and _is_narrowed(pair, statement, twin, around):
-                is_ported = _is_ported(pair, statement, twin)
-                yield Loss(
-                    "barrier", "conditional", statement, pair.old.function, twin, around[-1], is_reworked=is_ported
-                )
+                yield Loss("barrier", "conditional", statement, pair.old.function, twin, around[-1])
         elif _is_replaced(pair, statement, lost, around):
             continue
         elif stand_in := _stand_in_elsewhere(pair, statement, lost, used):
@@ -54,13 +50,6 @@ def _lost(pair: FunctionPair) -> Iterator[Loss]:
             is_reworked = not now and _is_rearranged(pair, statement, lost)
             weaker = twin if now else None
             yield Loss("barrier", how, statement, pair.old.function, weaker, around[-1], is_reworked=is_reworked)
-
-
-def _is_ported(pair: FunctionPair, statement: Statement, twin: Statement) -> bool:
-    """Whether a new `#if` keeps it for one platform, and gives another its own assembly."""
-    kept = flag_formula(twin.flags)
-    others = (s for s in pair.added[:_NEARBY] if "asm" in s.tokens and implies(flag_formula(s.flags), negate(kept)))
-    return statement.flags != twin.flags and any(others)
 
 
 def _is_rearranged(pair: FunctionPair, statement: Statement, lost: Barrier) -> bool:

@@ -64,6 +64,7 @@ class _ClauseJudge:
         if action and how == "weakened":  # one `return false` is as like any other as can be; their conditions differ
             now = self.pair.twins.get(clause.start, now)
         has_more_cases = how == "weakened" and any(has_more_alternatives(clause, one) for one in successors)
+        answers_no = how in ("removed", "falls-through") and self.code.answers_no(clause, protected)
         return Loss(
             self.kind(clause),
             how,
@@ -73,7 +74,7 @@ class _ClauseJudge:
             protects=protected[0] if protected else None,
             action=action,
             only_extends_a_list=how == "one-more-value" or has_more_cases,
-            is_reworked=self.is_reworked(clause, how, successors),
+            is_reworked=self.is_reworked(clause, how, successors) or answers_no,
         )
 
     def is_plainly_kept(self, clause: Clause, twin: Statement | None, successors: list[Clause]) -> bool:
@@ -180,7 +181,7 @@ class _ClauseJudge:
     def is_reworked(self, clause: Clause, how: How, successors: list[Clause]) -> bool:
         if self.pair.is_rewritten or self.pair.is_rewritten_around(clause.start):
             return True
-        if self.code.handles_the_input(clause, successors) or self.code.answers_no(clause, how, successors):
+        if self.code.handles_the_input(clause, successors):
             return True
         return how == "removed" and self.replacements.has_new_check_of_its_input(clause)
 

@@ -21,7 +21,7 @@ _NOT_PASSED = {
     "skipped": ("not-replayed", "is skipped"),
     "unfinished": ("not-replayed", "could not be shown to pass"),
 }
-_LATE = "it ran out of time"
+_CUT_OFF = {"outcome": "cut off", "reason": "no time was left; raise `recording.timeout`"}
 
 
 class Retester:
@@ -66,7 +66,7 @@ class Retester:
         if not (doubtful := [case for case in cases if first[case]["outcome"] != "passed"]):
             return
         again, on_base = together([partial(self._rerun, path, tree, doubtful) for tree in ("head", "base")])
-        endings = {case: _ending(*(str(run[case]["outcome"]) for run in (first, again, on_base))) for case in doubtful}
+        endings = {case: judge(*(str(run[case]["outcome"]) for run in (first, again, on_base))) for case in doubtful}
         for ending, (kind, verb) in _NOT_PASSED.items():
             if steady := [case for case in doubtful if endings[case] == ending]:
                 others = f", like {len(steady) - 1} more of its file's cases" * (len(steady) > 1)
@@ -90,20 +90,21 @@ class Retester:
         ending = next((event for event in events if event.get("ended")), None)
         if not ending and not finished.ok and not finished.timed_out:
             ending = {"reason": "the process crashed", "log": finished.log}
-        if ending and (unfinished := next((case for case in cases if case not in found), None)):
-            found[unfinished] = {**ending, "outcome": ending.get("ended", "failed")}
-        return {case: _unless_cut_short(found.get(case, {"outcome": "skipped", "reason": _LATE})) for case in cases}
+        rest = {**ending, "outcome": ending.get("ended", "failed")} if ending else _CUT_OFF
+        return {case: _unless_starved(found.get(case, rest)) for case in cases}
 
 
-def _unless_cut_short(event: Mapping[str, Any]) -> Mapping[str, Any]:
+def _unless_starved(event: Mapping[str, Any]) -> Mapping[str, Any]:
     """Other processes share the GPU's memory, and the time limit is ours."""
     reason = str(event.get("reason"))
-    is_cut_short = "out of memory" in reason if event["outcome"] == "failed" else reason == _LATE
-    return {**event, "outcome": "unfinished"} if is_cut_short else event
+    is_starved = "out of memory" in reason if event["outcome"] == "failed" else reason == "it ran out of time"
+    return {**event, "outcome": "starved"} if is_starved else event
 
 
-def _ending(first: str, again: str, on_base: str) -> str | None:
-    """A test that fails only sometimes, or that does no better on the base, says nothing about the change."""
-    if again == "passed" or on_base in ("failed", "skipped") or first == again == on_base == "unfinished":
+def judge(first: str, again: str, on_base: str) -> str | None:
+    """A test that fails only sometimes, or that does no better on the base, says nothing about the change.
+    A base that was cut off with the whole task has shown nothing."""
+    unfinished = [outcome in ("starved", "cut off") for outcome in (first, again)]
+    if again == "passed" or on_base in ("failed", "skipped") or (on_base == "starved" and all(unfinished)):
         return None
-    return "unfinished" if first == "unfinished" else again
+    return "unfinished" if any(unfinished) else again

@@ -268,6 +268,17 @@ def test_a_stricter_guard_is_no_loss_to_the_else_that_pads(bench, edits, expecte
     bench.expect("stage.cu", PADDED, edits, expected)
 
 
+def test_an_else_that_reads_through_a_pointer_keeps_its_guard(bench):
+    source = """
+    __global__ void stage(float* tile, const float* x, int row, int n, int m) {
+      int i = threadIdx.x;
+      const float* p = x + row * m;
+      if (row >= n) { tile[i] = 0.f; } else { tile[i] = p[i]; }
+    }
+    """
+    bench.expect("stage.cu", source, {"row >= n": "row > n"}, ["bounds-guard: row >= n"])
+
+
 SIDE_STREAM = """
 def fetch(self, rows):
     host = pinned(rows)

@@ -17,29 +17,15 @@ bool size_of(Op* op, size_t& size) {
   return true;
 }
 """
-SUPPORTS = """
-bool supports(Op* op) {
-  if (op->rows % 2 == 0) {
-    if (op->is_remote) return false;
-    if (op->type == F32) return true;
-  }
-  note(op);
-  return false;
-}
-"""
-RELEASE = """
-__device__ void release(int* lock, float* out) {
-  out[threadIdx.x] = total();
-  asm volatile("fence.acq_rel.gpu;");
-  atomicAdd(lock, 1);
-}
-"""
 SCRIPT = """
 def run(x, conv):
     assert hasattr(x, "scale")
     if conv is None:
         raise ImportError("install conv")
     assert x.rows % 8 == 0
+    if type(x).__name__ == "Packed":
+        assert x.bits == 8
+        x = unpack(x, x.bits)
     return launch(x.scale, x.rows, conv)
 
 if __name__ == "__main__":
@@ -47,22 +33,19 @@ if __name__ == "__main__":
     assert y.error < 1e-5
     show(y)
 """
-ROWS, FENCE = "MY_ASSERT(kernel->rows > 0);", 'asm volatile("fence.acq_rel.gpu;");'
-PORT = "#ifdef ON_AMD\n{}\n#else\n" + FENCE + "\n#endif"
-NARROWED = {"% 2 == 0": "% 2 == 0 && op->cols % 4 == 0"}
+ROWS, NO = "MY_ASSERT(kernel->rows > 0);", "if (kernel->rows <= 0) return false;"
 CASES = {
-    "answers no": ("a.cc", PICK, {ROWS: "if (kernel->rows <= 0) return false;"}, "warning"),
+    "answers no": ("a.cc", PICK, {ROWS: NO}, "warning"),
+    "answers no too late": ("a.cc", PICK, {ROWS: "", "return true;": f"{NO}\n  return true;"}, "blocking"),
+    "answers no in some builds": ("a.cc", PICK, {ROWS: f"\n#ifdef CAREFUL\n{NO}\n#endif"}, "blocking"),
+    "answers no in some calls": ("a.cc", PICK, {ROWS: f"if (op->is_verbose) {{ {NO} }}"}, "blocking"),
     "answers yes": ("a.cc", PICK, {ROWS: "if (kernel->rows <= 0) return true;"}, "blocking"),
     "answers no to something else": ("a.cc", PICK, {ROWS: "if (!op->is_ready) return false;"}, "blocking"),
     "a last else answers no": ("a.cc", PICK, {"MY_ASSERT(false);": "return false;"}, "warning"),
-    "falls to a last no": ("a.cc", SUPPORTS, NARROWED, "warning"),
-    "falls to a last yes": ("a.cc", SUPPORTS.replace(";\n  return false", ";\n  return true"), NARROWED, "blocking"),
-    "meets a yes on its way": ("a.cc", SUPPORTS, {"(op->is_remote)": "(g_careful) if (op->is_remote)"}, "blocking"),
-    "ported": ("a.cu", RELEASE, {FENCE: PORT.format('asm volatile("s_sleep 1");')}, "warning"),
-    "left out of a port": ("a.cu", RELEASE, {FENCE: PORT.format("")}, "blocking"),
     "an attribute": ("a.py", SCRIPT, {'    assert hasattr(x, "scale")\n': ""}, "warning"),
     "a package": ("a.py", SCRIPT, {'    if conv is None:\n        raise ImportError("install conv")\n': ""}, "warning"),
     "a module's own trial": ("a.py", SCRIPT, {"    assert y.error < 1e-5\n": ""}, "warning"),
+    "a class by its name": ("a.py", SCRIPT, {"assert x.bits == 8": "pass"}, "blocking"),
     "a size": ("a.py", SCRIPT, {"    assert x.rows % 8 == 0\n": ""}, "blocking"),
 }  # fmt: skip
 
