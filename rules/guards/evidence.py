@@ -75,9 +75,7 @@ def _is_minor(loss: Loss) -> bool:
 
 
 def _is_in_a_script(check: Statement) -> bool:
-    outermost = check
-    while outermost.parent:
-        outermost = outermost.parent
+    *_, outermost = check, *check.ancestors()
     return (outermost.role == "branch" and "__main__" in outermost.text) or bool(_PACKAGING.search(check.path))
 
 

@@ -17,7 +17,7 @@ from rules.source.tokens import any_has_word
 
 _NEARBY = 60
 _STUB_LENGTH = 2
-_NO = {("return", value) for value in ("false", "False", "nullptr", "NULL")}
+_NO = ("return", "false")
 _LAYOUT = frozenset({"contiguous", "stride"})
 
 
@@ -78,7 +78,7 @@ class ProtectedCode:
     def answers_no(self, clause: Clause, protected: list[Statement]) -> bool:
         """Whether a new `return false` stands in its place. A caller may or may not heed that."""
         position, twins = self.new.body.position, self.pair.twins
-        noes = (s for s in self.pair.added[:_NEARBY] if s.tokens in _NO and s.flags == clause.statement.flags)
+        noes = (s for s in self.pair.added[:_NEARBY] if s.tokens == _NO and s.flags == clause.statement.flags)
         heads = [s.parent for s in noes if s.parent]
         if clause.own == TRUE:
             return twins.get(clause.start) in heads
